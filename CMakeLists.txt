@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(rollcage VERSION 0.1.0 LANGUAGES CXX ASM)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "Rollcage runs on x86-64 Linux with glibc.")
+endif()
+
+option(ROLLCAGE_TESTS "Build the tests and benchmarks" ON)
+option(ROLLCAGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ROLLCAGE_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(src)
+install(FILES LICENSE README.md DESTINATION share/doc/rollcage OPTIONAL)
+install(DIRECTORY docs DESTINATION share/doc/rollcage)
+install(DIRECTORY DESTINATION include)
+
+if(ROLLCAGE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

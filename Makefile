@@ -1,0 +1,38 @@
+# The front of the CMake build. Each target installs what it needs first.
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+PYTEST = build/venv/bin/pytest -q -n $(JOBS)
+
+.PHONY: all setup demo test test-sanitize lint clean
+
+# $(call stage,PRESET): configure, build and install.
+stage = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && \
+	cmake --build --preset $(1) -j $(JOBS) && cmake --install build/$(1) >/dev/null
+
+all: setup
+	@$(call stage,release)
+
+setup:
+	@tools/setup.sh build
+
+demo: all
+	@examples/demo.sh
+
+test: all
+	@tools/setup.sh test
+	ctest --preset release -j $(JOBS)
+	$(PYTEST)
+
+test-sanitize:
+	@tools/setup.sh test
+	@$(call stage,sanitize)
+	ctest --preset sanitize -j $(JOBS)
+	$(PYTEST) --preset sanitize
+
+lint:
+	@tools/setup.sh lint
+	@$(call stage,sanitize)
+	tools/lint.sh
+
+clean:
+	rm -rf build

@@ -1,0 +1,38 @@
+# Other people's libraries, all linked statically. tools/setup.sh installs them.
+
+find_package(Threads REQUIRED)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+
+# Used from their headers alone.
+find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+include_directories(SYSTEM ${FMT_INCLUDE_DIR} ${TOML_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+
+function(rollcage_static_dependency name)
+  find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
+  add_library(static::${name} STATIC IMPORTED)
+  set_target_properties(static::${name} PROPERTIES IMPORTED_LOCATION ${${name}_ARCHIVE}
+                                                   INTERFACE_LINK_LIBRARIES "${ARGN}")
+endfunction()
+
+foreach(name z bz2 lzma lz4 zstd)
+  rollcage_static_dependency(${name})
+endforeach()
+rollcage_static_dependency(elf static::z static::zstd)
+rollcage_static_dependency(dw static::elf static::bz2 static::lzma ${CMAKE_DL_LIBS})
+
+# CUDA 13 headers, which also declare every older entry point. Nothing of NVIDIA's is linked.
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/find-cuda.sh OUTPUT_VARIABLE found_cuda
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+set(ROLLCAGE_CUDA_ROOT "" CACHE PATH "A CUDA 13 toolkit; found by tools/find-cuda.sh if empty")
+if(NOT ROLLCAGE_CUDA_ROOT)
+  set(ROLLCAGE_CUDA_ROOT ${found_cuda})
+endif()
+if(NOT EXISTS "${ROLLCAGE_CUDA_ROOT}/include/cuda.h")
+  message(FATAL_ERROR "No CUDA 13 headers were found. Run `make setup`, or set ROLLCAGE_CUDA_ROOT.")
+endif()
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${ROLLCAGE_CUDA_ROOT}/include)

@@ -1,0 +1,54 @@
+# How every target is compiled, and the kinds of target that the tree is made of.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_INSTALL_MESSAGE NEVER)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+if(ROLLCAGE_WERROR)
+  add_compile_options(-Werror)
+endif()
+add_link_options(LINKER:--gc-sections)
+
+# Everything but the auditor, which has no C library, links this.
+add_library(rollcage_options INTERFACE)
+target_include_directories(rollcage_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(rollcage_options INTERFACE ROLLCAGE_VERSION="${PROJECT_VERSION}")
+if(ROLLCAGE_SANITIZE)
+  target_compile_options(rollcage_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_link_options(rollcage_options INTERFACE -fsanitize=address,undefined)
+else()
+  # The staged tree must run wherever it is copied, and beside any C++ runtime of the program's.
+  target_link_options(rollcage_options INTERFACE -static-libstdc++ -static-libgcc)
+endif()
+
+# rollcage_library(FOLDER DEPENDENCY...): the sources of src/FOLDER as the static library rollcage_FOLDER,
+# with "_" for "/". The dependencies are the only parts that the folder may use.
+function(rollcage_library folder)
+  string(REPLACE "/" "_" name ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  add_library(rollcage_${name} STATIC ${sources})
+  target_link_libraries(rollcage_${name} PUBLIC rollcage_options ${ARGN})
+endfunction()
+
+# rollcage_helper(NAME SOURCE DEPENDENCY...): a program that Rollcage starts for itself.
+function(rollcage_helper name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  install(TARGETS ${name} DESTINATION lib/rollcage)
+endfunction()
+
+# rollcage_unit_tests(FOLDER DEPENDENCY...): tests/FOLDER/*_test.cpp as one GoogleTest program.
+function(rollcage_unit_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${folder}/*_test.cpp)
+  add_executable(${folder}_test ${sources})
+  target_include_directories(${folder}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${folder}_test PRIVATE -O0)
+  target_link_libraries(${folder}_test PRIVATE rollcage_${folder} GTest::gtest_main ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The contract between the auditor, which is in every process, and the guard, which it loads at the first
+// call into one of NVIDIA's libraries.
+namespace rollcage::intercept {
+
+enum class Family : uint8_t { driver, nvvm, nvrtc, jitlink };
+
+struct Library;
+
+// One exported function. The library's symbol table has been pointed at `stub`, which jumps to `target`.
+// A symbol that is exported under several versions has an Export for each.
+struct Export {
+  void* target;  // at first the code that calls rollcage_bind; ever after, what that returned
+  void* real;
+  void* stub;
+  const char* name;
+  Library* library;
+};
+
+// One load of one library. The record lasts as long as the process, but a library that is closed and opened
+// again gets the same record back, with new addresses, a higher `generation`, and every Export unbound.
+struct Library {
+  Family family;
+  bool closed;  // also set during exit
+  uint32_t generation;
+  const char* path;  // as the loader has it; like the exports' names, valid only while it is open
+  Export* exports;
+  size_t export_count;
+};
+
+// `rollcage_bind` in the guard: chooses a hook for this function, or `real`. It may be called for one Export
+// by several threads at once.
+using BindFunction = void* (*)(Export*);
+
+}  // namespace rollcage::intercept

@@ -1,0 +1,124 @@
+#include "support/process.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+
+// clone() under the name that sanitizers do not intercept; they would take it for a fork.
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
+
+namespace rollcage::support {
+namespace {
+
+std::filesystem::path own_binary() {
+  Dl_info info;
+  link_map* map = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_binary), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
+  std::error_code ignored;
+  return std::filesystem::canonical(map && *map->l_name ? map->l_name : "/proc/self/exe", ignored);
+}
+
+class HelperSpawn {
+ public:
+  HelperSpawn(const std::vector<std::string>& arguments, int socket) : arguments_(exec_array(arguments)) {
+    for (char** entry = environ; entry && *entry; ++entry) {
+      const std::string_view text = *entry;
+      if (!text.starts_with("LD_AUDIT=") && !text.starts_with("LD_PRELOAD=")) environment_.push_back(*entry);
+    }
+    environment_.push_back(nullptr);
+
+    posix_spawn_file_actions_init(&files_);
+    posix_spawn_file_actions_adddup2(&files_, socket, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files_, socket, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&files_, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addclosefrom_np(&files_, STDERR_FILENO + 1);
+
+    sigset_t signals;
+    posix_spawnattr_init(&attributes_);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes_, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes_, &signals);
+    posix_spawnattr_setflags(&attributes_,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  }
+  ~HelperSpawn() {
+    posix_spawnattr_destroy(&attributes_);
+    posix_spawn_file_actions_destroy(&files_);
+  }
+
+  // Spawns from a go-between that shares our memory and ends with no signal. Returns 0 or an errno value.
+  int run() {
+    std::vector<char> stack(128 << 10);
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int go_between = __clone(spawn, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
+    if (go_between < 0) {
+      error_ = errno;
+    } else {
+      waitpid(go_between, nullptr, __WCLONE);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return error_;
+  }
+
+ private:
+  static int spawn(void* argument) {
+    auto& self = *static_cast<HelperSpawn*>(argument);
+    pid_t helper = 0;
+    self.error_ = posix_spawn(&helper, self.arguments_[0], &self.files_, &self.attributes_,
+                              self.arguments_.data(), self.environment_.data());
+    return 0;
+  }
+
+  std::vector<char*> arguments_;
+  std::vector<char*> environment_;
+  posix_spawn_file_actions_t files_{};
+  posix_spawnattr_t attributes_{};
+  int error_ = 0;
+};
+
+}  // namespace
+
+std::string private_file(std::string_view name) {
+  const std::filesystem::path folder = own_binary().parent_path();
+  return (folder.filename() == "rollcage" ? folder : folder.parent_path() / "lib/rollcage") / name;
+}
+
+std::vector<char*> exec_array(const std::vector<std::string>& strings) {
+  std::vector<char*> array;
+  array.reserve(strings.size() + 1);
+  for (const std::string& text : strings) array.push_back(const_cast<char*>(text.c_str()));
+  array.push_back(nullptr);
+  return array;
+}
+
+Result<Descriptor> start_helper(const std::vector<std::string>& arguments) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return system_error("socketpair");
+  Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  if (const int error = HelperSpawn(arguments, theirs.get()).run()) {
+    errno = error;
+    return system_error("cannot start " + arguments[0]);
+  }
+  return ours;
+}
+
+std::string signal_name(int number) {
+  const char* name = sigabbrev_np(number);
+  return name ? std::string("SIG") + name : "signal " + std::to_string(number);
+}
+
+}  // namespace rollcage::support

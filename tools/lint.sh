@@ -1,0 +1,19 @@
+#!/bin/sh
+# Every linter over the whole tree. Needs the generated sources of the sanitize preset.
+set -eu
+cd "$(dirname "$0")/.."
+files() { git ls-files -z --cached --others --exclude-standard "$@"; }
+
+files '*.cpp' '*.hpp' '*.cu' | xargs -0 clang-format --dry-run --Werror
+files '*.sh' .ci/run | xargs -0 shellcheck
+build/venv/bin/ruff check --quiet
+build/venv/bin/ruff format --check --quiet
+build/venv/bin/mypy
+
+# That preset compiles each folder as one unit, so the system headers are read once a folder.
+run-clang-tidy -quiet -p build/sanitize -j "$(nproc)" -config "$(cat .clang-tidy)" \
+  -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-ignored-optimization-argument \
+  '\.(cpp|cxx)$' >build/clang-tidy.log 2>&1 || {
+  grep -E -A3 'error:|warning:' build/clang-tidy.log || cat build/clang-tidy.log
+  exit 1
+}

@@ -1,0 +1,47 @@
+#!/bin/sh
+# Installs what is missing on Debian or Ubuntu: setup.sh build|test|lint. Each level includes those before it.
+# System packages come from apt; everything else stays inside build/.
+set -eu
+cd "$(dirname "$0")/.."
+level=${1:-build}
+
+packages="g++ cmake ninja-build python3 python3-venv ca-certificates libcli11-dev libfmt-dev nlohmann-json3-dev
+  libtomlplusplus-dev libxxhash-dev libzstd-dev liblz4-dev libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev
+  libgtest-dev libbenchmark-dev"
+[ "$level" = build ] || packages="$packages libjemalloc2"
+[ "$level" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
+
+install_packages() {
+  missing=
+  for package in $packages; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+  done
+  [ -n "$missing" ] || return 0
+  echo "setup: installing$missing"
+  as_root=
+  [ "$(id -u)" = 0 ] || as_root=sudo
+  $as_root apt-get update -qq
+  # shellcheck disable=SC2086 # one word a package
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+}
+
+pip_install() {
+  [ -x build/venv/bin/pip ] || python3 -m venv build/venv
+  build/venv/bin/pip install --quiet --disable-pip-version-check "$@"
+}
+
+if command -v apt-get >/dev/null; then
+  install_packages
+else
+  echo "setup: no apt here; install the equivalents of: $packages" >&2
+fi
+
+if ! tools/find-cuda.sh >/dev/null; then
+  echo "setup: no CUDA 13.0 toolkit; installing NVIDIA's wheels into build/cuda"
+  pip_install --upgrade --target build/cuda 'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-nvcc==13.0.*' \
+    'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cccl==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-nvrtc==13.0.*' \
+    'nvidia-nvjitlink==13.0.*'
+fi
+
+[ "$level" = build ] || [ -x build/venv/bin/pytest ] || pip_install 'pytest>=8,<10' 'pytest-xdist>=3,<4'
+[ "$level" != lint ] || [ -x build/venv/bin/mypy ] || pip_install 'ruff==0.14.*' 'mypy==1.18.*'

@@ -8,7 +8,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+# GCC 12 raises -Wrestrict falsely inside std::string.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict)
+add_compile_options(-ffunction-sections -fdata-sections)
 if(ROLLCAGE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,0 +1,274 @@
+#include "formats/ptx_pointers.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "formats/bytes.hpp"
+#include "formats/ptx_tokens.hpp"
+
+namespace rollcage::formats {
+namespace {
+
+// What all the assignments to a register have in common, whatever the order in which they run.
+struct Origin {
+  enum Kind : uint8_t {
+    unset,
+    index,      // a product, a widened or a small number: no address
+    parameter,  // a slot, plus indexes
+    address,    // a slot that went through cvta, plus anything
+    unknown,
+  };
+  Kind kind = unset;
+  ParameterSlot slot;
+
+  bool from_slot() const { return kind == parameter || kind == address; }
+  bool operator==(const Origin&) const = default;
+};
+
+Origin either(const Origin& left, const Origin& right) {
+  if (left.kind == Origin::unset || left == right) return right;
+  if (right.kind == Origin::unset) return left;
+  if (left.from_slot() && right.from_slot() && left.slot == right.slot) return {Origin::parameter, left.slot};
+  return {Origin::unknown};
+}
+
+Origin sum(const Origin& left, const Origin& right) {
+  if (left.kind == Origin::unset || right.kind == Origin::unset) return {};
+  if (left.kind == Origin::index) return right;
+  if (right.kind == Origin::index) return left;
+  if ((left.kind == Origin::address) == (right.kind == Origin::address)) return {Origin::unknown};
+  return left.kind == Origin::address ? left : right;
+}
+
+struct Instruction {
+  std::string_view opcode;
+  std::vector<std::string_view> modifiers;
+  std::vector<std::string_view> operands;
+
+  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) > 0; }
+  bool has_any(std::initializer_list<std::string_view> wanted) const {
+    return std::ranges::any_of(wanted, [&](std::string_view modifier) { return has(modifier); });
+  }
+  bool is_64_bit() const { return has_any({".u64", ".s64", ".b64"}); }
+
+  // False for a statement that is no instruction.
+  bool read(std::string_view statement) {
+    if (statement[0] == '.' || !statement.ends_with(';')) return false;
+    PtxTokens tokens(statement);
+    if (tokens.accept("@")) {
+      tokens.accept("!");
+      tokens.next();
+    }
+    opcode = tokens.next();
+    modifiers.clear();
+    operands.clear();
+    std::string_view token = tokens.next();
+    for (; token.starts_with('.'); token = tokens.next()) {
+      modifiers.push_back(token);
+      while (tokens.accept(":") && tokens.accept(":")) tokens.next();
+    }
+    int depth = 0;
+    for (bool fresh = true; !token.empty() && token != ";"; token = tokens.next()) {
+      if (token == "{" || token == "[" || token == "(") ++depth;
+      if (token == "}" || token == "]" || token == ")") --depth;
+      if (token == "," && depth == 0) {
+        fresh = true;
+      } else if (std::exchange(fresh, false)) {
+        operands.push_back(token);
+      } else {
+        operands.back() = spanning(operands.back(), token);
+      }
+    }
+    return !operands.empty();
+  }
+};
+
+class PointerFlow {
+ public:
+  explicit PointerFlow(const PtxFunction& kernel) : kernel_(kernel) {
+    for (const PtxVariable& parameter : kernel.parameters) {
+      parameters_.emplace(parameter.name, &parameter - kernel.parameters.data());
+    }
+    PtxTokens tokens(kernel.body);
+    Instruction instruction;
+    for (auto statement = tokens.next_statement(); !statement.empty(); statement = tokens.next_statement()) {
+      if (!instruction.read(statement)) continue;
+      note_access(instruction);
+      if (!note_arithmetic(instruction)) note_results(instruction);
+    }
+  }
+
+  std::vector<ParameterSlot> bases() {
+    settle();
+    std::vector<ParameterSlot> slots;
+    for (const size_t base : accessed_) {
+      if (values_[base].origin.from_slot()) slots.push_back(values_[base].origin.slot);
+    }
+    std::sort(slots.begin(), slots.end());
+    slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
+    return slots;
+  }
+
+ private:
+  enum class Operation : uint8_t { choose, add, subtract, convert };
+  struct Assignment {
+    Operation operation;
+    size_t target, left, right;
+  };
+  struct Value {
+    Origin origin;
+    bool assigned = false;
+    std::vector<size_t> readers;  // assignments
+  };
+  static constexpr size_t kIndex = 0;
+  static constexpr size_t kUnknown = 1;
+
+  size_t value_of(std::string_view operand) {
+    // A large constant may be an address, to which a parameter is the index.
+    if (const auto number = ptx_integer(operand.substr(operand.starts_with('-') ? 1 : 0))) {
+      return *number < (1U << 31) ? kIndex : kUnknown;
+    }
+    const auto [entry, added] = registers_.try_emplace(operand, values_.size());
+    if (added) values_.emplace_back();
+    return entry->second;
+  }
+
+  void assign(std::string_view name, const Origin& origin) {
+    const size_t target = value_of(name);
+    if (target <= kUnknown) return;
+    values_[target].origin = either(values_[target].origin, origin);
+    values_[target].assigned = true;
+  }
+
+  void assign(std::string_view name, Operation operation, size_t left, size_t right) {
+    const size_t target = value_of(name);
+    if (target <= kUnknown) return;
+    values_[target].assigned = true;
+    values_[left].readers.push_back(assignments_.size());
+    values_[right].readers.push_back(assignments_.size());
+    assignments_.push_back({operation, target, left, right});
+  }
+
+  void note_access(const Instruction& instruction) {
+    constexpr std::array<std::string_view, 5> kAccesses{"ld", "ldu", "st", "atom", "red"};
+    if (std::ranges::count(kAccesses, instruction.opcode) == 0) return;
+    if (instruction.has_any({".param", ".shared", ".local", ".const"})) return;
+    for (const std::string_view operand : instruction.operands) {
+      PtxTokens tokens(operand);
+      if (tokens.accept("[")) accessed_.push_back(value_of(tokens.next()));
+    }
+  }
+
+  bool note_arithmetic(const Instruction& instruction) {
+    const std::string_view opcode = instruction.opcode;
+    const auto& operands = instruction.operands;
+    if (operands.size() < 2 || operands[0].starts_with('{')) return false;
+    const auto derive = [&](Operation operation, size_t left, size_t right) {
+      assign(operands[0], operation, left, right);
+      return true;
+    };
+    const auto source = [&](size_t at) { return at < operands.size() ? value_of(operands[at]) : kUnknown; };
+    const bool wide = instruction.has(".wide");
+    if (!wide && !instruction.is_64_bit()) return false;
+    if (opcode == "mov") return derive(Operation::add, source(1), kIndex);
+    if (opcode == "selp") return derive(Operation::choose, source(1), source(2));
+    if (opcode == "add") return derive(Operation::add, source(1), source(2));
+    if (opcode == "sub") return derive(Operation::subtract, source(1), source(2));
+    if (opcode == "mul") return derive(Operation::add, kIndex, kIndex);
+    if (opcode == "mad") return derive(Operation::add, source(3), kIndex);
+    if (opcode == "cvta" && instruction.has(".global")) return derive(Operation::convert, source(1), kIndex);
+    // A long shift may be putting an address together from its halves.
+    if (opcode == "shl" && ptx_integer(operands.back()).value_or(64) < 16) {
+      return derive(Operation::add, kIndex, kIndex);
+    }
+    if (opcode != "cvt" || instruction.has_any({".f32", ".f64"})) return false;
+    return derive(Operation::add, ptx_type_size(instruction.modifiers.back()) < 8 ? kIndex : source(1),
+                  kIndex);
+  }
+
+  // The slot that an ld.param of 64-bit values starts at.
+  Origin loaded_slot(const Instruction& instruction) const {
+    if (instruction.opcode != "ld" || !instruction.has(".param") || !instruction.is_64_bit()) return {};
+    PtxTokens tokens(instruction.operands.back());
+    tokens.accept("[");
+    const auto parameter = parameters_.find(tokens.next());
+    const uint64_t offset = tokens.accept("+") ? ptx_integer(tokens.next()).value_or(kHugeSize) : 0;
+    if (parameter == parameters_.end() || offset >= (1U << 31) || !tokens.accept("]")) return {};
+    return {Origin::parameter, {parameter->second, static_cast<uint32_t>(offset)}};
+  }
+
+  void note_results(const Instruction& instruction) {
+    if (instruction.operands[0].starts_with('[')) return;
+    Origin loaded = loaded_slot(instruction);
+    PtxTokens tokens(instruction.operands[0]);
+    for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+      if (token[0] != '%' && !is_ptx_name_character(token[0])) continue;
+      const bool inside =
+          loaded.from_slot() && loaded.slot.offset + 8 <= kernel_.parameters[loaded.slot.parameter].size;
+      assign(token, inside ? loaded : Origin{Origin::unknown});
+      loaded.slot.offset += 8;
+    }
+  }
+
+  Origin evaluate(const Assignment& assignment) const {
+    const Origin& left = values_[assignment.left].origin;
+    const Origin& right = values_[assignment.right].origin;
+    switch (assignment.operation) {
+      case Operation::choose: return either(left, right);
+      case Operation::add: return sum(left, right);
+      case Operation::subtract:
+        return right.kind <= Origin::index ? sum(left, right) : Origin{Origin::unknown};
+      case Operation::convert: break;
+    }
+    if (left.from_slot()) return {Origin::address, left.slot};
+    return {left.kind == Origin::unset ? Origin::unset : Origin::unknown};
+  }
+
+  // A value only ever loses precision, three times at the most, so this is linear.
+  void settle() {
+    std::vector<size_t> changed;
+    for (size_t at = values_.size(); at-- > 0;) {
+      if (!values_[at].assigned) values_[at].origin = {Origin::unknown};
+      if (values_[at].origin.kind != Origin::unset) changed.push_back(at);
+    }
+    while (!changed.empty()) {
+      const size_t source = changed.back();
+      changed.pop_back();
+      for (const size_t reader : values_[source].readers) {
+        const Assignment& assignment = assignments_[reader];
+        Origin& origin = values_[assignment.target].origin;
+        const Origin merged = either(origin, evaluate(assignment));
+        if (std::exchange(origin, merged) != merged) changed.push_back(assignment.target);
+      }
+    }
+  }
+
+  const PtxFunction& kernel_;
+  std::unordered_map<std::string_view, uint32_t> parameters_;
+  std::unordered_map<std::string_view, size_t> registers_;
+  std::vector<Value> values_{{{Origin::index}, true}, {{Origin::unknown}, true}};
+  std::vector<Assignment> assignments_;
+  std::vector<size_t> accessed_;
+};
+
+}  // namespace
+
+std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel) {
+  return PointerFlow(kernel).bases();
+}
+
+std::unordered_map<std::string, KernelSignature> kernel_signatures(std::string_view ptx) {
+  std::unordered_map<std::string, KernelSignature> signatures;
+  for (const PtxFunction& function : read_ptx(ptx).functions) {
+    if (!function.kernel || function.body.empty()) continue;
+    KernelSignature signature{{}, dereferenced_parameters(function)};
+    for (const PtxVariable& parameter : function.parameters) {
+      signature.parameters.push_back({parameter.size, parameter.alignment});
+    }
+    signatures.emplace(function.name, std::move(signature));
+  }
+  return signatures;
+}
+
+}  // namespace rollcage::formats

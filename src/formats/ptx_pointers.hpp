@@ -1,0 +1,38 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/ptx.hpp"
+
+namespace rollcage::formats {
+
+// Eight bytes within a kernel's parameters.
+struct ParameterSlot {
+  uint32_t parameter = 0;
+  uint32_t offset = 0;
+
+  auto operator<=>(const ParameterSlot&) const = default;
+};
+
+// In order, the slots that the kernel's own body uses as the base address of a global or generic load, store
+// or atomic. A value that might as well be an index is left out. The access may be a conditional one.
+std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel);
+
+// What a launch must supply. It outlives the text that it was read from.
+struct KernelSignature {
+  struct Parameter {
+    uint64_t size = 0;
+    uint64_t alignment = 1;
+  };
+  std::vector<Parameter> parameters;
+  std::vector<ParameterSlot> dereferenced;
+};
+
+std::unordered_map<std::string, KernelSignature> kernel_signatures(std::string_view ptx);
+
+}  // namespace rollcage::formats

@@ -1,0 +1,15 @@
+# Real images of sample.cu, for the tests of the readers and of `rollcage check`.
+set(samples ${CMAKE_BINARY_DIR}/samples)
+file(MAKE_DIRECTORY ${samples})
+function(rollcage_sample name)
+  set(source ${PROJECT_SOURCE_DIR}/tests/formats/sample.cu)
+  add_custom_command(OUTPUT ${samples}/${name} DEPENDS ${source}
+                     COMMAND ${ROLLCAGE_CUDA_ROOT}/bin/nvcc ${ARGN} ${source} -o ${samples}/${name})
+  target_sources(formats_test PRIVATE ${samples}/${name})
+endfunction()
+
+rollcage_sample(sample.ptx -ptx -lineinfo -arch=sm_90)
+rollcage_sample(sample.cubin -cubin -arch=sm_90a)
+rollcage_sample(lz4.fatbin -fatbin -arch=compute_80 --compress-mode=speed)
+rollcage_sample(zstd.fatbin -fatbin -gencode arch=compute_100f,code=sm_100f -gencode arch=compute_90a,code=compute_90a)
+target_compile_definitions(formats_test PRIVATE SAMPLES="${samples}/")

@@ -5,3 +5,11 @@ set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "
                                                                SKIP_UNITY_BUILD_INCLUSION ON)
 rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)
 rollcage_library(settings rollcage_findings)
+
+file(GLOB auditor_sources CONFIGURE_DEPENDS intercept/loader/*.cpp intercept/loader/*.S)
+add_library(rollcage-audit MODULE ${auditor_sources})
+target_include_directories(rollcage-audit PRIVATE .)
+target_compile_options(rollcage-audit PRIVATE
+  "$<$<COMPILE_LANGUAGE:CXX>:-O2;-ffreestanding;-fno-exceptions;-fno-rtti;-fno-stack-protector>")
+target_link_options(rollcage-audit PRIVATE -nostdlib LINKER:--no-undefined)
+install(TARGETS rollcage-audit DESTINATION lib/rollcage)

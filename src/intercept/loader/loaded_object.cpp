@@ -1,0 +1,71 @@
+#include "intercept/loader/loaded_object.hpp"
+
+#include <fcntl.h>
+
+#include "intercept/loader/freestanding.hpp"
+
+namespace rollcage::intercept {
+
+LoadedObject::LoadedObject(const link_map& map) : map_(map) {
+  for (const Elf64_Dyn* entry = map.l_ld; entry && entry->d_tag != DT_NULL; ++entry) {
+    // The loader adds the load address to these entries only where the dynamic section is writable.
+    const Elf64_Addr value = entry->d_un.d_ptr;
+    void* pointer = reinterpret_cast<void*>(value < map.l_addr ? value + map.l_addr : value);
+    switch (entry->d_tag) {
+      case DT_SYMTAB: symbols_ = static_cast<Elf64_Sym*>(pointer); break;
+      case DT_STRTAB: strings_ = static_cast<const char*>(pointer); break;
+      case DT_HASH: hash_ = static_cast<const Elf64_Word*>(pointer); break;
+      case DT_GNU_HASH: gnu_hash_ = static_cast<const Elf64_Word*>(pointer); break;
+      case DT_SONAME: soname_ = value; break;
+      case DT_FLAGS: needs_static_tls_ = (value & DF_STATIC_TLS) != 0; break;
+      default: break;
+    }
+  }
+}
+
+Elf64_Sym* LoadedObject::end() const {
+  if (hash_) return symbols_ + hash_[1];
+  if (!gnu_hash_) return symbols_;
+  // The GNU table has no count: the last symbol ends the chain that starts highest.
+  const Elf64_Word bucket_count = gnu_hash_[0];
+  const Elf64_Word first_hashed = gnu_hash_[1];
+  const Elf64_Word* buckets = gnu_hash_ + 4 + 2 * gnu_hash_[2];
+  Elf64_Word last = 0;
+  for (Elf64_Word index = 0; index < bucket_count; ++index) last = buckets[index] > last ? buckets[index] : last;
+  if (last < first_hashed) return symbols_ + first_hashed;
+  while ((buckets[bucket_count + last - first_hashed] & 1) == 0) ++last;
+  return symbols_ + last + 1;
+}
+
+bool LoadedObject::exported(const Elf64_Sym& symbol) {
+  return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
+}
+
+void* LoadedObject::address(const Elf64_Sym& symbol) const {
+  return reinterpret_cast<void*>(map_.l_addr + symbol.st_value);
+}
+
+void* LoadedObject::find_function(const char* wanted) const {
+  for (const Elf64_Sym& symbol : *this) {
+    if (exported(symbol) && equal(name(symbol), wanted)) return address(symbol);
+  }
+  return nullptr;
+}
+
+Elf64_Phdr LoadedObject::segment(Elf64_Word type, const void* inside) const {
+  const long file = system_call(SYS_open, map_.l_name, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  Elf64_Ehdr header{};
+  Elf64_Phdr found{};
+  system_call(SYS_pread64, file, &header, sizeof header, 0);
+  for (size_t index = 0; index < header.e_phnum && found.p_type == PT_NULL; ++index) {
+    Elf64_Phdr next{};
+    system_call(SYS_pread64, file, &next, sizeof next, header.e_phoff + index * sizeof next);
+    const Elf64_Addr offset = reinterpret_cast<Elf64_Addr>(inside) - map_.l_addr - next.p_vaddr;
+    if (next.p_type == type && (!inside || offset < next.p_memsz)) found = next;
+  }
+  system_call(SYS_close, file);
+  return found;
+}
+
+}  // namespace rollcage::intercept

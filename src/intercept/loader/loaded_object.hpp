@@ -1,0 +1,39 @@
+#pragma once
+
+#include <link.h>
+
+#include <cstddef>
+
+namespace rollcage::intercept {
+
+// A shared object as the loader has mapped it, before or after relocation.
+class LoadedObject {
+ public:
+  explicit LoadedObject(const link_map& map);
+
+  const char* soname() const { return soname_ ? strings_ + soname_ : ""; }
+  bool needs_static_tls() const { return needs_static_tls_; }
+
+  // The dynamic symbols. Only the defined functions are `exported`.
+  Elf64_Sym* begin() const { return symbols_; }
+  Elf64_Sym* end() const;
+  static bool exported(const Elf64_Sym& symbol);
+  const char* name(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }
+  void* address(const Elf64_Sym& symbol) const;
+  void* find_function(const char* wanted) const;
+
+  // The program header of this type, which must also hold `inside` if that is given. Read from the file,
+  // since the loader shows an auditor no program headers. Its type is PT_NULL if there is none.
+  Elf64_Phdr segment(Elf64_Word type, const void* inside = nullptr) const;
+
+ private:
+  const link_map& map_;
+  Elf64_Sym* symbols_ = nullptr;
+  const char* strings_ = nullptr;
+  const Elf64_Word* hash_ = nullptr;
+  const Elf64_Word* gnu_hash_ = nullptr;
+  size_t soname_ = 0;
+  bool needs_static_tls_ = false;
+};
+
+}  // namespace rollcage::intercept

@@ -1,0 +1,157 @@
+#include "intercept/loader/redirect.hpp"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include "intercept/loader/exports.hpp"
+#include "intercept/loader/freestanding.hpp"
+#include "intercept/loader/loaded_object.hpp"
+#include "intercept/loader/stubs.hpp"
+
+extern "C" {
+[[gnu::visibility("hidden")]] extern char rollcage_stubs[];
+[[gnu::visibility("hidden")]] extern char rollcage_first_call[];
+rollcage::intercept::Export rollcage_exports[ROLLCAGE_STUB_COUNT];
+}
+
+namespace rollcage::intercept {
+namespace {
+
+static_assert(sizeof(Export) == ROLLCAGE_EXPORT_SIZE && offsetof(Export, target) == 0);
+
+struct KnownLibrary {
+  const char* soname;
+  const char* prefix;
+  Family family;
+};
+
+constexpr KnownLibrary kKnownLibraries[] = {
+    {"libcuda.so", "cu", Family::driver},
+    {"libnvvm.so", "nvvm", Family::nvvm},
+    {"libnvrtc.so", "nvrtc", Family::nvrtc},
+    {"libnvrtc.alt.so", "nvrtc", Family::nvrtc},
+    {"libnvJitLink.so", "nvJitLink", Family::jitlink},
+};
+
+struct Load {
+  Library library;
+  const link_map* map;
+  uint64_t path_hash;
+};
+
+constexpr size_t kMostLoads = 64;
+constexpr uintptr_t kPage = 4096;
+
+// Written only under the loader's lock.
+Load loads[kMostLoads];
+size_t load_count;
+size_t export_count;
+const link_map* program;
+
+bool is_api(const LoadedObject& object, const Elf64_Sym& symbol, const KnownLibrary& known) {
+  if (!LoadedObject::exported(symbol)) return false;
+  const char* name = object.name(symbol);
+  while (*name == '_') ++name;
+  // cudart checks the addresses in the driver's private tables, and has no use for us there.
+  return after(name, known.prefix) && !equal(name, "cuGetExportTable");
+}
+
+// The record of an earlier load of this file if there is one, so that a loop of dlopen and dlclose uses no more.
+Load* claim_load(const link_map& map, size_t count) {
+  uint64_t path_hash = 0;
+  for (const char* letter = map.l_name; *letter; ++letter) path_hash = path_hash * 131 + *letter;
+  for (Load* load = loads; load < loads + load_count; ++load) {
+    if (load->library.closed && load->path_hash == path_hash && load->library.export_count == count) return load;
+  }
+  if (load_count == kMostLoads || export_count + count > ROLLCAGE_STUB_COUNT) return nullptr;
+  Load* load = &loads[load_count++];
+  load->path_hash = path_hash;
+  load->library.exports = rollcage_exports + export_count;
+  load->library.export_count = count;
+  export_count += count;
+  return load;
+}
+
+bool protect_symbols(const LoadedObject& object, int protection) {
+  const auto start = reinterpret_cast<uintptr_t>(object.begin()) & ~(kPage - 1);
+  return system_call(SYS_mprotect, start, reinterpret_cast<uintptr_t>(object.end()) - start, protection) == 0;
+}
+
+bool redirect(const link_map& map, const LoadedObject& object, const KnownLibrary& known) {
+  size_t count = 0;
+  for (const Elf64_Sym& symbol : object) count += is_api(object, symbol, known) ? 1 : 0;
+  const Elf64_Word flags = object.segment(PT_LOAD, object.begin()).p_flags;
+  Load* load = flags ? claim_load(map, count) : nullptr;
+  if (!load || !protect_symbols(object, PROT_READ | PROT_WRITE)) return false;
+
+  Library& library = load->library;
+  load->map = &map;
+  library = {known.family, false, library.generation + 1, map.l_name, library.exports, count};
+  Export* next = library.exports;
+  for (Elf64_Sym& symbol : object) {
+    if (!is_api(object, symbol, known)) continue;
+    char* stub = rollcage_stubs + (next - rollcage_exports) * ROLLCAGE_STUB_SIZE;
+    *next++ = {rollcage_first_call, object.address(symbol), stub, object.name(symbol), &library};
+    symbol.st_value = reinterpret_cast<Elf64_Addr>(stub) - map.l_addr;
+  }
+  return protect_symbols(object, PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0));
+}
+
+template <class Function>
+Function loader_function(const char* name) {
+  for (const link_map* map = program; map; map = map->l_next) {
+    const LoadedObject object(*map);
+    if (!after(object.soname(), "libc.so.") && !after(object.soname(), "libdl.so.")) continue;
+    if (void* address = object.find_function(name)) return reinterpret_cast<Function>(address);
+  }
+  return nullptr;
+}
+
+void* bind_nothing(Export* called) {
+  return called->real;
+}
+
+// Threads may race through this: the loader gives each the same library.
+BindFunction load_guard() {
+  const auto open = loader_function<decltype(&dlmopen)>("dlmopen");
+  const auto find = loader_function<decltype(&dlsym)>("dlsym");
+  const auto error = loader_function<decltype(&dlerror)>("dlerror");
+  void* guard = open ? open(LM_ID_BASE, "$ORIGIN/librollcage-guard.so", RTLD_NOW | RTLD_LOCAL) : nullptr;
+  if (void* bind = guard ? find(guard, "rollcage_bind") : nullptr) return reinterpret_cast<BindFunction>(bind);
+  const char* reason = error ? error() : nullptr;
+  say("this process is not guarded:", reason ? reason : "it has no dlmopen");
+  return bind_nothing;
+}
+
+}  // namespace
+
+void redirect_exports(const link_map& map) {
+  const LoadedObject object(map);
+  for (const KnownLibrary& known : kKnownLibraries) {
+    if (after(object.soname(), known.soname) && !redirect(map, object, known)) say("cannot guard", map.l_name);
+  }
+}
+
+void note_closed(const link_map& map) {
+  for (Load* load = loads; load < loads + load_count; ++load) {
+    if (load->map == &map) load->library.closed = true;
+  }
+}
+
+void note_program(const link_map& map) {
+  if (!program) program = &map;
+}
+
+extern "C" void* rollcage_resolve(Export* called) {
+  static BindFunction guard;
+  BindFunction bind = __atomic_load_n(&guard, __ATOMIC_ACQUIRE);
+  if (!bind) {
+    bind = load_guard();
+    __atomic_store_n(&guard, bind, __ATOMIC_RELEASE);
+  }
+  void* target = bind(called);
+  __atomic_store_n(&called->target, target, __ATOMIC_RELEASE);
+  return target;
+}
+
+}  // namespace rollcage::intercept

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <link.h>
+
+namespace rollcage::intercept {
+
+// If `map` is the driver or a compiler, points its exported functions at our stubs. Nothing has bound to
+// them yet, so every way of finding them (linking, dlsym, any scope or version) now finds a stub, while the
+// library keeps its own path, handle and set of names.
+void redirect_exports(const link_map& map);
+
+void note_closed(const link_map& map);
+
+// Any object of the program's own namespace, through which its dlmopen can be found later.
+void note_program(const link_map& map);
+
+}  // namespace rollcage::intercept

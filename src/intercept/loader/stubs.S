@@ -1,0 +1,56 @@
+#include "intercept/loader/stubs.hpp"
+
+        .text
+
+// Stub N jumps to the target of rollcage_exports[N], and leaves that Export's address in r11, which no
+// calling convention keeps or passes arguments in.
+        .globl rollcage_stubs
+        .hidden rollcage_stubs
+        .balign ROLLCAGE_STUB_SIZE
+rollcage_stubs:
+        .cfi_startproc
+        .set index, 0
+        .rept ROLLCAGE_STUB_COUNT
+        endbr64
+        lea rollcage_exports + index * ROLLCAGE_EXPORT_SIZE(%rip), %r11
+        jmp *(%r11)
+        .balign ROLLCAGE_STUB_SIZE
+        .set index, index + 1
+        .endr
+        .cfi_endproc
+
+// The target of an Export that has never been called: binds it, then makes the call with its arguments intact.
+        .globl rollcage_first_call
+        .hidden rollcage_first_call
+rollcage_first_call:
+        .cfi_startproc
+        endbr64
+        push %rbp
+        .cfi_def_cfa_offset 16
+        .cfi_offset %rbp, -16
+        mov %rsp, %rbp
+        .cfi_def_cfa_register %rbp
+        .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
+        push %\register
+        .endr
+        sub $128, %rsp
+        and $-16, %rsp
+        .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+        movaps %xmm\number, 16 * \number(%rsp)
+        .endr
+        mov %r11, %rdi
+        call rollcage_resolve
+        mov %rax, %r11
+        .irp number, 0, 1, 2, 3, 4, 5, 6, 7
+        movaps 16 * \number(%rsp), %xmm\number
+        .endr
+        lea -56(%rbp), %rsp
+        .irp register, rax, r9, r8, rcx, rdx, rsi, rdi
+        pop %\register
+        .endr
+        pop %rbp
+        .cfi_def_cfa %rsp, 8
+        jmp *%r11
+        .cfi_endproc
+
+        .section .note.GNU-stack, "", @progbits

@@ -13,3 +13,4 @@ target_compile_options(rollcage-audit PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-O2;-ffreestanding;-fno-exceptions;-fno-rtti;-fno-stack-protector>")
 target_link_options(rollcage-audit PRIVATE -nostdlib LINKER:--no-undefined)
 install(TARGETS rollcage-audit DESTINATION lib/rollcage)
+rollcage_library(formats rollcage_support static::lz4 static::zstd)

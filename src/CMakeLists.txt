@@ -5,6 +5,12 @@ set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "
                                                                SKIP_UNITY_BUILD_INCLUSION ON)
 rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)
 rollcage_library(settings rollcage_findings)
+rollcage_library(recorder rollcage_findings)
+rollcage_helper(rollcage-symbols recorder/symbols_main.cpp rollcage_support static::dw)
+rollcage_library(incident rollcage_recorder)
+rollcage_library(intercept/guard rollcage_incident rollcage_settings)
+rollcage_library(supervise rollcage_incident rollcage_settings)
+rollcage_library(cli rollcage_supervise)
 
 file(GLOB auditor_sources CONFIGURE_DEPENDS intercept/loader/*.cpp intercept/loader/*.S)
 add_library(rollcage-audit MODULE ${auditor_sources})
@@ -14,3 +20,13 @@ target_compile_options(rollcage-audit PRIVATE
 target_link_options(rollcage-audit PRIVATE -nostdlib LINKER:--no-undefined)
 install(TARGETS rollcage-audit DESTINATION lib/rollcage)
 rollcage_library(formats rollcage_support static::lz4 static::zstd)
+
+add_library(rollcage-guard MODULE intercept/main.cpp)
+target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_guard)
+target_link_options(rollcage-guard PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/guard.map)
+install(TARGETS rollcage-guard DESTINATION lib/rollcage)
+
+add_executable(rollcage cli/main.cpp)
+target_link_libraries(rollcage PRIVATE rollcage_cli CLI11::CLI11)
+install(TARGETS rollcage DESTINATION bin)

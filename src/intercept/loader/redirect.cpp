@@ -52,16 +52,18 @@ bool is_api(const LoadedObject& object, const Elf64_Sym& symbol, const KnownLibr
   if (!LoadedObject::exported(symbol)) return false;
   const char* name = object.name(symbol);
   while (*name == '_') ++name;
-  // cudart checks the addresses in the driver's private tables, and has no use for us there.
-  return after(name, known.prefix) && !equal(name, "cuGetExportTable");
+  // The debugger's entry points are no part of the API, and cuda-gdb finds them by these symbols.
+  return after(name, known.prefix) && !after(name, "cudbg");
 }
 
-// The record of an earlier load of this file if there is one, so that a loop of dlopen and dlclose uses no more.
+// The record of an earlier load of this file if there is one, so that a loop of dlopen and dlclose uses no
+// more.
 Load* claim_load(const link_map& map, size_t count) {
   uint64_t path_hash = 0;
   for (const char* letter = map.l_name; *letter; ++letter) path_hash = path_hash * 131 + *letter;
   for (Load* load = loads; load < loads + load_count; ++load) {
-    if (load->library.closed && load->path_hash == path_hash && load->library.export_count == count) return load;
+    if (load->library.closed && load->path_hash == path_hash && load->library.export_count == count)
+      return load;
   }
   if (load_count == kMostLoads || export_count + count > ROLLCAGE_STUB_COUNT) return nullptr;
   Load* load = &loads[load_count++];
@@ -94,7 +96,8 @@ bool redirect(const link_map& map, const LoadedObject& object, const KnownLibrar
     *next++ = {rollcage_first_call, object.address(symbol), stub, object.name(symbol), &library};
     symbol.st_value = reinterpret_cast<Elf64_Addr>(stub) - map.l_addr;
   }
-  return protect_symbols(object, PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0));
+  return protect_symbols(object,
+                         PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0));
 }
 
 template <class Function>
@@ -117,7 +120,8 @@ BindFunction load_guard() {
   const auto find = loader_function<decltype(&dlsym)>("dlsym");
   const auto error = loader_function<decltype(&dlerror)>("dlerror");
   void* guard = open ? open(LM_ID_BASE, "$ORIGIN/librollcage-guard.so", RTLD_NOW | RTLD_LOCAL) : nullptr;
-  if (void* bind = guard ? find(guard, "rollcage_bind") : nullptr) return reinterpret_cast<BindFunction>(bind);
+  if (void* bind = guard ? find(guard, "rollcage_bind") : nullptr)
+    return reinterpret_cast<BindFunction>(bind);
   const char* reason = error ? error() : nullptr;
   say("this process is not guarded:", reason ? reason : "it has no dlmopen");
   return bind_nothing;
@@ -128,7 +132,8 @@ BindFunction load_guard() {
 void redirect_exports(const link_map& map) {
   const LoadedObject object(map);
   for (const KnownLibrary& known : kKnownLibraries) {
-    if (after(object.soname(), known.soname) && !redirect(map, object, known)) say("cannot guard", map.l_name);
+    if (after(object.soname(), known.soname) && !redirect(map, object, known))
+      say("cannot guard", map.l_name);
   }
 }
 

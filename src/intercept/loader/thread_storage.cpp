@@ -51,13 +51,14 @@ char** original_arguments() {
   for (long count; (count = system_call(SYS_read, file, text + size, kLimit - size)) > 0;) size += count;
   system_call(SYS_close, file);
   auto** arguments = static_cast<char**>(allocate((size + 1) * sizeof(char*)));
-  for (size_t at = 0, count = 0; arguments && at < size; at += length(text + at) + 1) arguments[count++] = text + at;
+  for (size_t at = 0, count = 0; arguments && at < size; at += length(text + at) + 1)
+    arguments[count++] = text + at;
   return arguments;
 }
 
 // The path that was executed, unless that is a script, whose interpreter the arguments already name.
 const char* program_path() {
-  constexpr char kSelf[] = "/proc/self/exe";
+  static constexpr char kSelf[] = "/proc/self/exe";
   struct stat named {};
   struct stat running {};
   const bool same = executed_path && system_call(SYS_stat, executed_path, &named) == 0 &&

@@ -1,0 +1,120 @@
+// The command line. Only this file knows CLI11.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "settings/settings.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::cli {
+namespace {
+
+using Arguments = std::vector<std::string>;
+using Form = settings::Option::Form;
+
+constexpr char kExamples[] = R"(
+Examples:
+  rollcage python train.py
+  rollcage --strict --error-exitcode 3 ./solver --steps 100
+  rollcage explain stream-destroyed
+
+Each option of run is also a variable (ROLLCAGE_ERROR_EXITCODE) and a key in rollcage.toml (error-exitcode).)";
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "rollcage " ROLLCAGE_VERSION);
+    app_.require_subcommand(1);
+    app_.footer(kExamples);
+    add_run();
+    add_explain();
+  }
+
+  int execute(Arguments arguments) {
+    if (arguments.empty()) {
+      std::cerr << app_.help();
+      return kUnusable;
+    }
+    separate_program(arguments);
+    try {
+      std::ranges::reverse(arguments);  // as CLI11 takes them
+      app_.parse(arguments);
+    } catch (const CLI::Success& request) {
+      if (request.get_name() != "CallForHelp" || !app_.get_subcommands().empty()) return app_.exit(request);
+      std::cout << app_.help("", CLI::AppFormatMode::All);
+    } catch (const CLI::ParseError& error) {
+      support::notice(std::string(error.what()) + "; see rollcage --help");
+      return kUnusable;
+    }
+    return status_;
+  }
+
+ private:
+  void add_run() {
+    CLI::App* command =
+        app_.add_subcommand("run", "[OPTIONS] [--] PROGRAM [ARG...]: run it under guard (the default)");
+    for (const settings::Option& option : settings::options()) {
+      const std::string name(option.name);
+      const std::string help(option.help);
+      if (option.form == Form::flag) {
+        command->add_flag_function(
+            "--" + name, [this, name](int64_t count) { flags_[name] = count > 0 ? "true" : "false"; }, help);
+        continue;
+      }
+      const auto take = [this, name, list = option.form == Form::list](const Arguments& values) {
+        flags_[name] = list ? support::join(values, ",") : values.back();
+        return true;
+      };
+      command->add_option("--" + name, take, help)->type_name(std::string(option.placeholder))->take_all();
+    }
+    command->callback([this] {
+      if (program_.empty()) throw CLI::RequiredError("a program to run");
+      status_ = run(flags_, program_);
+    });
+  }
+
+  void add_explain() {
+    CLI::App* command = app_.add_subcommand("explain", "Say what a rule means, or list the rules");
+    CLI::Option* rule = command->add_option("RULE");
+    CLI::Option* markdown =
+        command->add_flag("--markdown")->description("Print every rule as a Markdown page")->excludes(rule);
+    command->callback([=, this] {
+      status_ = *markdown ? explain_as_markdown() : explain(*rule ? rule->as<std::string>() : "");
+    });
+  }
+
+  // Makes `run` explicit, and sets the program and its arguments aside, where no parser can alter them.
+  void separate_program(Arguments& arguments) {
+    const std::string first = arguments[0];
+    const auto named_first = [&](const CLI::App* command) { return command->get_name() == first; };
+    if (first == "-h" || first == "--help" || first == "--version") return;
+    if (app_.get_subcommands(named_first).empty()) arguments.insert(arguments.begin(), "run");
+    if (arguments[0] != "run") return;
+
+    size_t end = 1;
+    while (end < arguments.size() && arguments[end].starts_with('-') && arguments[end] != "--") {
+      const auto takes_value = [&](const settings::Option& option) {
+        return option.form != Form::flag && arguments[end] == "--" + std::string(option.name);
+      };
+      end = std::min(arguments.size(), end + (std::ranges::any_of(settings::options(), takes_value) ? 2 : 1));
+    }
+    const bool marked = end < arguments.size() && arguments[end] == "--";
+    program_.assign(arguments.begin() + end + (marked ? 1 : 0), arguments.end());
+    arguments.resize(end);
+  }
+
+  CLI::App app_{"Runs a CUDA program, and turns crashes in NVIDIA's libraries into explained errors.",
+                "rollcage"};
+  std::map<std::string, std::string> flags_;
+  Arguments program_;
+  int status_ = 0;
+};
+
+}  // namespace
+}  // namespace rollcage::cli
+
+int main(int count, char** arguments) {
+  return rollcage::cli::CommandLine().execute({arguments + 1, arguments + count});
+}

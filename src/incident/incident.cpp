@@ -1,0 +1,82 @@
+#include "incident/incident.hpp"
+
+#include <gnu/libc-version.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "recorder/symbols.hpp"
+#include "support/text.hpp"
+#include "support/ticks.hpp"
+
+namespace rollcage::incident {
+namespace {
+
+constexpr size_t kRecentCalls = 200;
+
+bool concerns(const recorder::Call& call, uint64_t object) {
+  return object != 0 &&
+         (call.record.stream == object || std::ranges::count(call.record.arguments, object) > 0);
+}
+
+std::vector<PastCall> recent_calls(const recorder::Reader& recording, uint64_t object) {
+  const std::vector<recorder::Call> calls = recording.calls();
+  const uint64_t now = support::ticks();
+  std::vector<PastCall> recent;
+  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    const recorder::CallRecord& record = call->record;
+    const bool wanted = recent.size() < (concerns(*call, object) ? 2 * kRecentCalls : kRecentCalls);
+    if (!wanted && !record.in_flight) continue;
+    const std::string_view success = record.in_flight ? "in flight" : "ok";
+    recent.push_back({.seconds_before = support::seconds_between(record.started, now),
+                      .duration = record.ended ? support::seconds_between(record.started, record.ended) : 0,
+                      .thread = call->thread,
+                      .name = std::string(call->name),
+                      .kernel = support::abbreviated(support::demangled(std::string(call->kernel)), 400),
+                      .arguments = recording.arguments(*call),
+                      .stream = record.stream,
+                      .result = std::string(call->failure.empty() ? success : call->failure),
+                      .count = record.repeats + 1U,
+                      .at = {record.site}});
+  }
+  std::ranges::reverse(recent);
+  return recent;
+}
+
+void resolve_sites(Incident& incident, const recorder::Reader& recording) {
+  std::vector<findings::Site*> sites{&incident.finding.at};
+  for (findings::Detail& detail : incident.finding.details) sites.push_back(&detail.site);
+  for (PastCall& call : incident.calls) {
+    // Only one frame of a past call is kept, and that is the Python one if there is one.
+    const recorder::Ref python = recorder::python_stack(call.at.id);
+    if (python) call.at.id = recorder::site_id(python, 0);
+    sites.push_back(&call.at);
+  }
+  for (findings::Site* site : sites) recording.expand(*site);
+  recorder::add_symbols(sites);
+}
+
+}  // namespace
+
+Incident assemble(findings::Finding finding, const recorder::Reader& recording, int pid) {
+  utsname system{};
+  uname(&system);
+  Incident incident{std::move(finding)};
+  incident.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  incident.process = {pid, system.nodename};
+  incident.calls = recent_calls(recording, incident.finding.object);
+  incident.versions = {
+      {"rollcage", ROLLCAGE_VERSION}, {"linux", system.release}, {"glibc", gnu_get_libc_version()}};
+  for (auto& [name, value] : recording.facts()) {
+    if (name == "program") {
+      incident.process.program = std::move(value);
+    } else {
+      incident.versions.emplace_back(std::move(name), std::move(value));
+    }
+  }
+  resolve_sites(incident, recording);
+  return incident;
+}
+
+}  // namespace rollcage::incident

@@ -1,0 +1,116 @@
+#include "incident/writer.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cmath>
+#include <ctime>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "findings/json.hpp"
+#include "findings/text.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::incident {
+namespace {
+
+using findings::Json;
+
+Json object_of(const recorder::NamedValues& values) {
+  Json json = Json::object();
+  for (const auto& [name, value] : values) json[name] = value;
+  return json;
+}
+
+double to_microsecond(double seconds) {
+  return std::round(seconds * 1e6) / 1e6;
+}
+
+Json finding_json(const Incident& incident) {
+  Json json = {{"format", kFormat}};
+  json.update(Json(incident.finding));
+  json["count"] = incident.count;
+  json["time"] = to_microsecond(incident.time);
+  json["process"] = {
+      {"pid", incident.process.pid}, {"host", incident.process.host}, {"program", incident.process.program}};
+  return json;
+}
+
+Json calls_json(const Incident& incident) {
+  Json calls = Json::array();
+  for (const PastCall& call : incident.calls) {
+    Json json = {{"call", call.name},     {"arguments", object_of(call.arguments)},
+                 {"result", call.result}, {"thread", call.thread},
+                 {"count", call.count},   {"seconds_before", to_microsecond(call.seconds_before)}};
+    if (call.duration > 0) json["duration"] = to_microsecond(call.duration);
+    if (!call.kernel.empty()) json["kernel"] = call.kernel;
+    if (call.stream) json["stream"] = fmt::format("{:#x}", call.stream);
+    if (const findings::Frame* frame = call.at.headline()) json["at"] = *frame;
+    calls.push_back(std::move(json));
+  }
+  return calls;
+}
+
+std::string folder_name(const Incident& incident) {
+  const auto seconds = static_cast<time_t>(incident.time);
+  tm local{};
+  char stamp[32];
+  strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&seconds, &local));
+  return fmt::format("{}-{}-{}", stamp, incident.process.pid, incident.finding.rule);
+}
+
+support::Result<std::string> fill_and_name(const Incident& incident, const std::string& draft,
+                                           const std::string& out) {
+  // finding.json is last, so that not even a draft has one without the rest.
+  const File own_files[] = {{"calls.json", findings::dump(calls_json(incident))},
+                            {"versions.json", findings::dump(object_of(incident.versions))},
+                            {"finding.json", findings::dump(finding_json(incident))}};
+  for (const auto files : {std::span<const File>(incident.files), std::span<const File>(own_files)}) {
+    for (const File& file : files) {
+      const auto written = support::write_file(draft + "/" + file.name, file.bytes);
+      if (!written) return written.error();
+    }
+  }
+  const std::string name = out + "/" + folder_name(incident);
+  for (int attempt = 1;; ++attempt) {
+    std::string folder = attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
+    if (rename(draft.c_str(), folder.c_str()) == 0) return folder;
+    if (errno != ENOTEMPTY && errno != EEXIST) return support::system_error("cannot make " + folder);
+  }
+}
+
+}  // namespace
+
+support::Result<std::string> write(const Incident& incident, const std::string& out) {
+  if (const auto made = support::make_private_folders(out); !made) return made.error();
+  std::string draft = out + "/.draft-XXXXXX";
+  if (!mkdtemp(draft.data())) return support::system_error("cannot write in " + out);
+  auto folder = fill_and_name(incident, draft, out);
+  std::error_code ignored;
+  if (!folder) std::filesystem::remove_all(draft, ignored);
+  return folder;
+}
+
+std::string publish(const Incident& incident, const std::string& out) {
+  static std::atomic_flag said;
+  const auto folder = write(incident, out);
+  (void)support::write_all(STDERR_FILENO, findings::to_text(incident.finding, folder ? *folder : ""));
+  if (!folder && !said.test_and_set())
+    support::notice("the incident was not stored: " + folder.error().message);
+  return folder ? *folder : "";
+}
+
+support::Result<> write_count(const std::string& folder, uint64_t count) {
+  const std::string path = folder + "/finding.json";
+  const auto text = support::read_file(path);
+  if (!text) return text.error();
+  Json json = Json::parse(*text, nullptr, false);
+  if (!json.is_object()) return support::Error{path + " is damaged"};
+  json["count"] = count;
+  return support::write_file(path, findings::dump(json));
+}
+
+}  // namespace rollcage::incident

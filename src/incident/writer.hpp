@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "incident/incident.hpp"
+#include "support/result.hpp"
+
+namespace rollcage::incident {
+
+// Stores the incident as a new folder in `out`, which is made if need be, and returns that folder.
+// The folder appears whole or not at all, and never takes another's name.
+support::Result<std::string> write(const Incident& incident, const std::string& out);
+
+// Stores the incident and prints its finding on stderr. Returns the folder, or nothing if it could not be
+// stored, which is said once.
+std::string publish(const Incident& incident, const std::string& out);
+
+// Brings a stored incident's count of repeats up to date.
+support::Result<> write_count(const std::string& folder, uint64_t count);
+
+}  // namespace rollcage::incident

@@ -1,0 +1,146 @@
+#include "intercept/guard/guard.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <bit>
+#include <map>
+#include <memory>
+
+#include "findings/text.hpp"
+#include "incident/writer.hpp"
+#include "recorder/store.hpp"
+#include "recorder/writer.hpp"
+#include "support/file.hpp"
+#include "support/guest.hpp"
+#include "support/path.hpp"
+
+namespace rollcage::intercept {
+namespace {
+
+// Bounds on the disk and memory that a storm of findings can take, for each process.
+constexpr size_t kMostIncidents = 100;
+constexpr size_t kMostSites = 10'000;
+
+struct UserSettings : settings::Settings {
+  UserSettings() {
+    auto given = settings::from_environment();
+    if (given) {
+      static_cast<Settings&>(*this) = std::move(*given);
+    } else {
+      support::notice("using the default settings: " + given.error().message);
+    }
+    out = support::absolute_path(out);
+  }
+};
+
+// What has been reported, so that repeats are counted. Threads hold the lock only to look things up.
+class Ledger {
+ public:
+  struct Line {
+    std::string folder;
+    uint64_t count = 1;
+    uint64_t stored_count = 1;
+  };
+
+  // Counts a repeat under `key` and returns true, or returns false if the key is new.
+  bool count_repeat(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    forget_parent();
+    const auto found = lines_.find(key);
+    if (found != lines_.end()) count(*found->second);
+    return found != lines_.end() || incidents_ > kMostIncidents;
+  }
+
+  // The line for a new incident, or null for a repeat under `key`. Either way `alias` now leads to that line.
+  std::shared_ptr<Line> open(const std::string& key, const std::string& alias) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<Line>& line = lines_[key];
+    const bool repeat = line != nullptr;
+    if (repeat) {
+      count(*line);
+    } else {
+      line = std::make_shared<Line>();
+      if (++incidents_ == kMostIncidents + 1) {
+        support::notice(
+            fmt::format("this process has had {} findings; no more will be shown", kMostIncidents));
+      }
+    }
+    if (lines_.size() < kMostSites) lines_[alias] = line;
+    return repeat || incidents_ > kMostIncidents ? nullptr : line;
+  }
+
+  void set_folder(Line& line, std::string folder) {
+    const std::lock_guard lock(mutex_);
+    line.folder = std::move(folder);
+  }
+
+  void store_counts() {
+    const std::lock_guard lock(mutex_);
+    forget_parent();
+    for (const auto& [key, line] : lines_) store_count(*line);
+  }
+
+ private:
+  // A count is stored whenever it has doubled, and at exit.
+  static void count(Line& line) {
+    if (std::has_single_bit(++line.count)) store_count(line);
+  }
+
+  static void store_count(Line& line) {
+    if (line.folder.empty() || line.count == line.stored_count) return;
+    line.stored_count = line.count;
+    (void)incident::write_count(line.folder, line.count);
+  }
+
+  void forget_parent() {
+    if (std::exchange(owner_, getpid()) == getpid()) return;
+    lines_.clear();
+    incidents_ = 0;
+  }
+
+  support::ForkSafeMutex mutex_;
+  pid_t owner_ = 0;
+  size_t incidents_ = 0;
+  std::map<std::string, std::shared_ptr<Line>> lines_;
+};
+
+[[gnu::destructor]] void store_counts_at_exit() {
+  support::forever<Ledger>().store_counts();
+}
+
+}  // namespace
+
+const settings::Settings& user_settings() {
+  return support::forever<UserSettings>();
+}
+
+bool refuses(const findings::Finding& finding) {
+  const settings::Settings& settings = user_settings();
+  if (settings.suppresses(finding.rule)) return false;
+  return finding.severity == findings::Severity::error ||
+         (finding.severity == findings::Severity::warning && settings.strict);
+}
+
+void report(findings::Finding finding, std::vector<incident::File> files) {
+  if (user_settings().suppresses(finding.rule)) return;
+  recorder::Recording& recording = recorder::own_recording();
+  if (finding.severity == findings::Severity::error) ++recording.errors;
+
+  // A site id is known at once, but one line of source has many: one for each path that leads to it.
+  auto& ledger = support::forever<Ledger>();
+  const std::string kind = fmt::format("{} {} ", finding.rule, finding.subject);
+  const std::string by_id = kind + std::to_string(finding.at.id);
+  if (ledger.count_repeat(by_id)) return;
+
+  finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
+  incident::Incident incident = incident::assemble(std::move(finding), recorder::Reader(recording), getpid());
+  const findings::Frame* frame = incident.finding.at.headline();
+  const auto line =
+      ledger.open(frame ? fmt::format("{}at {} {}", kind, frame->file, describe(*frame)) : by_id, by_id);
+  if (!line) return;
+  incident.files = std::move(files);
+  ledger.set_folder(*line, incident::publish(incident, user_settings().out));
+}
+
+}  // namespace rollcage::intercept

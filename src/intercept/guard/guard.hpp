@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "findings/finding.hpp"
+#include "incident/incident.hpp"
+#include "settings/settings.hpp"
+
+// What the hooks of the driver and of the compilers share.
+//
+// The guard lives in someone else's process, so: no signal handler, no child that the program could notice,
+// no exception let out, no destructor that matters at exit, no lock that a fork could inherit, and nothing
+// printed unless something is wrong.
+namespace rollcage::intercept {
+
+const settings::Settings& user_settings();
+
+// Whether a finding made before a call stops that call: an error does, and under --strict a warning, unless
+// its rule is suppressed.
+bool refuses(const findings::Finding& finding);
+
+// Prints the finding and stores its incident, with `files` beside it. A repeat of one rule at one site is
+// only counted. Call it on the thread that made the call, with `finding.at.id` from recorder::Writer::site.
+void report(findings::Finding finding, std::vector<incident::File> files = {});
+
+}  // namespace rollcage::intercept

@@ -1,0 +1,41 @@
+// The guard's one export, which the auditor calls at the first use of each function that it has redirected.
+
+#include <cerrno>
+#include <filesystem>
+
+#include "intercept/loader/exports.hpp"
+#include "recorder/store.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+
+namespace rollcage::intercept {
+namespace {
+
+// A library's real path usually holds its full version.
+void note_files(const Library& library) {
+  std::error_code ignored;
+  recorder::note_fact("program", std::filesystem::read_symlink("/proc/self/exe", ignored).native());
+  recorder::note_fact(support::file_name(library.path),
+                      std::filesystem::canonical(library.path, ignored).native());
+}
+
+void* choose_hook(Export& called) {
+  note_files(*called.library);
+  return called.real;
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called) {
+  const int program_errno = errno;
+  void* target = called->real;
+  try {
+    target = choose_hook(*called);
+  } catch (const std::exception& error) {
+    support::notice(std::string(called->name) + " is not guarded: " + error.what());
+  }
+  errno = program_errno;
+  return target;
+}
+
+}  // namespace rollcage::intercept

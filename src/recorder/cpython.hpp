@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace rollcage::recorder {
+
+// Reads the calling thread's frames in CPython 3.9 to 3.14, with or without the GIL: a thread's frames do not
+// change while it is in a C function, and the parts of a code object that are read never change. Nothing is
+// written, no reference is counted, and nothing is called that allocates.
+class CPython {
+ public:
+  using Pointer = const char*;
+
+  // Null if the process is no CPython that we know the layout of, such as a free-threaded one.
+  static const CPython* find();
+
+  std::string_view version() const { return version_; }
+
+  Pointer innermost_frame() const;
+  Pointer caller(Pointer frame) const { return field<Pointer>(frame, layout_->previous); }
+  // Null for the frames that the interpreter keeps for itself.
+  Pointer code(Pointer frame) const;
+  int instruction(Pointer frame, Pointer code) const;
+
+  Pointer file(Pointer code) const { return field<Pointer>(code, layout_->file); }
+  Pointer function(Pointer code) const { return field<Pointer>(code, layout_->file + sizeof(Pointer)); }
+  // Negative where the instruction has none.
+  int line(Pointer code, int instruction) const { return address_to_line_(code, instruction); }
+  // Changes when another code object takes this one's address, as happens to a notebook's cells.
+  uint64_t fingerprint(Pointer code) const;
+
+  // UTF-8.
+  std::string text(Pointer string) const;
+
+ private:
+  struct Layout {
+    int minor;
+    uint16_t thread_frame;
+    int16_t c_frame;  // in 3.11 and 3.12 the thread leads to its frame through one more pointer
+    uint16_t previous;
+    uint16_t code;
+    uint16_t instruction;
+    uint16_t bytecode;  // from 3.11, when the frame holds a pointer into it
+    uint16_t file;
+    uint16_t first_line;
+    uint16_t line_table;
+    uint16_t ascii_header;
+    uint16_t compact_header;
+  };
+
+  struct Characters {
+    std::string_view bytes;
+    unsigned width;
+  };
+
+  template <class T>
+  static T field(Pointer object, size_t offset) {
+    T value;
+    std::memcpy(&value, object + offset, sizeof value);
+    return value;
+  }
+
+  Characters characters(Pointer string) const;
+
+  const Layout* layout_ = nullptr;
+  std::string_view version_;
+  Pointer code_type_ = nullptr;
+  Pointer (*thread_state_)() = nullptr;
+  int (*is_finalizing_)() = nullptr;
+  int (*address_to_line_)(Pointer, int) = nullptr;
+};
+
+}  // namespace rollcage::recorder

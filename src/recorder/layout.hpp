@@ -1,0 +1,124 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+// The recording: one shared mapping for each process, which it writes and the supervisor reads, also after
+// it has died. It is never stored, so only one build need agree on it. Untouched pages cost no memory.
+namespace rollcage::recorder {
+
+// An offset into the arena, which holds strings and arrays that are written once. 0 refers to nothing.
+using Ref = uint32_t;
+
+// What an entry point means for the order of work on the GPU.
+enum class Role : uint8_t {
+  query,   // asks something; so cheap and frequent that its call site is not taken
+  plain,   // has no place in a stream's order
+  work,    // queues work on a stream
+  launch,  // queues a kernel or a graph
+  mark,    // records an event
+  wait,    // returns once its event, else its stream, else its context has finished
+  poll,    // the same, but fails rather than wait
+};
+
+struct EntryRecord {
+  Ref name;
+  Ref parameters;  // their names, separated by commas; "*" comes before one that is an address
+  uint32_t role;
+};
+
+struct NativeFrameRecord {
+  uint64_t offset;
+  uint64_t module;  // a Ref
+};
+
+struct PythonFrameRecord {
+  Ref file;
+  Ref function;
+  int32_t line;
+  uint32_t user;
+};
+
+// A site id is the Refs of a Python and a native stack, each an array of frames.
+constexpr uint64_t site_id(Ref python, Ref native) {
+  return uint64_t{python} << 32 | native;
+}
+constexpr Ref python_stack(uint64_t site) {
+  return static_cast<Ref>(site >> 32);
+}
+constexpr Ref native_stack(uint64_t site) {
+  return static_cast<Ref>(site);
+}
+
+// Stream 0 is recorded as what it meant: the legacy stream, or the per-thread stream of that thread.
+constexpr uint64_t kLegacyStream = 1;
+constexpr uint64_t per_thread_stream(uint32_t thread) {
+  return uint64_t{thread} << 4 | 2;
+}
+
+constexpr int kArgumentWords = 8;
+
+// What a kernel's launch keeps in place of its arguments.
+struct LaunchRecord {
+  uint32_t grid[3];
+  uint16_t block[3];
+  uint16_t cooperative;
+  uint32_t shared_bytes;
+  uint64_t pointers[5];  // the first arguments that look like addresses; the top byte is the argument's index
+};
+
+struct alignas(64) CallRecord {
+  uint64_t started;  // support::ticks()
+  uint64_t ended;    // of a wait, or the start of the last repeat; else 0
+  uint64_t site;
+  uint64_t context;  // of a call that has a place in a stream's order
+  uint64_t stream;
+  uint64_t event;
+  Ref entry;
+  Ref failure;  // the name of the result, unless that was success
+  Ref kernel;   // the name of what was launched; `launch` then holds in place of `arguments`
+  uint32_t repeats : 31;
+  uint32_t in_flight : 1;
+  union {
+    uint64_t arguments[kArgumentWords];
+    LaunchRecord launch;
+  };
+};
+static_assert(sizeof(CallRecord) == 128 && sizeof(LaunchRecord) == sizeof(CallRecord::arguments));
+
+struct Ring {
+  static constexpr uint32_t kSize = 512;
+  std::atomic<uint64_t> count;  // of all that were ever written
+  CallRecord calls[kSize];
+};
+
+struct ThreadRecord {
+  std::atomic<int32_t> thread;  // its id; negative once it has ended, and its record may be taken over
+  // Work has a ring of its own, so that a flood of other calls cannot push a launch out.
+  Ring work;
+  Ring other;
+};
+
+struct FactRecord {
+  Ref name;
+  Ref value;
+};
+
+struct Recording {
+  static constexpr uint64_t kMagic = 0x3163'6572'6c6c'6f72;  // "rollrec1"
+  static constexpr uint32_t kArenaSize = 12 << 20;
+  static constexpr uint32_t kThreads = 512;
+  static constexpr uint32_t kFacts = 64;
+
+  uint64_t magic;
+  std::atomic<uint32_t> errors;  // error findings so far
+  std::atomic<uint32_t> exited;  // the process reached exit()
+  std::atomic<uint32_t> arena_used;
+  std::atomic<uint32_t> thread_count;
+  std::atomic<uint32_t> fact_count;
+  FactRecord facts[kFacts];
+  alignas(8) char arena[kArenaSize];  // each item is its size in eight bytes, then its bytes, padded to eight
+  ThreadRecord threads[kThreads];
+};
+
+}  // namespace rollcage::recorder

@@ -1,0 +1,129 @@
+#include "recorder/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "support/text.hpp"
+
+namespace rollcage::recorder {
+
+std::string_view Reader::item(Ref ref) const {
+  uint64_t size = 0;
+  if (ref == 0 || ref > Recording::kArenaSize - sizeof size) return {};
+  std::memcpy(&size, recording_.arena + ref, sizeof size);
+  if (size > Recording::kArenaSize - sizeof size - ref) return {};
+  return {recording_.arena + ref + sizeof size, size};
+}
+
+template <class Record>
+std::vector<Record> Reader::array(Ref ref) const {
+  const std::string_view bytes = item(ref);
+  std::vector<Record> records(bytes.size() / sizeof(Record));
+  bytes.copy(reinterpret_cast<char*>(records.data()), records.size() * sizeof(Record));
+  return records;
+}
+
+std::optional<EntryRecord> Reader::entry(Ref ref) const {
+  const auto records = array<EntryRecord>(ref);
+  if (records.size() != 1 || records[0].role > static_cast<uint32_t>(Role::poll)) return std::nullopt;
+  return records[0];
+}
+
+template <class Filter>
+std::vector<Call> Reader::collect(uint64_t newest, Filter wanted) const {
+  std::vector<Call> calls;
+  for (const ThreadRecord& thread :
+       std::span(recording_.threads, std::min(recording_.thread_count.load(), Recording::kThreads))) {
+    const int64_t id = thread.thread;
+    for (const Ring* ring : {&thread.work, &thread.other}) {
+      const uint64_t count = ring->count.load(std::memory_order_acquire);
+      for (uint64_t index = count - std::min(count, newest); index < count; ++index) {
+        CallRecord record = ring->calls[index % Ring::kSize];
+        if (id < 0) record.in_flight = 0;  // it was cancelled there
+        const auto known = wanted(record) ? entry(record.entry) : std::nullopt;
+        if (!known) continue;
+        calls.push_back({static_cast<int>(std::abs(id)), static_cast<Role>(known->role), item(known->name),
+                         item(record.failure), item(record.kernel), record});
+      }
+    }
+  }
+  // A record is over-aligned, which stable_sort's buffer would not honour.
+  std::ranges::sort(calls, {}, [](const Call& call) { return call.record.started; });
+  return calls;
+}
+
+std::vector<Call> Reader::calls() const {
+  // The oldest of a full ring may be half overwritten.
+  return collect(Ring::kSize - 1, [](const CallRecord&) { return true; });
+}
+
+std::vector<Call> Reader::calls_in_flight() const {
+  constexpr uint64_t kCallsFromCallbacks = 32;
+  const auto all =
+      collect(kCallsFromCallbacks, [](const CallRecord& record) { return record.in_flight != 0; });
+  std::vector<Call> innermost;
+  for (const Call& call : all) {
+    std::erase_if(innermost, [&](const Call& outer) { return outer.thread == call.thread; });
+    innermost.push_back(call);
+  }
+  return innermost;
+}
+
+NamedValues Reader::arguments(const Call& call) const {
+  if (!call.kernel.empty()) {
+    const LaunchRecord& launch = call.record.launch;
+    NamedValues values{{"grid", fmt::format("{}x{}x{}", launch.grid[0], launch.grid[1], launch.grid[2])},
+                       {"block", fmt::format("{}x{}x{}", launch.block[0], launch.block[1], launch.block[2])}};
+    if (launch.shared_bytes) values.emplace_back("shared", std::to_string(launch.shared_bytes));
+    if (launch.cooperative) values.emplace_back("cooperative", "yes");
+    return values;
+  }
+  NamedValues values;
+  const auto known = entry(call.record.entry);
+  for (const std::string_view name : support::split(known ? item(known->parameters) : "", ',')) {
+    if (values.size() == kArgumentWords) break;
+    const uint64_t word = call.record.arguments[values.size()];
+    if (name.starts_with('*')) {
+      values.emplace_back(name.substr(1), fmt::format("{:#x}", word));
+    } else {
+      values.emplace_back(name, std::to_string(static_cast<int64_t>(word)));
+    }
+  }
+  return values;
+}
+
+std::string Reader::describe(const Call& call) const {
+  std::vector<std::string> parts;
+  if (!call.kernel.empty()) {
+    parts.push_back(support::printable(support::abbreviated(support::demangled(std::string(call.kernel)))));
+  }
+  for (const auto& [name, value] : arguments(call)) parts.push_back(fmt::format("{}={}", name, value));
+  return fmt::format("{}({})", call.name, support::join(parts, ", "));
+}
+
+void Reader::expand(findings::Site& site) const {
+  for (const auto& frame : array<PythonFrameRecord>(python_stack(site.id))) {
+    site.python.push_back({.function = std::string(item(frame.function)),
+                           .file = std::string(item(frame.file)),
+                           .line = frame.line,
+                           .user = frame.user != 0});
+  }
+  for (const auto& frame : array<NativeFrameRecord>(native_stack(site.id))) {
+    site.native.push_back(
+        {.module = std::string(item(static_cast<Ref>(frame.module))), .offset = frame.offset});
+  }
+}
+
+NamedValues Reader::facts() const {
+  NamedValues facts;
+  for (const auto& fact :
+       std::span(recording_.facts, std::min(recording_.fact_count.load(), Recording::kFacts))) {
+    facts.emplace_back(item(fact.name), item(fact.value));
+  }
+  return facts;
+}
+
+}  // namespace rollcage::recorder

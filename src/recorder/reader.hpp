@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "findings/finding.hpp"
+#include "recorder/layout.hpp"
+
+namespace rollcage::recorder {
+
+struct Call {
+  int thread = 0;
+  Role role = Role::plain;
+  std::string_view name;
+  std::string_view failure;  // empty for success, and while in flight
+  std::string_view kernel;
+  CallRecord record{};
+};
+
+using NamedValues = std::vector<std::pair<std::string, std::string>>;
+
+// Reads a recording, which its process may be writing, or may have scribbled on as it died: nothing in it is
+// trusted. What it returns points into the recording.
+class Reader {
+ public:
+  explicit Reader(const Recording& recording) : recording_(recording) {}
+
+  // Of all threads, oldest first.
+  std::vector<Call> calls() const;
+  // The innermost call in flight on each thread. Cheap.
+  std::vector<Call> calls_in_flight() const;
+  NamedValues arguments(const Call& call) const;
+  // "cuMemFree(dptr=0x7f00)", or "cuLaunchKernel(scale, grid=4x1x1, ...)".
+  std::string describe(const Call& call) const;
+
+  // Fills in the frames from the id. Native ones get their module and offset; Symbols does the rest.
+  void expand(findings::Site& site) const;
+  NamedValues facts() const;
+
+ private:
+  std::string_view item(Ref ref) const;
+  template <class Record>
+  std::vector<Record> array(Ref ref) const;
+  std::optional<EntryRecord> entry(Ref ref) const;
+  template <class Filter>
+  std::vector<Call> collect(uint64_t newest, Filter wanted) const;
+
+  const Recording& recording_;
+};
+
+}  // namespace rollcage::recorder

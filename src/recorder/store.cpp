@@ -1,0 +1,134 @@
+#include "recorder/store.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <new>
+#include <unordered_map>
+
+#include "recorder/handover.hpp"
+#include "support/file.hpp"
+#include "support/guest.hpp"
+
+namespace rollcage::recorder {
+namespace {
+
+// Ended threads' calls are kept until this many records are in use.
+constexpr uint32_t kThreadsKept = 32;
+
+// Shared through `file` if that can be had, else private, which loses the post-mortem alone.
+Recording* map_recording(support::Descriptor& file) {
+  constexpr int kRights = PROT_READ | PROT_WRITE;
+  rlimit file_size{};
+  getrlimit(RLIMIT_FSIZE, &file_size);  // going over it would raise SIGXFSZ
+  if (file_size.rlim_cur >= sizeof(Recording))
+    file = support::Descriptor(memfd_create("rollcage", MFD_CLOEXEC));
+  void* memory = MAP_FAILED;
+  if (file && ftruncate(file.get(), sizeof(Recording)) == 0) {
+    memory = mmap(nullptr, sizeof(Recording), kRights, MAP_SHARED, file.get(), 0);
+  }
+  if (memory == MAP_FAILED) {
+    file = {};
+    memory = mmap(nullptr, sizeof(Recording), kRights, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  }
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  madvise(memory, sizeof(Recording), MADV_DONTDUMP);
+  return static_cast<Recording*>(memory);
+}
+
+struct Store {
+  Store() {
+    pthread_atfork(nullptr, nullptr, [] { support::forever<Store>().inherited = true; });
+  }
+
+  // Call with the mutex held.
+  Recording& current() {
+    if (recording && !inherited) return *recording;
+    support::Descriptor file;
+    Recording* fresh = map_recording(file);
+    if (recording) {
+      // The parent's mapping stays: the keys of `known` point into it, and it only ever grows.
+      std::memcpy(fresh->arena, recording->arena, arena_used);
+      std::memcpy(fresh->facts, recording->facts, sizeof fresh->facts);
+    }
+    fresh->magic = Recording::kMagic;
+    fresh->arena_used = arena_used;
+    fresh->fact_count = fact_count;
+    recording = fresh;
+    inherited = false;
+    if (file) offer_recording(file.get());
+    return *recording;
+  }
+
+  support::ForkSafeMutex mutex;
+  Recording* recording = nullptr;
+  bool inherited = false;
+  // The counts are kept here too, because after a fork the mapping's own go on with the parent.
+  uint32_t arena_used = 8;
+  uint32_t fact_count = 0;
+  std::unordered_map<std::string_view, Ref> known;
+};
+
+// Runs after the program's own exit handlers. A child that never called CUDA has nothing of its own to mark.
+[[gnu::destructor]] void note_exit() {
+  const Store& store = support::forever<Store>();
+  if (store.recording && !store.inherited) store.recording->exited = 1;
+}
+
+}  // namespace
+
+Recording& own_recording() {
+  auto& store = support::forever<Store>();
+  const std::lock_guard lock(store.mutex);
+  return store.current();
+}
+
+Ref intern(std::string_view bytes) {
+  auto& store = support::forever<Store>();
+  const std::lock_guard lock(store.mutex);
+  Recording& recording = store.current();
+  if (const auto found = store.known.find(bytes); found != store.known.end()) return found->second;
+
+  const uint64_t size = bytes.size();
+  const uint64_t padded = sizeof size + (size + 7) / 8 * 8;
+  if (size == 0 || padded > Recording::kArenaSize - store.arena_used) return 0;
+  const Ref ref = store.arena_used;
+  char* item = recording.arena + ref;
+  std::memcpy(item, &size, sizeof size);
+  std::memcpy(item + sizeof size, bytes.data(), size);
+  recording.arena_used = store.arena_used += padded;
+  store.known.emplace(std::string_view(item + sizeof size, size), ref);
+  return ref;
+}
+
+void note_fact(std::string_view name, std::string_view value) {
+  const FactRecord fact{intern(name), intern(value)};
+  auto& store = support::forever<Store>();
+  const std::lock_guard lock(store.mutex);
+  Recording& recording = store.current();
+  uint32_t index = 0;
+  while (index < store.fact_count && recording.facts[index].name != fact.name) ++index;
+  if (index == Recording::kFacts) return;
+  recording.facts[index] = fact;
+  if (index == store.fact_count) recording.fact_count = ++store.fact_count;
+}
+
+ThreadRecord* claim_thread_record() {
+  auto& store = support::forever<Store>();
+  const std::lock_guard lock(store.mutex);
+  Recording& recording = store.current();
+  const uint32_t count = recording.thread_count;
+  ThreadRecord* record = nullptr;
+  for (uint32_t index = 0; count >= kThreadsKept && index < count && !record; ++index) {
+    if (recording.threads[index].thread < 0) record = &recording.threads[index];
+  }
+  if (!record && count == Recording::kThreads) return nullptr;
+  if (!record) record = &recording.threads[recording.thread_count++];
+  record->work.count = record->other.count = 0;
+  record->thread = gettid();
+  return record;
+}
+
+}  // namespace rollcage::recorder

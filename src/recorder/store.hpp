@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "recorder/layout.hpp"
+
+// This process's recording. It is made at first use and offered to the supervisor; a forked child gets its
+// own, in which its parent's Refs stay valid.
+namespace rollcage::recorder {
+
+Recording& own_recording();
+
+// Equal bytes get the same Ref. 0 once the arena is full.
+Ref intern(std::string_view bytes);
+
+template <class Record>
+Ref intern_array(std::span<const Record> records) {
+  return intern({reinterpret_cast<const char*>(records.data()), records.size_bytes()});
+}
+
+// Keeps a version or the like for every incident of this process, its post-mortem included.
+void note_fact(std::string_view name, std::string_view value);
+
+// A record for the calling thread, which gives it up by negating its id. Null if all are in use.
+ThreadRecord* claim_thread_record();
+
+}  // namespace rollcage::recorder

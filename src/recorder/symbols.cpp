@@ -1,0 +1,102 @@
+#include "recorder/symbols.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "support/path.hpp"
+#include "support/process.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::recorder {
+namespace {
+
+using findings::Frame;
+using Address = std::pair<std::string, uint64_t>;
+using Answers = std::map<Address, std::vector<Frame>>;
+
+// The protocol is described in symbols_main.cpp.
+void ask_helper(Answers& answers) {
+  std::string request;
+  for (const auto& [address, frames] : answers)
+    request += fmt::format("{} {}{}", address.second, address.first, '\0');
+  const auto helper = support::start_helper({support::private_file("rollcage-symbols")});
+  if (!helper) return;
+  const timeval patience{.tv_sec = 20};
+  setsockopt(helper->get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  if (!support::write_all(helper->get(), request) || shutdown(helper->get(), SHUT_WR) != 0) return;
+  const auto reply = support::read_all(helper->get());
+  if (!reply) return;
+
+  const auto fields = support::split(*reply, '\0');
+  auto answer = answers.begin();
+  for (size_t at = 0; at < fields.size() && answer != answers.end();) {
+    if (fields[at] == ".") {
+      ++answer;
+      ++at;
+    } else if (at + 3 <= fields.size()) {
+      answer->second.push_back({support::demangled(std::string(fields[at].substr(1))),
+                                std::string(fields[at + 1].substr(1)), std::atoi(fields[at + 2].data()),
+                                answer->first.first, answer->first.second});
+      at += 3;
+    } else {
+      break;
+    }
+  }
+}
+
+bool is_launch_stub(const Frame& frame) {
+  return frame.function.find("__device_stub__") != std::string::npos;
+}
+
+bool is_users(const Frame& frame) {
+  constexpr std::string_view kLibraries[] = {"libcu",      "libnv",     "libnccl",  "librollcage",
+                                             "libc.so",    "libffi",    "libjulia", "libstdc++",
+                                             "libpthread", "libpython", "python",   "ld-linux"};
+  constexpr std::string_view kFunctions[] = {"libcudart_static_", "__cuda", "cudart::", "std::", "_start"};
+  constexpr std::string_view kFolders[] = {"/usr/include/", "/site-packages/", "/lib-dynload/"};
+  const std::string_view module = support::file_name(frame.module);
+  const std::string_view function = frame.function;
+  const auto in_folder = [&](std::string_view folder) {
+    return frame.file.find(folder) != std::string::npos || frame.module.find(folder) != std::string::npos;
+  };
+  // The runtime's API, linked statically, against a user's own function such as cuda_setup.
+  const bool runtime_api =
+      function.size() > 4 && function.starts_with("cuda") && std::isupper(function[4]) != 0;
+  const std::string_view file = support::file_name(frame.file);
+  return std::ranges::none_of(kLibraries, [&](auto name) { return module.starts_with(name); }) &&
+         std::ranges::none_of(kFunctions, [&](auto name) { return function.starts_with(name); }) &&
+         std::ranges::none_of(kFolders, in_folder) && !runtime_api && !is_launch_stub(frame) &&
+         file != "cuda_runtime.h" && file != "device_functions.h" && !file.ends_with(".stub.c");
+}
+
+}  // namespace
+
+void add_symbols(std::span<findings::Site* const> sites) {
+  Answers answers;
+  for (const findings::Site* site : sites) {
+    for (const Frame& frame : site->native) answers[{frame.module, frame.offset}];
+  }
+  if (!answers.empty()) ask_helper(answers);
+
+  for (findings::Site* site : sites) {
+    std::vector<Frame> frames;
+    for (const Frame& bare : site->native) {
+      const std::vector<Frame>& named = answers[{bare.module, bare.offset}];
+      if (named.empty()) frames.push_back(bare);
+      frames.insert(frames.end(), named.begin(), named.end());
+    }
+    for (size_t index = 0; index < frames.size(); ++index) {
+      // nvcc calls a launch stub from a host function that has the kernel's name and line.
+      const bool kernel_wrapper =
+          index > 0 && is_launch_stub(frames[index - 1]) && !frames[index].file.empty();
+      frames[index].user = is_users(frames[index]) && !kernel_wrapper;
+    }
+    site->native = std::move(frames);
+  }
+}
+
+}  // namespace rollcage::recorder

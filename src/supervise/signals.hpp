@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "support/file.hpp"
+
+namespace rollcage::supervise {
+
+// Makes a signal that is sent to the supervisor act as if it had been sent to the program.
+//
+// The two share a process group, so the terminal is the program's as much as ever. A signal for the whole
+// group (Ctrl-C, killpg) has therefore reached the program already and must not be passed on. Nothing in a
+// signal says whom it was for, so an idle third member of the group, the witness, is asked whether it had it
+// too.
+class SignalRelay {
+ public:
+  // Blocks every signal from here on.
+  SignalRelay();
+  ~SignalRelay();
+
+  // For the program, between fork and exec: back to the signal state that the supervisor was started with.
+  static void restore();
+
+  // Readable when relay() has something to do, or a child has changed state.
+  int descriptor() const { return signals_.get(); }
+  void relay(pid_t program);
+
+  // Call when the program has stopped. If job control stopped it, the supervisor stops too, for its shell to
+  // see.
+  void follow_stop();
+
+ private:
+  bool sent_to_group(int number) const;
+
+  support::Descriptor signals_;
+  support::Descriptor witness_;
+  pid_t witness_pid_ = 0;
+  int stop_request_ = 0;
+};
+
+}  // namespace rollcage::supervise

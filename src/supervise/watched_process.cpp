@@ -1,0 +1,73 @@
+#include "supervise/watched_process.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "support/text.hpp"
+
+namespace rollcage::supervise {
+namespace {
+
+// PIDFD_GET_INFO of <linux/pidfd.h>, which the headers that we build with may predate.
+struct ProcessInfo {
+  static constexpr uint64_t kExit = 1 << 3;
+  uint64_t mask = kExit;
+  uint32_t unused[13] = {};
+  int32_t exit_code = 0;
+};
+constexpr unsigned long kGetInfo = _IOWR(0xff, 11, ProcessInfo);
+
+std::optional<int> status_once_collected(int process) {
+  ProcessInfo info;
+  if (ioctl(process, kGetInfo, &info) != 0 || (info.mask & ProcessInfo::kExit) == 0) return std::nullopt;
+  return info.exit_code;
+}
+
+std::optional<int> status_of_zombie(pid_t pid) {
+  constexpr size_t kExitCodeField = 49;  // counted from the state, which follows the name
+  const auto text = support::read_file(fmt::format("/proc/{}/stat", pid));
+  if (!text) return std::nullopt;
+  const auto fields = support::split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
+  if (fields.size() <= kExitCodeField || fields[0] != "Z") return std::nullopt;
+  return std::atoi(fields[kExitCodeField].data());
+}
+
+}  // namespace
+
+std::optional<WatchedProcess> WatchedProcess::adopt(recorder::Offer offer) {
+  struct stat file {};
+  if (fstat(offer.recording.get(), &file) != 0 || file.st_size != sizeof(recorder::Recording))
+    return std::nullopt;
+  const void* memory = mmap(nullptr, file.st_size, PROT_READ, MAP_SHARED, offer.recording.get(), 0);
+  if (memory == MAP_FAILED) return std::nullopt;
+  WatchedProcess watched;
+  watched.pid_ = offer.pid;
+  watched.process_ = std::move(offer.process);
+  watched.recording_.reset(static_cast<const recorder::Recording*>(memory));
+  if (watched.recording_->magic != recorder::Recording::kMagic) return std::nullopt;
+  return watched;
+}
+
+bool WatchedProcess::has_ended() const {
+  if (!process_) return status_of_zombie(pid_) || (kill(pid_, 0) != 0 && errno == ESRCH);
+  pollfd ended{process_.get(), POLLIN};
+  return poll(&ended, 1, 0) == 1;
+}
+
+std::optional<int> WatchedProcess::status() const {
+  // In this order, since it can be collected between the two. Its id is not reused that quickly.
+  if (const auto status = status_of_zombie(pid_)) return status;
+  return status_once_collected(process_.get());
+}
+
+void WatchedProcess::Unmap::operator()(const recorder::Recording* recording) const {
+  munmap(const_cast<recorder::Recording*>(recording), sizeof *recording);
+}
+
+}  // namespace rollcage::supervise

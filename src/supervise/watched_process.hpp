@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "recorder/handover.hpp"
+#include "recorder/layout.hpp"
+
+namespace rollcage::supervise {
+
+// A process of the program that has called CUDA, at any depth of fork and exec.
+class WatchedProcess {
+ public:
+  // Nothing if what was offered is no recording of this build's.
+  static std::optional<WatchedProcess> adopt(recorder::Offer offer);
+
+  pid_t pid() const { return pid_; }
+  const recorder::Recording& recording() const { return *recording_; }
+
+  // Readable once it has ended; -1 on a kernel with no pidfd.
+  int descriptor() const { return process_.get(); }
+  bool has_ended() const;
+
+  // How it ended, as waitpid would say, though it is not our child. Before Linux 6.15 that can be had only
+  // until its parent has collected it.
+  std::optional<int> status() const;
+
+ private:
+  struct Unmap {
+    void operator()(const recorder::Recording* recording) const;
+  };
+
+  pid_t pid_ = 0;
+  support::Descriptor process_;
+  std::unique_ptr<const recorder::Recording, Unmap> recording_;
+};
+
+}  // namespace rollcage::supervise

@@ -1,0 +1,41 @@
+#include "support/guest.hpp"
+
+#include <vector>
+
+namespace rollcage::support {
+namespace {
+
+struct MutexRegistry {
+  MutexRegistry() { pthread_atfork(lock_all, unlock_all, unlock_all); }
+
+  static void lock_all() {
+    auto& self = forever<MutexRegistry>();
+    self.mutex.lock();
+    for (std::mutex* member : self.members) member->lock();
+  }
+
+  static void unlock_all() {
+    auto& self = forever<MutexRegistry>();
+    for (std::mutex* member : self.members) member->unlock();
+    self.mutex.unlock();
+  }
+
+  std::mutex mutex;
+  std::vector<std::mutex*> members;
+};
+
+}  // namespace
+
+ForkSafeMutex::ForkSafeMutex() {
+  auto& registry = forever<MutexRegistry>();
+  const std::lock_guard lock(registry.mutex);
+  registry.members.push_back(this);
+}
+
+ForkSafeMutex::~ForkSafeMutex() {
+  auto& registry = forever<MutexRegistry>();
+  const std::lock_guard lock(registry.mutex);
+  std::erase(registry.members, this);
+}
+
+}  // namespace rollcage::support

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <mutex>
+
+// State for code that lives in someone else's process, which may fork at any time and may go on calling us
+// from destructors and other threads while it exits.
+namespace rollcage::support {
+
+// The process's one T, which is never destroyed.
+template <class T>
+T& forever() {
+  static T& instance = *new T;
+  return instance;
+}
+
+// A mutex that fork() waits for, so that a child never inherits it locked. Take no other one while holding
+// it.
+class ForkSafeMutex : public std::mutex {
+ public:
+  ForkSafeMutex();
+  ~ForkSafeMutex();
+};
+
+// One T for each thread, made at its first use and destroyed after the thread's thread_local objects.
+template <class T>
+class PerThread {
+ public:
+  static T& get() { return instance_ ? *instance_ : make(); }
+
+  // In the child of a fork: starts afresh without running the destructor.
+  static void abandon() {
+    pthread_setspecific(key(), nullptr);
+    instance_ = nullptr;
+  }
+
+ private:
+  static pthread_key_t key() {
+    static const pthread_key_t kKey = [] {
+      pthread_key_t created{};
+      pthread_key_create(&created, [](void* instance) {
+        instance_ = nullptr;
+        delete static_cast<T*>(instance);
+      });
+      return created;
+    }();
+    return kKey;
+  }
+
+  [[gnu::noinline]] static T& make() {
+    instance_ = new T;
+    pthread_setspecific(key(), instance_);
+    return *instance_;
+  }
+
+  // The room for this comes out of what glibc reserves for the auditor.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local T* instance_ = nullptr;
+};
+
+}  // namespace rollcage::support

@@ -1,0 +1,114 @@
+#include "support/host_memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace rollcage::support {
+namespace {
+
+using Obstacle = Reach::Obstacle;
+
+// MADV_POPULATE_READ and MADV_POPULATE_WRITE, of Linux 5.14.
+constexpr int kPopulateRead = 22;
+constexpr int kPopulateWrite = 23;
+constexpr uint64_t kSamples = 64;
+
+uint64_t page_of(uint64_t address) {
+  return address & ~(kPageSize - 1);
+}
+
+// `find` gives the mapping at an address, or nothing if it cannot tell.
+template <class Find>
+std::optional<Reach> walk_mappings(uint64_t address, uint64_t size, Access access, Find find) {
+  Reach result;
+  while (result.bytes < size && result.whole()) {
+    const std::optional<Mapping> mapping = find(address + result.bytes);
+    if (!mapping) return std::nullopt;
+    result.in_file |= mapping->inode != 0;
+    if (!mapping->holds(address + result.bytes)) {
+      result.obstacle = Obstacle::unmapped;
+    } else if (!mapping->readable && !mapping->writable) {  // on x86, what can be written can be read
+      result.obstacle = Obstacle::no_access;
+    } else if (access == Access::write && !mapping->writable) {
+      result.obstacle = Obstacle::read_only;
+    } else {
+      result.bytes = std::min(size, mapping->end - address);
+    }
+  }
+  return result;
+}
+
+bool populate(uint64_t page, uint64_t size, Access access) {
+  return syscall(SYS_madvise, page, size, access == Access::write ? kPopulateWrite : kPopulateRead) == 0;
+}
+
+bool can_populate() {
+  static const bool kSupported = populate(0, 0, Access::read);
+  return kSupported;
+}
+
+bool page_is_usable(uint64_t page, Access access) {
+  if (can_populate()) return populate(page, kPageSize, access);
+  char byte = 0;
+  const iovec into{&byte, 1};
+  const iovec from{reinterpret_cast<void*>(page), 1};
+  return syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0) == 1 || errno != EFAULT;
+}
+
+bool samples_are_usable(uint64_t address, uint64_t size, Access access) {
+  if (address + size < address) return false;
+  const uint64_t first = page_of(address);
+  const uint64_t last = page_of(address + size - 1);
+  const uint64_t span = last - first + kPageSize;
+  if (span <= kSamples * kPageSize && can_populate()) return populate(first, span, access);
+  if (syscall(SYS_msync, first, span, MS_ASYNC) != 0) return false;
+  // A sample costs as much as copying 4 KiB, so there is one for each 256 KiB until there are enough.
+  const uint64_t stride = std::max(kSamples * kPageSize, page_of(span / kSamples));
+  for (uint64_t page = first; page < last; page += stride) {
+    if (!page_is_usable(page, access)) return false;
+  }
+  return page_is_usable(last, access);
+}
+
+}  // namespace
+
+Reach reach(uint64_t address, uint64_t size, Access access) {
+  if (const auto exact = walk_mappings(address, size, access, query_mapping)) return *exact;
+  return reach_by_sampling(address, size, access);
+}
+
+Reach reach_by_sampling(uint64_t address, uint64_t size, Access access) {
+  if (size == 0 || samples_are_usable(address, size, access)) return {size};
+  // A sample also fails on memory that is fine, such as a device's, so the map has the last word.
+  const auto mappings = read_mappings();
+  if (!mappings) return {size};
+  return *walk_mappings(address, size, access, [&](uint64_t at) {
+    const auto found = std::ranges::upper_bound(*mappings, at, {}, &Mapping::end);
+    return std::optional(found == mappings->end() ? Mapping{} : *found);
+  });
+}
+
+Reach reach_in_file(uint64_t address, uint64_t size) {
+  const auto missing = [](uint64_t page) {
+    return !populate(page, kPageSize, Access::read) && errno == EFAULT;
+  };
+  uint64_t low = page_of(address);
+  uint64_t high = page_of(address + size - 1);
+  if (!missing(high)) return {size};
+  while (low < high) {
+    const uint64_t middle = page_of(low + (high - low) / 2);
+    if (missing(middle)) {
+      high = middle;
+    } else {
+      low = middle + kPageSize;
+    }
+  }
+  return {std::max(low, address) - address, Obstacle::end_of_file, true};
+}
+
+}  // namespace rollcage::support

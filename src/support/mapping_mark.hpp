@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace rollcage::support {
+
+// Recognises whether page-locked memory is still the mapping that was locked, or another at the same address.
+//
+// Two signs are used, each where it is to be had. The whole pages of the range are given the memory policy
+// MPOL_LOCAL, which moves no page that exists and which a new mapping lacks. And locked pages stay resident,
+// which the pages of a new mapping are not until they are touched.
+class MappingMark {
+ public:
+  MappingMark() = default;
+  // Call once the range is locked.
+  MappingMark(uint64_t address, uint64_t size);
+
+  // An address within the given part of the range that is certain to have been unmapped or replaced.
+  std::optional<uint64_t> replaced(uint64_t address, uint64_t size) const;
+
+  // Call when the range is unlocked.
+  void remove() const;
+
+ private:
+  uint64_t policy_start_ = 0;
+  uint64_t policy_end_ = 0;
+  bool resident_ = false;
+};
+
+}  // namespace rollcage::support

@@ -1,0 +1,87 @@
+#include "support/mappings.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::support {
+namespace {
+
+constexpr char kMapsFile[] = "/proc/self/maps";
+
+// PROCMAP_QUERY of <linux/fs.h>, which the headers that we build with may predate.
+struct MapQuery {
+  uint64_t size = sizeof(MapQuery);
+  uint64_t query_flags = 0;
+  uint64_t address = 0;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t flags = 0;
+  uint64_t page_size = 0;
+  uint64_t offset = 0;
+  uint64_t inode = 0;
+  uint64_t unused[4] = {};
+};
+constexpr unsigned long kMapQuery = _IOWR('f', 17, MapQuery);
+
+constexpr int kNotOpen = -1;
+constexpr int kUnsupported = -2;
+std::atomic<int> maps_descriptor = kNotOpen;
+
+std::optional<Mapping> ask_kernel(int descriptor, uint64_t address) {
+  MapQuery query{.address = address};
+  if (ioctl(descriptor, kMapQuery, &query) == 0) {
+    return Mapping{query.start, query.end, (query.flags & 1) != 0, (query.flags & 2) != 0, query.inode};
+  }
+  return errno == ENOENT ? std::optional(Mapping{}) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Mapping> query_mapping(uint64_t address) {
+  int descriptor = maps_descriptor.load(std::memory_order_relaxed);
+  if (descriptor == kUnsupported) return std::nullopt;
+  if (descriptor != kNotOpen) {
+    if (const auto mapping = ask_kernel(descriptor, address)) return mapping;
+  }
+  // The first use, or the program has closed our descriptor, whose number is then not ours to close.
+  // A child's copy would go on describing its parent.
+  [[maybe_unused]] static const int kForgottenAtFork =
+      pthread_atfork(nullptr, nullptr, [] { maps_descriptor = kNotOpen; });
+  Descriptor fresh(open(kMapsFile, O_RDONLY | O_CLOEXEC));
+  if (!fresh && errno != ENOENT) return std::nullopt;
+  const auto mapping = ask_kernel(fresh.get(), address);
+  if (maps_descriptor.compare_exchange_strong(descriptor, mapping ? fresh.get() : kUnsupported) && mapping) {
+    fresh.release();
+  }
+  return mapping;
+}
+
+std::optional<std::vector<Mapping>> read_mappings() {
+  const auto text = read_file(kMapsFile);
+  if (!text) return std::nullopt;
+  std::vector<Mapping> mappings;
+  for (const std::string_view line : split(*text, '\n')) {
+    Mapping mapping;
+    char rights[5] = {};
+    if (std::sscanf(std::string(line).c_str(), "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64, &mapping.start,
+                    &mapping.end, rights, &mapping.inode) != 4) {
+      return std::nullopt;
+    }
+    mapping.readable = rights[0] == 'r';
+    mapping.writable = rights[1] == 'w';
+    mappings.push_back(mapping);
+  }
+  return mappings;
+}
+
+}  // namespace rollcage::support

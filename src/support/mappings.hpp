@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace rollcage::support {
+
+// One entry of this process's memory map.
+struct Mapping {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  bool readable = false;
+  bool writable = false;
+  uint64_t inode = 0;  // 0 for anonymous private memory
+
+  bool holds(uint64_t address) const { return address >= start && address < end; }
+};
+
+// The mapping that holds `address`, or an empty one, in one system call. Nothing before Linux 6.11.
+std::optional<Mapping> query_mapping(uint64_t address);
+
+// Every mapping, in order, at the cost of a millisecond or so. Nothing if /proc is missing.
+std::optional<std::vector<Mapping>> read_mappings();
+
+}  // namespace rollcage::support

@@ -5,6 +5,9 @@ set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "
                                                                SKIP_UNITY_BUILD_INCLUSION ON)
 rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)
 rollcage_library(settings rollcage_findings)
+rollcage_library(formats rollcage_support static::lz4 static::zstd)
+rollcage_library(tracker rollcage_support)
+rollcage_library(rules rollcage_tracker rollcage_findings rollcage_formats)
 rollcage_library(recorder rollcage_findings)
 rollcage_helper(rollcage-symbols recorder/symbols_main.cpp rollcage_support static::dw)
 rollcage_library(incident rollcage_recorder)
@@ -19,10 +22,20 @@ target_compile_options(rollcage-audit PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-O2;-ffreestanding;-fno-exceptions;-fno-rtti;-fno-stack-protector>")
 target_link_options(rollcage-audit PRIVATE -nostdlib LINKER:--no-undefined)
 install(TARGETS rollcage-audit DESTINATION lib/rollcage)
-rollcage_library(formats rollcage_support static::lz4 static::zstd)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)
+add_custom_command(OUTPUT ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp DEPENDS ${hook_inputs}
+                   COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_CUDA_ROOT}/include ${generated})
+rollcage_library(intercept/driver rollcage_intercept_guard rollcage_rules cuda_headers)
+target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp)
+set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
+# Has cuda.h declare every version of each entry point under its own name.
+target_compile_definitions(rollcage_intercept_driver PRIVATE __CUDA_API_VERSION_INTERNAL CUDA_ENABLE_DEPRECATED)
 
 add_library(rollcage-guard MODULE intercept/main.cpp)
-target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_guard)
+target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_driver)
 target_link_options(rollcage-guard PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/guard.map)
 install(TARGETS rollcage-guard DESTINATION lib/rollcage)

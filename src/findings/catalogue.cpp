@@ -1,11 +1,19 @@
 #include "findings/catalogue.hpp"
 
+#include "findings/catalogue/handles.hpp"
+#include "findings/catalogue/images.hpp"
+#include "findings/catalogue/launches.hpp"
+#include "findings/catalogue/memory.hpp"
 #include "findings/catalogue/process.hpp"
 
 namespace rollcage::findings {
 
 std::span<const Subject> catalogue() {
   static constexpr Subject kSubjects[] = {
+      {"Handles and contexts", kHandleRules},
+      {"Memory and copies", kMemoryRules},
+      {"Launches", kLaunchRules},
+      {"Images", kImageRules},
       {"The process", kProcessRules},
   };
   return kSubjects;

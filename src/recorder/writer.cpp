@@ -32,9 +32,9 @@ void fold_repeat(Ring& ring, const CallRecord& call, Role role) {
 
 }  // namespace
 
-Entry::Entry(std::string_view name, std::string_view parameters, Role entry_role) : role(entry_role) {
+Ref intern_entry(std::string_view name, std::string_view parameters, Role role) {
   const EntryRecord record{intern(name), intern(parameters), static_cast<uint32_t>(role)};
-  ref = intern_array<EntryRecord>({&record, 1});
+  return intern_array<EntryRecord>({&record, 1});
 }
 
 Writer::Writer() : thread_(gettid()), record_(claim_thread_record()) {
@@ -47,14 +47,14 @@ Writer::~Writer() {
   if (record_) record_->thread = -static_cast<int32_t>(thread_);
 }
 
-CallRecord& Writer::begin(const Entry& entry, uint64_t site, std::span<const uint64_t> arguments) {
-  Ring* into = record_ ? &ring(entry.role) : nullptr;
+CallRecord& Writer::begin(Ref entry, Role role, uint64_t site, std::span<const uint64_t> arguments) {
+  Ring* into = record_ ? &ring(role) : nullptr;
   const uint64_t count = into ? into->count.load(std::memory_order_relaxed) : 0;
   CallRecord& call = into ? into->calls[count % Ring::kSize] : unrecorded_;
   call.started = support::ticks();
   call.ended = call.context = call.stream = call.event = 0;
   call.site = site;
-  call.entry = entry.ref;
+  call.entry = entry;
   call.failure = call.kernel = call.repeats = 0;
   call.in_flight = 1;
   for (size_t index = 0; index < kArgumentWords; ++index) {
@@ -64,8 +64,7 @@ CallRecord& Writer::begin(const Entry& entry, uint64_t site, std::span<const uin
   return call;
 }
 
-void Writer::end(CallRecord& call, Role role, Ref failure) {
-  call.failure = failure;
+void Writer::end(CallRecord& call, Role role) {
   call.in_flight = 0;
   if (role == Role::wait) call.ended = support::ticks();
   if (record_ && (role == Role::query || role == Role::poll)) fold_repeat(ring(role), call, role);

@@ -10,13 +10,8 @@
 
 namespace rollcage::recorder {
 
-// An entry point as the recorder knows it. Define it once; `parameters` is as in EntryRecord.
-struct Entry {
-  Entry(std::string_view name, std::string_view parameters, Role entry_role);
-
-  Ref ref;
-  Role role;
-};
+// An entry point as the recorder knows it. `parameters` is as in EntryRecord.
+Ref intern_entry(std::string_view name, std::string_view parameters, Role role);
 
 // Writes one thread's calls, with no lock and no system call.
 class Writer {
@@ -33,9 +28,9 @@ class Writer {
   uint64_t whole_site(uint64_t site) { return site_id(python_.capture_whole(), native_stack(site)); }
 
   // Marks a call as in flight. The caller may fill in the rest of the record until it ends.
-  CallRecord& begin(const Entry& entry, uint64_t site, std::span<const uint64_t> arguments);
-  // `failure` names the result, or is 0. A query or poll that repeats a recent one is counted on that one.
-  void end(CallRecord& call, Role role, Ref failure);
+  CallRecord& begin(Ref entry, Role role, uint64_t site, std::span<const uint64_t> arguments);
+  // A query or poll that repeats a recent one is counted on that one.
+  void end(CallRecord& call, Role role);
 
   uint32_t thread() const { return thread_; }
 

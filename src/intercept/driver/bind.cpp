@@ -1,0 +1,80 @@
+#include "intercept/driver/bind.hpp"
+
+#include <algorithm>
+
+#include "intercept/driver/addresses.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+struct GuardedDriver {
+  support::ForkSafeMutex mutex;
+  std::atomic<const Library*> library = nullptr;
+  uint32_t generation = 0;
+  bool warned = false;
+};
+
+EntryPoint* find_entry(std::string_view symbol) {
+  const auto found = std::ranges::lower_bound(entry_points(), symbol, {}, &EntryPoint::symbol);
+  return found != entry_points().end() && found->symbol == symbol ? &*found : nullptr;
+}
+
+// One driver is guarded at a time: the first to be used, until it is closed.
+bool claim(const Library& library) {
+  auto& guarded = support::forever<GuardedDriver>();
+  const std::lock_guard lock(guarded.mutex);
+  const Library* current = guarded.library;
+  if (current == &library && guarded.generation == library.generation) return true;
+  if (current && current != &library && !current->closed) {
+    if (!std::exchange(guarded.warned, true))
+      support::notice(std::string("a second driver is not guarded: ") + library.path);
+    return false;
+  }
+  real = {};
+  for (const Export& function : std::span(library.exports, library.export_count)) {
+    if (const EntryPoint* entry = find_entry(function.name)) *entry->original = function.real;
+  }
+  guarded.library = &library;
+  guarded.generation = library.generation;
+  return true;
+}
+
+// A function of a newer driver, or of the graphics interfaces, may make handles that we would then not know.
+void note_unknown_function(std::string_view name) {
+  constexpr std::pair<std::string_view, Kind> kWords[] = {
+      {"Stream", Kind::stream}, {"Event", Kind::event}, {"GraphI", Kind::graph_exec}, {"Link", Kind::link}};
+  for (const auto& [text, kind] : kWords) {
+    if (name.find(text) != std::string_view::npos)
+      ProcessState::get().may_be_made_unseen[static_cast<size_t>(kind)] = true;
+  }
+}
+
+}  // namespace
+
+void* bind(Export& called) {
+  // Clients ask each driver that they find for its version, and then use one of them.
+  const std::string_view name = called.name;
+  if (name == "cuDriverGetVersion" || !claim(*called.library) || !real.cuCtxGetCurrent) return called.real;
+  EntryPoint* entry = find_entry(name);
+  if (!entry) {
+    note_unknown_function(name);
+    return called.real;
+  }
+  entry->recorded = recorder::intern_entry(entry->name, entry->recorded_parameters, entry->role);
+  return entry->hook;
+}
+
+void SwapAddress::update(Call& call) {
+  if (!address_ || !*address_) return;
+  const Library& library = *support::forever<GuardedDriver>().library;
+  const std::span exports(library.exports, library.export_count);
+  const auto found = std::ranges::find(exports, *address_, &Export::real);
+  if (found != exports.end()) {
+    *address_ = found->stub;
+  } else if (std::ranges::find(exports, *address_, &Export::stub) == exports.end()) {
+    note_unknown_function(reinterpret_cast<const char*>(call.arguments()[0]));
+  }
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,203 @@
+#include "intercept/driver/call.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+
+#include "intercept/driver/causes.hpp"
+#include "intercept/driver/failures.hpp"
+#include "intercept/driver/objects.hpp"
+#include "intercept/guard/guard.hpp"
+#include "recorder/store.hpp"
+#include "rules/handles.hpp"
+#include "rules/memory.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+using recorder::Role;
+using Use = Parameter::Use;
+
+// Null is the driver's to reject, and the default streams always exist.
+bool is_special(Kind kind, uint64_t handle) {
+  return handle == 0 || (kind == Kind::stream && handle <= word(CU_STREAM_PER_THREAD));
+}
+
+// Only the public API makes these. cudart and the like reach the other kinds through private tables.
+bool is_always_seen(Kind kind) {
+  return kind == Kind::stream || kind == Kind::event || kind == Kind::graph_exec || kind == Kind::link;
+}
+
+// What the driver returns when it does notice.
+CUresult code_for_bad(Kind kind, bool ended_with_owner) {
+  switch (kind) {
+    case Kind::context: return CUDA_ERROR_INVALID_CONTEXT;
+    case Kind::green_context: return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    case Kind::stream:
+    case Kind::event: return ended_with_owner ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_ERROR_INVALID_HANDLE;
+    case Kind::graph:
+    case Kind::graph_exec:
+    case Kind::pool: return CUDA_ERROR_INVALID_VALUE;
+    default: return CUDA_ERROR_INVALID_HANDLE;
+  }
+}
+
+bool driver_has_shut_down() {
+  CUcontext context = nullptr;
+  return real.cuCtxGetCurrent(&context) == CUDA_ERROR_DEINITIALIZED;
+}
+
+// Our own failure, such as running out of memory, must not become the program's.
+template <class Work>
+void guarded(Work work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    static std::atomic_flag said;
+    if (!said.test_and_set()) support::notice(std::string("a call went unchecked: ") + error.what());
+    // We may have missed a creation.
+    for (auto& flag : ProcessState::get().was_made_unseen) flag = true;
+  }
+}
+
+}  // namespace
+
+void Call::begin() {
+  process_ = &ProcessState::get();
+  thread_ = &ThreadState::get();
+  writer_ = &recorder::Writer::of_this_thread();
+  serial_at_start_ = tracker().next_serial();
+  const uint64_t site = entry_.role == Role::query ? 0 : writer_->site(frame_);
+  record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), entry_.role, site, arguments_);
+  ++thread_->depth;
+  if (entry_.role != Role::query && entry_.role != Role::plain) record_->context = current_context();
+}
+
+void Call::set_stream(uint64_t stream) {
+  const bool per_thread = stream == word(CU_STREAM_PER_THREAD) || (stream == 0 && entry_.per_thread_stream);
+  record_->stream = per_thread ? recorder::per_thread_stream(writer_->thread())
+                    : stream   ? stream
+                               : recorder::kLegacyStream;
+}
+
+void Call::check_parameters() {
+  for (size_t index = 0; index < arguments_.size(); ++index) {
+    const Parameter& parameter = entry_.parameters[index];
+    if (parameter.use != Use::handle) continue;
+    if (parameter.kind == Kind::stream) set_stream(arguments_[index]);
+    if (parameter.kind == Kind::event) record_->event = arguments_[index];
+    if (!answered_) check_handle(parameter.kind, arguments_[index], parameter.name);
+  }
+}
+
+bool Call::admit(Handler& handler) noexcept {
+  guarded([&] {
+    begin();
+    check_parameters();
+    if (!answered_ && thread_->depth == 1 && !process_->forked_after_use) handler.check(*this);
+  });
+  return !answered_;
+}
+
+bool Call::check_handle(Kind kind, uint64_t handle, const char* parameter) {
+  // Inside another call, a profiler is shown objects that are half made.
+  if (is_special(kind, handle) || thread_->depth > 1) return true;
+  if (process_->forked_after_use) {
+    answer(
+        CUDA_ERROR_NOT_INITIALIZED);  // which the driver would say too, but for some handles it crashes first
+    return false;
+  }
+  if (thread_->find_live(kind, handle)) return true;
+
+  const rules::HandleUse use{name(), parameter, kind, handle};
+  const auto index = static_cast<size_t>(kind);
+  const auto known = tracker().objects.find(handle);
+  const bool complete = !process_->was_made_unseen[index];
+  if (driver_has_shut_down()) return true;
+  if (known && known->ended && serves_as(known->kind, kind)) {
+    // The driver keeps a destroyed context's memory and checks it, so that failure is explained afterwards.
+    if (kind == Kind::context || !complete) return true;
+    return object(rules::ended_handle(use, *known), code_for_bad(kind, known->ended_with_owner));
+  }
+  saw_unknown_handle_ |= !known || known->ended;
+  const bool all_seen = is_always_seen(kind) && complete && !process_->may_be_made_unseen[index];
+  Verdict verdict = rules::check_unknown_handle(use, known, all_seen);
+  return !verdict || object(std::move(*verdict), code_for_bad(kind, false));
+}
+
+bool Call::check_readable(const void* pointer, uint64_t size, const char* parameter) {
+  if (!pointer) return false;
+  if (thread_->can_read(pointer, size, record_->started)) return true;
+  object(rules::unreadable_argument(name(), parameter, word(pointer), size));
+  return false;
+}
+
+tracker::Moment Call::moment() {
+  if (record_->site == 0) record_->site = writer_->site(frame_);
+  return {name(), record_->site, record_->started};
+}
+
+bool Call::object(Finding finding, CUresult code) {
+  if (!refuses(finding)) {
+    finding.at.id = moment().site;
+    finding.outcome = "sent to the driver all the same";
+    report(std::move(finding));
+    return true;
+  }
+  answer(code);
+  refused_ = true;
+  finding.severity = findings::Severity::error;
+  report_failure(std::move(finding), "not sent to the driver; returned");
+  return false;
+}
+
+void Call::report_failure(Finding finding, std::string_view outcome) {
+  if (user_settings().suppresses(finding.rule)) return;
+  finding.at.id = moment().site;
+  finding.outcome = fmt::format("{} {}", outcome, result_name(result_));
+  // Its own incident shows the call as failed, not as in flight.
+  record_->failure = recorder::intern(result_name(result_));
+  record_->in_flight = 0;
+  remember_cause(result_, finding);
+  report(std::move(finding));
+}
+
+void Call::note_handles() {
+  for (size_t index = 0; index < arguments_.size(); ++index) {
+    const Parameter& parameter = entry_.parameters[index];
+    if (parameter.use == Use::returned_handle) {
+      note_returned(*this, parameter.kind,
+                    HandleSlot(parameter.kind, reinterpret_cast<void*>(arguments_[index])).get());
+    } else if (parameter.use == Use::handle && saw_unknown_handle_ &&
+               !is_special(parameter.kind, arguments_[index])) {
+      note_accepted(*this, parameter.kind, arguments_[index]);
+    }
+  }
+}
+
+CUresult Call::finish(Handler& handler) noexcept {
+  if (!record_) return result_;
+  const int driver_errno = errno;
+  guarded([&] {
+    if (result_ == CUDA_SUCCESS) {
+      note_handles();
+      handler.update(*this);
+      return;
+    }
+    if (result_ != thread_->last_failure) {
+      thread_->last_failure_name = recorder::intern(result_name(result_));
+      thread_->last_failure = result_;
+    }
+    record_->failure = thread_->last_failure_name;
+    if (refused_) return;
+    if (thread_->depth == 1) explain_failure(*this, handler);
+    handler.update_after_failure(*this);
+  });
+  writer_->end(*record_, entry_.role);
+  --thread_->depth;
+  errno = driver_errno;
+  return result_;
+}
+
+}  // namespace rollcage::intercept::driver

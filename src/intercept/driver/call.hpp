@@ -1,0 +1,97 @@
+#pragma once
+
+#include "intercept/driver/state.hpp"
+#include "recorder/writer.hpp"
+#include "rules/evidence.hpp"
+
+namespace rollcage::intercept::driver {
+
+using rules::Finding;
+using rules::Verdict;
+
+class Call;
+
+// What is particular to one entry point. A handler lives on the hook's stack for one call.
+class Handler {
+ public:
+  // Before the call, once its handles have passed. May object to it.
+  virtual void check(Call& /*call*/) {}
+  // After the driver has succeeded: tells the tracker.
+  virtual void update(Call& /*call*/) {}
+  // After the driver has failed, other than in a probe: the cause, if it can be found.
+  virtual Verdict explain(Call& /*call*/) { return std::nullopt; }
+  // After any failure of the driver's, for calls that change something even then.
+  virtual void update_after_failure(Call& /*call*/) {}
+  // Running out of memory is a probe, unless the handler can find another cause behind it.
+  virtual bool explains_out_of_memory() const { return false; }
+};
+
+// One hooked call. Every hook runs the same phases: record, check, call the driver, then update or explain.
+// It has no destructor to run, so a thread that is cancelled inside the driver unwinds past it.
+class Call {
+ public:
+  Call(const EntryPoint& entry, std::span<const uint64_t> arguments, const void* frame)
+      : entry_(entry), arguments_(arguments), frame_(frame) {}
+
+  // Whether the driver is to be called.
+  bool admit(Handler& handler) noexcept;
+  // Gives the call its result. From a handler's check, this stands in for the driver.
+  void answer(CUresult result) {
+    result_ = result;
+    answered_ = true;
+  }
+  CUresult finish(Handler& handler) noexcept;
+
+  const char* name() const { return entry_.name; }
+  const EntryPoint& entry() const { return entry_; }
+  std::span<const uint64_t> arguments() const { return arguments_; }
+  uint64_t return_address() const { return static_cast<const uint64_t*>(frame_)[-1]; }
+  CUresult result() const { return result_; }
+  bool answered() const { return answered_; }
+  ThreadState& thread() const { return *thread_; }
+  tracker::Tracker& tracker() const { return process_->tracker; }
+  recorder::CallRecord& record() const { return *record_; }
+
+  // As the recorder names it; 0 if the call has none.
+  uint64_t stream() const { return record_->stream; }
+  // For a stream that is inside a structure.
+  void set_stream(uint64_t stream);
+  bool is_captured() const { return tracker().captures.holds(stream()); }
+
+  tracker::Moment moment();
+  tracker::Life new_life() { return tracker().begin_life(moment()); }
+  // What this call ends must have been made before this serial.
+  uint64_t serial_at_start() const { return serial_at_start_; }
+
+  // These return whether the call may go on.
+  // Reports the finding, and refuses the call if the finding calls for that.
+  bool object(Finding finding) { return object(std::move(finding), entry_.refusal); }
+  bool object(Finding finding, CUresult code);
+  bool check_handle(Kind kind, uint64_t handle, const char* parameter);
+  // For a structure or array that is to be read. Also false for a null one, which the driver rejects by
+  // itself.
+  bool check_readable(const void* pointer, uint64_t size, const char* parameter);
+
+  // Reports a finding about a call that has failed.
+  void report_failure(Finding finding, std::string_view outcome);
+
+ private:
+  void begin();
+  void check_parameters();
+  void note_handles();
+
+  const EntryPoint& entry_;
+  std::span<const uint64_t> arguments_;
+  const void* frame_;
+  ProcessState* process_ = nullptr;
+  ThreadState* thread_ = nullptr;
+  recorder::Writer* writer_ = nullptr;
+  recorder::CallRecord* record_ = nullptr;  // null if we could not begin, and only forward the call
+  uint64_t serial_at_start_ = 0;
+  CUresult result_ = CUDA_SUCCESS;
+  bool answered_ = false;
+  bool refused_ = false;
+  bool saw_unknown_handle_ = false;
+};
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,128 @@
+#include "intercept/driver/code_facts.hpp"
+
+#include <cstdlib>
+
+#include "recorder/store.hpp"
+#include "support/host_memory.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+// Beyond this, unpacking and reading a fatbin's PTX would stall a launch for more than some 20 ms.
+constexpr uint64_t kLargestPackedPtx = 4 << 20;
+
+KernelFacts::Layout layout_of(const formats::KernelSignature& signature) {
+  KernelFacts::Layout layout{.known = true};
+  for (const auto& parameter : signature.parameters) {
+    if (parameter.size == 0 || parameter.alignment == 0) return {};  // a type that the reader does not know
+    const uint64_t offset =
+        (layout.bytes + parameter.alignment - 1) / parameter.alignment * parameter.alignment;
+    layout.parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(parameter.size)});
+    layout.bytes = offset + parameter.size;
+  }
+  return layout;
+}
+
+// From CUDA 12.4 on.
+KernelFacts::Layout ask_for_layout(Kind kind, uint64_t handle) {
+  // The count can be learned only by a call that fails, which would appear as an error in the user's log.
+  if (std::getenv("CUDA_LOG_FILE")) return {};
+  KernelFacts::Layout layout;
+  for (size_t index = 0;; ++index) {
+    size_t offset = 0;
+    size_t size = 0;
+    const CUresult result =
+        kind == Kind::kernel
+            ? ask(real.cuKernelGetParamInfo, reinterpret_cast<CUkernel>(handle), index, &offset, &size)
+            : ask(real.cuFuncGetParamInfo, reinterpret_cast<CUfunction>(handle), index, &offset, &size);
+    if (result != CUDA_SUCCESS) {
+      layout.known = result == CUDA_ERROR_INVALID_VALUE;
+      return layout;
+    }
+    layout.parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
+    layout.bytes = std::max<uint64_t>(layout.bytes, offset + size);
+  }
+}
+
+std::string ask_for_name(Kind kind, uint64_t handle) {
+  const char* name = nullptr;
+  const CUresult result = kind == Kind::kernel
+                              ? ask(real.cuKernelGetName, &name, reinterpret_cast<CUkernel>(handle))
+                              : ask(real.cuFuncGetName, &name, reinterpret_cast<CUfunction>(handle));
+  return result == CUDA_SUCCESS && name ? name : "(unnamed)";
+}
+
+}  // namespace
+
+std::string_view readable_memory(const void* address) {
+  constexpr uint64_t kLargestImage = uint64_t{4} << 30;
+  return {static_cast<const char*>(address),
+          support::reach(word(address), kLargestImage, support::Access::read).bytes};
+}
+
+ImageFacts::ImageFacts(std::string_view image, bool stays_mapped) {
+  if (stays_mapped && formats::image_kind(image) == formats::ImageKind::fatbin) {
+    deferred_ = image;
+  } else {
+    read(image);
+  }
+}
+
+void ImageFacts::read(std::string_view image) {
+  contents_ = rules::ImageContents::of(image);
+  if (formats::image_kind(image) == formats::ImageKind::ptx) {
+    signatures_ = formats::kernel_signatures(image);
+    return;
+  }
+  const auto listed = formats::list_code(image);
+  if (!listed) return;
+  // Code for different targets can differ, so there must be no choice of which PTX speaks for it.
+  const auto is_ptx = [](const formats::Code& code) { return code.kind == formats::Code::Kind::ptx; };
+  if (std::ranges::count_if(*listed, is_ptx) != 1) return;
+  if (const auto ptx = formats::unpack(*std::ranges::find_if(*listed, is_ptx), kLargestPackedPtx)) {
+    signatures_ = formats::kernel_signatures(*ptx);
+  }
+}
+
+void ImageFacts::read_deferred() {
+  if (deferred_.empty()) return;
+  std::call_once(once_, [this] {
+    if (support::readable(deferred_.data(), deferred_.size())) read(deferred_);
+  });
+}
+
+const rules::ImageContents& ImageFacts::contents() {
+  read_deferred();
+  return contents_;
+}
+
+const formats::KernelSignature* ImageFacts::signature(const std::string& kernel, bool eagerly) {
+  if (!eagerly && !deferred_.empty()) return nullptr;
+  read_deferred();
+  const auto found = signatures_.find(kernel);
+  return found == signatures_.end() ? nullptr : &found->second;
+}
+
+void KernelFacts::prepare_once(Kind kind, uint64_t handle) {
+  std::call_once(once_, [&] {
+    if (name_.empty()) name_ = ask_for_name(kind, handle);
+    recorded_name_ = recorder::intern(name_.size() > 4096 ? support::abbreviated(name_) : name_);
+    const formats::KernelSignature* signature = image_ ? image_->signature(name_, false) : nullptr;
+    layout_ = ask_for_layout(kind, handle);
+    if (!layout_.known && signature) layout_ = layout_of(*signature);
+    if (signature || !image_) dereferenced();
+    prepared_.store(true, std::memory_order_release);
+  });
+}
+
+const KernelFacts::Slots& KernelFacts::dereferenced() {
+  static const auto& kNone = *new Slots;
+  const formats::KernelSignature* signature = image_ ? image_->signature(name_, true) : nullptr;
+  const bool agrees = signature && signature->parameters.size() == layout_.parameters.size();
+  const Slots& slots = agrees ? signature->dereferenced : kNone;
+  dereferenced_.store(&slots, std::memory_order_release);
+  return slots;
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <mutex>
+
+#include "formats/ptx_pointers.hpp"
+#include "intercept/driver/entry_point.hpp"
+#include "rules/images.hpp"
+
+// What is known of loaded code. These are the tracker's notes on modules, libraries, functions and kernels.
+namespace rollcage::intercept::driver {
+
+using Signatures = std::unordered_map<std::string, formats::KernelSignature>;
+
+// All the readable memory from `address` on, as far as any image could reach.
+std::string_view readable_memory(const void* address);
+
+class ImageFacts {
+ public:
+  // A fatbin that is part of a mapped file is read only when a question arises: programs load thousands.
+  ImageFacts(std::string_view image, bool stays_mapped);
+  explicit ImageFacts(Signatures signatures) : signatures_(std::move(signatures)) {}
+
+  const rules::ImageContents& contents();
+  // Null unless the image has PTX for that kernel. With `eagerly` false, also if that is still unread.
+  const formats::KernelSignature* signature(const std::string& kernel, bool eagerly);
+
+ private:
+  void read(std::string_view image);
+  void read_deferred();
+
+  std::string_view deferred_;
+  std::once_flag once_;
+  rules::ImageContents contents_;
+  Signatures signatures_;
+};
+
+class KernelFacts {
+ public:
+  struct Parameter {
+    uint32_t offset;
+    uint32_t size;
+  };
+  struct Layout {
+    std::vector<Parameter> parameters;
+    uint64_t bytes = 0;
+    bool known = false;
+  };
+
+  KernelFacts(std::string name, std::shared_ptr<ImageFacts> image)
+      : name_(std::move(name)), image_(std::move(image)) {}
+
+  // Call before the rest, with any live handle of this kernel.
+  void prepare(Kind kind, uint64_t handle) {
+    if (!prepared_.load(std::memory_order_acquire)) prepare_once(kind, handle);
+  }
+
+  const std::string& name() const { return name_; }
+  recorder::Ref recorded_name() const { return recorded_name_; }
+  const Layout& layout() const { return layout_; }
+  ImageFacts* image() const { return image_.get(); }
+
+  // Where its PTX shows it to follow an argument; empty if there is no PTX. The first form is null until that
+  // has been looked into, and the second looks into it.
+  using Slots = std::vector<formats::ParameterSlot>;
+  const Slots* dereferenced_if_known() const { return dereferenced_.load(std::memory_order_acquire); }
+  const Slots& dereferenced();
+
+ private:
+  void prepare_once(Kind kind, uint64_t handle);
+
+  std::string name_;
+  std::shared_ptr<ImageFacts> image_;
+  std::once_flag once_;
+  std::atomic<bool> prepared_ = false;
+  recorder::Ref recorded_name_ = 0;
+  Layout layout_;
+  std::atomic<const Slots*> dereferenced_ = nullptr;
+};
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,85 @@
+#include "intercept/driver/contexts.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "intercept/driver/devices.hpp"
+#include "intercept/driver/objects.hpp"
+#include "recorder/store.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+std::atomic<uint64_t>* primary_of(CUdevice device) {
+  auto& contexts = ProcessState::get().primary_contexts;
+  return static_cast<size_t>(device) < contexts.size() ? &contexts[device] : nullptr;
+}
+
+void end_primary(Call& call, CUdevice device) {
+  if (const auto* primary = primary_of(device))
+    call.tracker().end(Kind::context, *primary, call.moment(), call.serial_at_start());
+}
+
+// The driver is asked, since references can be taken unseen.
+void end_primary_if_inactive(Call& call, CUdevice device) {
+  unsigned flags = 0;
+  int active = 1;
+  if (ask(real.cuDevicePrimaryCtxGetState, device, &flags, &active) == CUDA_SUCCESS && !active)
+    end_primary(call, device);
+}
+
+}  // namespace
+
+void Initialize::update(Call& call) {
+  ProcessState& process = ProcessState::get();
+  int nobody = 0;
+  if (!process.initialized_by.compare_exchange_strong(nobody, getpid())) return;
+  process.first_use = call.moment();
+  const int version = driver_version();
+  recorder::note_fact("CUDA driver", fmt::format("{}.{}", version / 1000, version % 1000 / 10));
+}
+
+void CreateContext::update(Call& call) {
+  add_object(call, Kind::context, word(*context_));
+  char name[256] = {};
+  ask(real.cuDeviceGetName, name, static_cast<int>(sizeof name) - 1, device_);
+  recorder::note_fact(fmt::format("GPU {}", device_), fmt::format("{}, sm_{}", name, architecture(device_)));
+}
+
+void RetainPrimary::update(Call& call) {
+  if (auto* primary = primary_of(device_)) *primary = word(*context_);
+  if (!call.thread().find_live(Kind::context, word(*context_))) CreateContext::update(call);
+}
+
+void ReleasePrimary::update(Call& call) {
+  end_primary_if_inactive(call, device_);
+}
+
+void ResetPrimary::update(Call& call) {
+  end_primary(call, device_);
+}
+
+void DestroyContext::update(Call& call) {
+  call.thread().context_released = call.moment();
+  call.tracker().end(Kind::context, context_, call.moment(), call.serial_at_start());
+}
+
+void DetachContext::update(Call& call) {
+  // It had to be current, and is popped when it is destroyed. If it was pushed twice, it is still current
+  // then.
+  unsigned long long id = 0;
+  if (current_context() != context_ ||
+      ask(real.cuCtxGetId, reinterpret_cast<CUcontext>(context_), &id) == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+    DestroyContext::update(call);
+  }
+}
+
+void DestroyGreenContext::update(Call& call) {
+  call.tracker().end(Kind::green_context, context_, call.moment(), call.serial_at_start());
+  // It held a reference to a primary context.
+  for (CUdevice device = 0; primary_of(device); ++device) {
+    if (*primary_of(device) != 0) end_primary_if_inactive(call, device);
+  }
+}
+
+}  // namespace rollcage::intercept::driver

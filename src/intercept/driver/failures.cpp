@@ -1,0 +1,152 @@
+#include "intercept/driver/failures.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "findings/catalogue/process.hpp"
+#include "intercept/driver/causes.hpp"
+#include "intercept/guard/guard.hpp"
+#include "rules/handles.hpp"
+#include "rules/memory.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+// Places in the CUDA runtime, of which each library that links it statically has its own copy. It is known by
+// its use of the driver's private tables.
+std::array<std::atomic<uint64_t>, 256> runtime_addresses;
+
+void note_runtime(uint64_t address) {
+  for (std::atomic<uint64_t>& slot : runtime_addresses) {
+    uint64_t held = 0;
+    if (slot.compare_exchange_strong(held, address) || held >> 16 == address >> 16) return;
+  }
+}
+
+// The runtime tries some calls with no context, and only on failure sets one up and tries again.
+bool caller_is_runtime(const Call& call) {
+  constexpr int64_t kRuntimeSize = 2 << 20;
+  const uint64_t address = call.return_address();
+  const auto is_near = [&](uint64_t other) {
+    return std::abs(static_cast<int64_t>(other - address)) < kRuntimeSize;
+  };
+  if (std::ranges::none_of(runtime_addresses, is_near)) return false;
+  // A program that holds the runtime may call the driver itself, with a direct call through its own PLT. The
+  // runtime is never linked to the driver, so its calls are indirect.
+  constexpr uint8_t kDirectCall = 0xe8;
+  constexpr int32_t kFarthestPlt = 16 << 20;
+  const auto* code = reinterpret_cast<const uint8_t*>(address);
+  int32_t distance = 0;
+  std::memcpy(&distance, code - sizeof distance, sizeof distance);
+  return code[-5] != kDirectCall || distance >= 0 || distance < -kFarthestPlt;
+}
+
+bool is_probe(const Call& call, const Handler& handler) {
+  const CUresult result = call.result();
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return !handler.explains_out_of_memory();
+  return result == CUDA_ERROR_NOT_READY || result == CUDA_ERROR_DEINITIALIZED ||
+         call.entry().every_failure_is_probe || std::ranges::count(call.entry().probes, result) > 0;
+}
+
+// What the driver logged about this thread's latest failure; it keeps a log from CUDA 12.9 on.
+// A line is "[TIME][THREAD][CUDA][E] TEXT", and each failure's last says "Returning CODE ... from NAME".
+std::string driver_log(const Call& call) {
+  std::string buffer(25'600, '\0');
+  size_t size = buffer.size();
+  if (ask(real.cuLogsDumpToMemory, nullptr, buffer.data(), &size, 0U) != CUDA_SUCCESS) return {};
+  buffer.resize(std::min(size, buffer.size()));
+  const std::string thread = fmt::format("][{}][", pthread_self());
+  std::vector<std::string> pending;
+  std::vector<std::string> latest;
+  for (const std::string_view line : support::split(buffer, '\n')) {
+    const size_t start = line.find("] ");
+    if (start == std::string_view::npos || line.find(thread) > start) continue;
+    const std::string_view text = line.substr(start + 2);
+    if (!text.starts_with("Returning ")) {
+      pending.emplace_back(support::abbreviated(text, 400));
+      continue;
+    }
+    latest = std::exchange(pending, {});
+    if (text.find(call.name()) == std::string_view::npos) latest.clear();
+  }
+  return support::join(latest, "\n");
+}
+
+Verdict explain_parameters(Call& call) {
+  for (size_t index = 0; index < call.arguments().size(); ++index) {
+    const Parameter& parameter = call.entry().parameters[index];
+    const uint64_t value = call.arguments()[index];
+    if (parameter.use == Parameter::Use::handle) {
+      const auto object = call.tracker().objects.find(value);
+      if (!object || !object->ended || !serves_as(object->kind, parameter.kind)) continue;
+      return rules::ended_handle({call.name(), parameter.name, parameter.kind, value}, *object);
+    }
+    if (parameter.use == Parameter::Use::device_address && call.result() == CUDA_ERROR_INVALID_VALUE) {
+      const auto block = call.tracker().device.find(value);
+      if (block && block->ended) return rules::ended_block(call.name(), value, *block);
+    }
+  }
+  return std::nullopt;
+}
+
+Verdict find_cause(Call& call, Handler& handler) {
+  const ProcessState& process = ProcessState::get();
+  const CUresult result = call.result();
+  if (process.forked_after_use)
+    return rules::use_after_fork(call.name(), process.initialized_by, process.first_use);
+  if (result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+    if (Verdict verdict = explain_parameters(call)) return verdict;
+    return rules::check_current_context(call.name(), call.tracker().objects, current_context(),
+                                        call.thread().context_released);
+  }
+  if (Verdict verdict = handler.explain(call)) return verdict;
+  return explain_parameters(call);
+}
+
+bool is_lazy_start(const Call& call) {
+  const CUresult result = call.result();
+  const bool unprepared = result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (ProcessState::get().forked_after_use) return false;
+  return result == CUDA_ERROR_NOT_INITIALIZED || (unprepared && caller_is_runtime(call));
+}
+
+[[gnu::noinline]] CUresult get_current_context_failed(CUresult result, const void* frame) {
+  if (!ProcessState::get().forked_after_use) return result;
+  // The runtime's calls in a forked child get no further than this.
+  const EntryPoint& entry = *std::ranges::find(entry_points(), "cuCtxGetCurrent", &EntryPoint::symbol);
+  Call call(entry, {}, frame);
+  Handler handler;
+  call.admit(handler);
+  call.answer(result);
+  return call.finish(handler);
+}
+
+}  // namespace
+
+void explain_failure(Call& call, Handler& handler) {
+  forget_cause(call.result());
+  if (is_probe(call, handler) || is_lazy_start(call)) return;
+  const std::string log = driver_log(call);  // before our own questions add to it
+  Verdict verdict = find_cause(call, handler);
+  if (!verdict && user_settings().strict && call.result() != CUDA_ERROR_OUT_OF_MEMORY) {
+    verdict = Finding(findings::kCallFailed,
+                      fmt::format("{} failed with {}", call.name(), result_name(call.result())));
+  }
+  if (!verdict) return;
+  if (!log.empty()) verdict->add("driver log", log);
+  call.report_failure(std::move(*verdict), "the driver returned");
+}
+
+CUresult get_current_context(CUcontext* context) {
+  const CUresult result = real.cuCtxGetCurrent(context);
+  return result == CUDA_SUCCESS ? result : get_current_context_failed(result, __builtin_dwarf_cfa());
+}
+
+CUresult get_export_table(const void** table, const CUuuid* id) {
+  note_runtime(word(__builtin_return_address(0)));
+  return real.cuGetExportTable(table, id);
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,30 @@
+#include "intercept/driver/graph_nodes.hpp"
+
+namespace rollcage::intercept::driver {
+
+void SetNode::check(Call& call) {
+  if (!call.check_readable(node_, sizeof *node_, "nodeParams")) return;
+  switch (node_->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL: SetKernelNode(&node_->kernel).check(call); break;
+    case CU_GRAPH_NODE_TYPE_GRAPH: call.check_handle(Kind::graph, word(node_->graph.graph), "graph"); break;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+      call.check_handle(Kind::event, word(node_->eventWait.event), "event");
+      break;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+      call.check_handle(Kind::event, word(node_->eventRecord.event), "event");
+      break;
+    default: break;
+  }
+}
+
+void SetNode::update(Call& call) {
+  if (node_->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+    call.tracker().device.forget(node_->alloc.dptr, node_->alloc.bytesize);
+  if (node_->type == CU_GRAPH_NODE_TYPE_GRAPH) note_returned(call, Kind::graph, word(node_->graph.graph));
+  if (node_->type != CU_GRAPH_NODE_TYPE_CONDITIONAL || !node_->conditional.phGraph_out) return;
+  for (CUgraph body : std::span(node_->conditional.phGraph_out, node_->conditional.size)) {
+    note_returned(call, Kind::graph, word(body));
+  }
+}
+
+}  // namespace rollcage::intercept::driver

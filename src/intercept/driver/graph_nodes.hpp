@@ -1,0 +1,63 @@
+#pragma once
+
+#include "intercept/driver/launches.hpp"
+#include "intercept/driver/objects.hpp"
+
+// Handlers for the handles, arguments and memory that are inside the description of a graph node.
+namespace rollcage::intercept::driver {
+
+// For every version of CUDA_KERNEL_NODE_PARAMS.
+template <class Node>
+class SetKernelNode : public Handler {
+ public:
+  explicit SetKernelNode(const Node* node) : node_(node) {}
+
+  void check(Call& call) override {
+    if (!call.check_readable(node_, sizeof *node_, "nodeParams")) return;
+    uint64_t function = word(node_->func);
+    if constexpr (requires { node_->kern; }) {
+      if (function == 0) function = word(node_->kern);
+    }
+    if (call.check_handle(Kind::function, function, "func")) {
+      KernelArguments(function, node_->kernelParams, node_->extra).check(call);
+    }
+  }
+
+ private:
+  const Node* node_;
+};
+
+template <class Node>
+class GetKernelNode : public Handler {
+ public:
+  explicit GetKernelNode(const Node* node) : node_(node) {}
+
+  void update(Call& call) override {
+    note_returned(call, Kind::function, word(node_->func));
+    if constexpr (requires { node_->kern; }) note_returned(call, Kind::kernel, word(node_->kern));
+  }
+
+ private:
+  const Node* node_;
+};
+
+class AddAllocationNode : public Handler {
+ public:
+  explicit AddAllocationNode(const CUDA_MEM_ALLOC_NODE_PARAMS* node) : node_(node) {}
+  void update(Call& call) override { call.tracker().device.forget(node_->dptr, node_->bytesize); }
+
+ private:
+  const CUDA_MEM_ALLOC_NODE_PARAMS* node_;
+};
+
+class SetNode : public Handler {
+ public:
+  explicit SetNode(const CUgraphNodeParams* node) : node_(node) {}
+  void check(Call& call) override;
+  void update(Call& call) override;
+
+ private:
+  const CUgraphNodeParams* node_;
+};
+
+}  // namespace rollcage::intercept::driver

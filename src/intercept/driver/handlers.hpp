@@ -1,0 +1,13 @@
+#pragma once
+
+// Every handler that entry_points.txt names.
+#include "intercept/driver/addresses.hpp"
+#include "intercept/driver/allocations.hpp"
+#include "intercept/driver/causes.hpp"
+#include "intercept/driver/contexts.hpp"
+#include "intercept/driver/copies.hpp"
+#include "intercept/driver/failures.hpp"
+#include "intercept/driver/graph_nodes.hpp"
+#include "intercept/driver/launches.hpp"
+#include "intercept/driver/modules.hpp"
+#include "intercept/driver/objects.hpp"

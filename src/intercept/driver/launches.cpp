@@ -1,0 +1,127 @@
+#include "intercept/driver/launches.hpp"
+
+#include "intercept/driver/devices.hpp"
+#include "intercept/driver/modules.hpp"
+#include "rules/handles.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+rules::LaunchLimits ask_for_limits(const KernelArguments& arguments, const rules::LaunchShape& shape) {
+  const CUdevice device = current_device();
+  const auto of_device = [&](CUdevice_attribute name) { return attribute(name, device); };
+  const auto function = reinterpret_cast<CUfunction>(arguments.function());
+  const auto of_kernel = [&](CUfunction_attribute name) -> uint64_t {
+    int value = 0;
+    if (arguments.kind() == Kind::kernel) {
+      ask(real.cuKernelGetAttribute, &value, name, reinterpret_cast<CUkernel>(function), device);
+    } else {
+      ask(real.cuFuncGetAttribute, &value, name, function);
+    }
+    return value;
+  };
+  int resident_blocks = 0;
+  if (shape.cooperative) {
+    ask(real.cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident_blocks, function,
+        static_cast<int>(shape.block[0] * shape.block[1] * shape.block[2]), size_t{shape.shared_bytes});
+  }
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  ask(real.cuMemGetInfo_v2, &free_bytes, &total_bytes);
+  return {
+      .grid = {of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+               of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .block = {of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+      .block_threads = of_kernel(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .registers = of_kernel(CU_FUNC_ATTRIBUTE_NUM_REGS),
+      .static_shared_bytes = of_kernel(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+      .dynamic_shared_bytes = of_kernel(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
+      .device_shared_bytes = of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .frame_bytes = of_kernel(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+      .multiprocessors = of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .multiprocessor_threads = of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      .multiprocessor_blocks = static_cast<uint64_t>(resident_blocks),
+      .free_bytes = free_bytes};
+}
+
+uint64_t context_of_stream(Call& call) {
+  const auto stream = call.tracker().objects.find(call.stream());
+  const uint64_t context = stream ? stream->context : current_context();
+  return call.thread().find_live(Kind::green_context, context) ? 0 : context;
+}
+
+}  // namespace
+
+void Launch::check(Call& call) {
+  checked_ = true;
+  const bool readable = arguments_.check(call);
+  if (!arguments_.facts() || arguments_.facts()->recorded_name() == 0) return;
+  const auto narrow = [](uint32_t value) {
+    return static_cast<uint16_t>(std::min<uint32_t>(value, UINT16_MAX));
+  };
+  recorder::CallRecord& record = call.record();
+  record.kernel = arguments_.facts()->recorded_name();
+  record.launch = {{shape_.grid[0], shape_.grid[1], shape_.grid[2]},
+                   {narrow(shape_.block[0]), narrow(shape_.block[1]), narrow(shape_.block[2])},
+                   shape_.cooperative,
+                   shape_.shared_bytes};
+  if (readable) arguments_.check_pointers(call, record.launch);
+}
+
+Verdict Launch::explain(Call& call) {
+  if (!checked_ || arguments_.function() == 0) return std::nullopt;
+  const rules::LaunchUse use = arguments_.use(call);
+  switch (call.result()) {
+    case CUDA_ERROR_INVALID_HANDLE:
+      return rules::check_function_context(call.name(), call.tracker().objects, arguments_.function(),
+                                           context_of_stream(call));
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
+      return rules::cooperative_grid_too_large(use, shape_, ask_for_limits(arguments_, shape_));
+    case CUDA_ERROR_OUT_OF_MEMORY: return rules::check_frame(use, ask_for_limits(arguments_, shape_), true);
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: {
+      if (Verdict verdict = arguments_.explain(call)) return verdict;
+      const rules::LaunchLimits limits = ask_for_limits(arguments_, shape_);
+      if (Verdict verdict = rules::check_shape(use, shape_, limits)) return verdict;
+      return rules::check_frame(use, limits, false);
+    }
+    default: return explain_image(call, arguments_.facts() ? arguments_.facts()->image() : nullptr);
+  }
+}
+
+void ConfiguredLaunch::check(Call& call) {
+  if (!call.check_readable(config_, sizeof *config_, "config")) return;
+  call.set_stream(word(config_->hStream));
+  if (!call.check_handle(Kind::stream, word(config_->hStream), "hStream")) return;
+  shape_ = {{config_->gridDimX, config_->gridDimY, config_->gridDimZ},
+            {config_->blockDimX, config_->blockDimY, config_->blockDimZ},
+            config_->sharedMemBytes};
+  if (config_->numAttrs > 0 &&
+      !call.check_readable(config_->attrs, config_->numAttrs * sizeof *config_->attrs, "attrs"))
+    return;
+  for (const CUlaunchAttribute& option : std::span(config_->attrs, config_->numAttrs)) {
+    CUevent event = nullptr;
+    if (option.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) shape_.cooperative = option.value.cooperative != 0;
+    if (option.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) event = option.value.programmaticEvent.event;
+    if (option.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+      event = option.value.launchCompletionEvent.event;
+    if (!call.check_handle(Kind::event, word(event), "attrs")) return;
+  }
+  Launch::check(call);
+}
+
+void MultiDeviceLaunch::check(Call& call) {
+  if (count_ == 0 || !call.check_readable(launches_, count_ * sizeof *launches_, "launchParamsList")) return;
+  for (const CUDA_LAUNCH_PARAMS& launch : std::span(launches_, count_)) {
+    if (!call.check_handle(Kind::stream, word(launch.hStream), "hStream") ||
+        !call.check_handle(Kind::function, word(launch.function), "function")) {
+      return;
+    }
+    KernelArguments(word(launch.function), launch.kernelParams, nullptr).check(call);
+    if (call.answered()) return;
+  }
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "findings/finding.hpp"
+#include "tracker/tracker.hpp"
+
+// Rules read the tracker and the facts that they are given, and change nothing. This file has the lines of
+// evidence that several of them give.
+namespace rollcage::rules {
+
+using findings::Finding;
+using Verdict = std::optional<Finding>;
+
+// Where it was created and, if it has, how it ended. It becomes the finding's object.
+void add_history(Finding& finding, const tracker::Object& object);
+void add_history(Finding& finding, const tracker::Block& block);
+
+// "1,000 bytes", with "(1.5 MiB)" where that helps.
+std::string bytes(uint64_t count);
+
+}  // namespace rollcage::rules

@@ -1,0 +1,39 @@
+#include "tracker/captures.hpp"
+
+namespace rollcage::tracker {
+
+void Captures::begin(uint64_t stream) {
+  const std::lock_guard lock(mutex_);
+  origins_[stream] = stream;
+  any_ = true;
+}
+
+void Captures::end(uint64_t stream) {
+  if (!any()) return;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(origins_, [&](const auto& entry) { return entry.first == stream || entry.second == stream; });
+  any_ = !origins_.empty();
+}
+
+void Captures::record(uint64_t event, uint64_t stream) {
+  if (!any()) return;
+  const std::lock_guard lock(mutex_);
+  origins_.erase(event);
+  if (const auto found = origins_.find(stream); found != origins_.end())
+    origins_.emplace(event, found->second);
+}
+
+void Captures::wait(uint64_t stream, uint64_t event) {
+  if (!any()) return;
+  const std::lock_guard lock(mutex_);
+  if (const auto found = origins_.find(event); found != origins_.end())
+    origins_.emplace(stream, found->second);
+}
+
+bool Captures::holds(uint64_t stream) const {
+  if (!any()) return false;
+  const std::lock_guard lock(mutex_);
+  return origins_.contains(stream);
+}
+
+}  // namespace rollcage::tracker

@@ -1,0 +1,217 @@
+#!/usr/bin/env python3
+"""Write the driver's hooks from cuda.h and src/intercept/driver/entry_points.txt."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+HANDLE_KINDS = {
+    "CUcontext": "context",
+    "CUgreenCtx": "green_context",
+    "CUstream": "stream",
+    "CUevent": "event",
+    "CUmodule": "module",
+    "CUlibrary": "library",
+    "CUfunction": "function",
+    "CUkernel": "kernel",
+    "CUgraph": "graph",
+    "CUgraphExec": "graph_exec",
+    "CUlinkState": "link",
+    "CUmemoryPool": "pool",
+}
+ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "thin"}
+HEADERS = "#include <cuda.h>\n#include <cudaProfiler.h>\n"
+NOTICE = "// Written by tools/generate_hooks.py from entry_points.txt and cuda.h.\n"
+
+
+@dataclass(frozen=True)
+class Row:
+    patterns: list[str]
+    role: str
+    refusal: str
+    probes: str
+    handler: str
+
+
+@dataclass(frozen=True)
+class Parameter:
+    type: str
+    name: str
+
+    def use(self, handler: str) -> str:
+        """Its Parameter::Use and tracker::Kind. A handle that the handler is given to fill is the handler's."""
+        pointee = self.type.removesuffix("*")
+        if self.type in HANDLE_KINDS:
+            return f"Use::handle, Kind::{HANDLE_KINDS[self.type]}"
+        if pointee in HANDLE_KINDS and not re.search(rf"\b{self.name}\b", handler):
+            return f"Use::returned_handle, Kind::{HANDLE_KINDS[pointee]}"
+        return "Use::device_address" if self.type == "CUdeviceptr" else "Use::value"
+
+    def recorded_name(self) -> str:
+        is_address = (
+            "*" in self.type or self.type in HANDLE_KINDS or self.type.startswith(("CUdeviceptr", "CUarray"))
+        )
+        return ("*" if is_address or self.type == "CUgraphNode" else "") + self.name
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: list[Parameter]
+
+    @property
+    def base_name(self) -> str:
+        return re.sub(r"(_v\d+)?(_pt[sd][sz])?$", "", self.name)
+
+    @property
+    def has_32_bit_pointers(self) -> bool:
+        obsolete = re.compile(r"\b(CUdeviceptr|CUDA_MEMCPY[23]D)_v1\b")
+        return any(obsolete.search(parameter.type) for parameter in self.parameters)
+
+
+def read_table(path: Path) -> list[Row]:
+    rows = []
+    for number, line in enumerate(path.read_text().splitlines(), 1):
+        if not line.strip() or line.startswith("#"):
+            continue
+        columns = line.split(None, 4)
+        if len(columns) != 5 or columns[1] not in ROLES:
+            sys.exit(f"{path}:{number}: expected a name, role, refusal, probes and handler")
+        rows.append(Row(columns[0].split("|"), *columns[1:]))
+    return rows
+
+
+def preprocess(compiler: str, include: str) -> str:
+    command = [compiler, "-E", "-P", "-x", "c++", "-D__CUDA_API_VERSION_INTERNAL", "-I", include, "-"]
+    return subprocess.run(command, input=HEADERS, text=True, stdout=subprocess.PIPE, check=True).stdout
+
+
+def read_functions(header: str) -> list[Function]:
+    functions = {}
+    for name, declared in re.findall(r"\bCUresult\s+(cu\w+)\s*\(([^;]*)\)\s*;", header):
+        pieces = re.findall(r"\s*([^,]*?[\s*])(\w+)\s*(?:,|$)", " ".join(declared.split()))
+        parameters = [Parameter(re.sub(r"\s*\*", "*", type_).strip(), word) for type_, word in pieces]
+        functions[name] = Function(name, parameters)
+    return sorted(functions.values(), key=lambda function: function.name)
+
+
+def match_rows(functions: list[Function], rows: list[Row]) -> list[Row]:
+    """The row for each function. A pattern that decides nothing is a mistake in the table."""
+    choices = [(pattern, row) for row in rows for pattern in row.patterns]
+    chosen = [next(choice for choice in choices if fnmatchcase(f.base_name, choice[0])) for f in functions]
+    unused = {pattern for pattern, _ in choices} - {pattern for pattern, _ in chosen}
+    if unused:
+        sys.exit(f"entry_points.txt: no entry point is decided by {', '.join(sorted(unused))}")
+    return [row for _, row in chosen]
+
+
+def hook(index: int, function: Function, row: Row) -> str:
+    handler = "Handler()" if row.handler == "-" or function.has_32_bit_pointers else row.handler
+    names = [parameter.name for parameter in function.parameters]
+    described = ", ".join(f'{{"{p.name}", {p.use(handler)}}}' for p in function.parameters)
+    probes = [] if row.probes in ("-", "any") else [f"CUDA_ERROR_{code}" for code in row.probes.split(",")]
+    return f"""
+constexpr std::array<Parameter, {len(names)}> kParameters{index}{{{{{described}}}}};
+constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)}}};
+CUresult {function.name}_hook({", ".join(f"{p.type} {p.name}" for p in function.parameters)}) {{
+  const std::array<uint64_t, {len(names)}> words{{{", ".join(f"word({name})" for name in names)}}};
+  Call call(table[{index}], words, __builtin_dwarf_cfa());
+  auto handler = {handler};
+  if (call.admit(handler)) call.answer(real.{function.name}({", ".join(names)}));
+  return call.finish(handler);
+}}
+"""
+
+
+def entry(index: int, function: Function, row: Row) -> str:
+    start = f'"{function.name}", "{function.base_name}", reinterpret_cast<void**>(&real.{function.name})'
+    if row.role == "thin":
+        return f"    {{{start}, reinterpret_cast<void*>({row.handler}), Role::query}},\n"
+    recorded = ",".join(parameter.recorded_name() for parameter in function.parameters)
+    per_thread = str(function.name.endswith(("_ptsz", "_ptds"))).lower()
+    return (
+        f"    {{{start}, reinterpret_cast<void*>({function.name}_hook), Role::{row.role}, {per_thread},\n"
+        f"     CUDA_ERROR_{row.refusal}, {str(row.probes == 'any').lower()}, kProbes{index}, kParameters{index},\n"
+        f'     "{recorded}"}},\n'
+    )
+
+
+def hooks_source(functions: list[Function], rows: list[Row], header: str) -> str:
+    entries = list(enumerate(zip(functions, rows)))
+    codes = re.findall(r"\b(CUDA_SUCCESS|CUDA_ERROR_\w+)\s*=", header)
+    cases = "".join(f'    case {code}: return "{code}";\n' for code in codes)
+    return f"""{NOTICE}#include "intercept/driver/handlers.hpp"
+
+namespace rollcage::intercept::driver {{
+
+Functions real;
+extern EntryPoint table[{len(functions)}];
+
+namespace {{
+
+using recorder::Role;
+using tracker::Memory;
+using Use = Parameter::Use;
+{"".join(hook(index, *pair) for index, pair in entries if pair[1].role != "thin")}
+}}  // namespace
+
+EntryPoint table[{len(functions)}] = {{
+{"".join(entry(index, *pair) for index, pair in entries)}}};
+
+std::span<EntryPoint> entry_points() {{
+  return table;
+}}
+
+std::string_view result_name(CUresult result) {{
+  switch (result) {{
+{cases}  }}
+  return "an error of a newer driver";
+}}
+
+}}  // namespace rollcage::intercept::driver
+"""
+
+
+def functions_header(functions: list[Function]) -> str:
+    members = "".join(f"  decltype(&::{function.name}) {function.name};\n" for function in functions)
+    return f"""{NOTICE}#pragma once
+
+{HEADERS}
+namespace rollcage::intercept::driver {{
+
+struct Functions {{
+{members}}};
+
+}}  // namespace rollcage::intercept::driver
+"""
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", type=Path)
+    parser.add_argument("compiler")
+    parser.add_argument("include", help="the folder that holds cuda.h")
+    parser.add_argument("out", type=Path)
+    arguments = parser.parse_args()
+
+    header = preprocess(arguments.compiler, arguments.include)
+    functions = read_functions(header)
+    rows = match_rows(functions, read_table(arguments.table))
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    write_if_changed(arguments.out / "driver_functions.hpp", functions_header(functions))
+    write_if_changed(arguments.out / "driver_hooks.cpp", hooks_source(functions, rows, header))
+
+
+if __name__ == "__main__":
+    main()

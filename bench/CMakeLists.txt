@@ -1,0 +1,3 @@
+add_executable(call_costs call_costs.cpp)
+target_link_libraries(call_costs PRIVATE rollcage_support cuda_headers cuda_every_name)
+set_target_properties(call_costs PROPERTIES SKIP_BUILD_RPATH ON)

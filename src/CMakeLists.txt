@@ -25,10 +25,13 @@ install(TARGETS rollcage-audit DESTINATION lib/rollcage)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)
-add_custom_command(OUTPUT ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp DEPENDS ${hook_inputs}
+set(hook_outputs ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp ${generated}/driver_stub.cpp)
+add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs}
                    COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_CUDA_ROOT}/include ${generated})
+add_custom_target(driver_sources DEPENDS ${hook_outputs})
 rollcage_library(intercept/driver rollcage_intercept_guard rollcage_rules cuda_headers)
 target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp)
+add_dependencies(rollcage_intercept_driver driver_sources)
 set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
 # Has cuda.h declare every version of each entry point under its own name.

@@ -192,6 +192,11 @@ struct Functions {{
 """
 
 
+def stub_source(functions: list[Function]) -> str:
+    """For the tests and benchmarks to link against."""
+    return NOTICE + "".join(f'extern "C" void {function.name}() {{}}\n' for function in functions)
+
+
 def write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.write_text(text)
@@ -211,6 +216,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     write_if_changed(arguments.out / "driver_functions.hpp", functions_header(functions))
     write_if_changed(arguments.out / "driver_hooks.cpp", hooks_source(functions, rows, header))
+    write_if_changed(arguments.out / "driver_stub.cpp", stub_source(functions))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,185 @@
+// The host's cost of common driver calls. call_costs.py runs this with and without Rollcage, and compares.
+//
+// With "both" it also times the driver's own functions, past the hooks, in the same process and turn by turn,
+// which cancels most of the noise between processes. It prints "NAME NANOSECONDS [NANOSECONDS_DIRECT]".
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <barrier>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "support/file.hpp"
+
+namespace {
+
+constexpr char kPtx[] = R"(.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry add(.param .u64 a, .param .u64 b, .param .u64 c, .param .u32 n) {
+  .reg .b64 %a<7>; .reg .b32 %v<3>;
+  ld.param.u64 %a1, [a]; ld.param.u64 %a2, [b]; ld.param.u64 %a3, [c];
+  cvta.to.global.u64 %a4, %a1; cvta.to.global.u64 %a5, %a2; cvta.to.global.u64 %a6, %a3;
+  ld.global.u32 %v1, [%a4]; ld.global.u32 %v2, [%a5]; add.u32 %v1, %v1, %v2; st.global.u32 [%a6], %v1; ret;
+}
+)";
+constexpr size_t kSmall = 4096;
+constexpr size_t kLarge = 64 << 20;
+
+void must(CUresult result, int line = __builtin_LINE()) {
+  if (result == CUDA_SUCCESS) return;
+  std::fprintf(stderr, "call_costs: error %d on line %d\n", result, line);
+  std::exit(2);
+}
+
+// The address that the driver's file gives a function, whatever its symbol table in memory has come to say.
+void* direct_address(const std::string& name) {
+  link_map* map = nullptr;
+  dlinfo(dlopen("libcuda.so.1", RTLD_NOW), RTLD_DI_LINKMAP, &map);
+  static const std::string kFile = *rollcage::support::read_file(map->l_name);
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(kFile.data());
+  const auto* sections = reinterpret_cast<const Elf64_Shdr*>(&kFile[header.e_shoff]);
+  const auto& table =
+      *std::find_if(sections, sections + header.e_shnum, [](auto& one) { return one.sh_type == SHT_DYNSYM; });
+  const auto* symbols = reinterpret_cast<const Elf64_Sym*>(&kFile[table.sh_offset]);
+  const auto named = [&](const Elf64_Sym& symbol) {
+    return name == &kFile[sections[table.sh_link].sh_offset + symbol.st_name];
+  };
+  return reinterpret_cast<void*>(
+      map->l_addr + std::find_if(symbols, symbols + table.sh_size / sizeof *symbols, named)->st_value);
+}
+
+struct Api {
+  template <class Find>
+  explicit Api(Find find)
+      : get_current(reinterpret_cast<decltype(get_current)>(find("cuCtxGetCurrent"))),
+        launch(reinterpret_cast<decltype(launch)>(find("cuLaunchKernel"))),
+        to_device(reinterpret_cast<decltype(to_device)>(find("cuMemcpyHtoD_v2"))),
+        to_host(reinterpret_cast<decltype(to_host)>(find("cuMemcpyDtoH_v2"))),
+        allocate(reinterpret_cast<decltype(allocate)>(find("cuMemAllocAsync"))),
+        free(reinterpret_cast<decltype(free)>(find("cuMemFreeAsync"))) {}
+
+  decltype(&cuCtxGetCurrent) get_current;
+  decltype(&cuLaunchKernel) launch;
+  decltype(&cuMemcpyHtoD) to_device;
+  decltype(&cuMemcpyDtoH) to_host;
+  decltype(&cuMemAllocAsync) allocate;
+  decltype(&cuMemFreeAsync) free;
+};
+
+// What each thread has of its own.
+struct Lane {
+  Lane() : host(kLarge, 1) {
+    must(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    must(cuMemAlloc(&large, kLarge));
+    for (CUdeviceptr& block : small) must(cuMemAlloc(&block, kSmall));
+  }
+
+  CUstream stream = nullptr;
+  CUdeviceptr large = 0;
+  CUdeviceptr small[3] = {};
+  std::vector<char> host;
+};
+
+class Bench {
+ public:
+  Bench(size_t threads, int rounds, std::vector<Api> apis)
+      : lanes_(threads), rounds_(rounds), apis_(std::move(apis)) {
+    must(cuCtxGetCurrent(&context_));
+  }
+
+  // Prints the median over the rounds, for each API, of the time of one `step` on a thread.
+  template <class Step>
+  void measure(const char* name, int steps, Step step) {
+    std::vector<std::vector<double>> times(apis_.size());
+    std::barrier together(static_cast<ptrdiff_t>(lanes_.size()));
+    const auto work = [&](Lane& lane) {
+      must(cuCtxSetCurrent(context_));
+      for (size_t turn = 0; turn < (rounds_ + 1) * apis_.size(); ++turn) {
+        const size_t which = (turn + turn / apis_.size()) % apis_.size();
+        together.arrive_and_wait();
+        const auto start = std::chrono::steady_clock::now();
+        for (int count = 0; count < steps; ++count) step(apis_[which], lane);
+        if (lanes_.size() > 1) together.arrive_and_wait();
+        const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
+        if (&lane == lanes_.data() && turn >= apis_.size()) times[which].push_back(took.count() / steps);
+        must(cuStreamSynchronize(lane.stream));
+      }
+    };
+    {
+      std::vector<std::jthread> others;
+      for (size_t index = 1; index < lanes_.size(); ++index)
+        others.emplace_back(work, std::ref(lanes_[index]));
+      work(lanes_[0]);
+    }
+    std::printf("%s", name);
+    for (std::vector<double>& series : times) {
+      std::ranges::sort(series);
+      std::printf(" %.1f", series[series.size() / 2]);
+    }
+    std::printf("\n");
+  }
+
+ private:
+  CUcontext context_ = nullptr;
+  std::vector<Lane> lanes_;
+  size_t rounds_;
+  std::vector<Api> apis_;
+};
+
+}  // namespace
+
+// call_costs THREADS LIVE_ALLOCATIONS ROUNDS [both]; with 0 threads it only starts CUDA.
+int main(int count, char** arguments) {
+  if (count < 4) return 2;
+  CUcontext context = nullptr;
+  must(cuInit(0));
+  must(cuDevicePrimaryCtxRetain(&context, 0));
+  must(cuCtxSetCurrent(context));
+  const size_t threads = std::atoi(arguments[1]);
+  if (threads == 0) return 0;
+
+  CUmodule module = nullptr;
+  CUfunction kernel = nullptr;
+  must(cuModuleLoadData(&module, kPtx));
+  must(cuModuleGetFunction(&kernel, module, "add"));
+  for (int live = std::atoi(arguments[2]); live > 0; --live) {
+    CUdeviceptr block = 0;
+    must(cuMemAlloc(&block, 512));
+  }
+  std::vector<Api> apis{Api([](const char* name) { return dlsym(RTLD_DEFAULT, name); })};
+  if (count > 4) apis.emplace_back(direct_address);
+  const int rounds = std::atoi(arguments[3]);
+  Bench bench(threads, rounds, apis);
+  const int share = static_cast<int>(threads);
+
+  bench.measure("cuCtxGetCurrent", 5000, [](const Api& api, Lane&) {
+    CUcontext current = nullptr;
+    must(api.get_current(&current));
+  });
+  bench.measure("launch", 200, [&](const Api& api, Lane& lane) {
+    unsigned length = 1;
+    void* values[] = {&lane.small[0], &lane.small[1], &lane.small[2], &length};
+    must(api.launch(kernel, 1, 1, 1, 1, 1, 1, 0, lane.stream, values, nullptr));
+  });
+  bench.measure("4KiB-to-device", 200 / share, [](const Api& api, Lane& lane) {
+    must(api.to_device(lane.large, lane.host.data(), kSmall));
+  });
+  bench.measure("4KiB-to-host", 200 / share,
+                [](const Api& api, Lane& lane) { must(api.to_host(lane.host.data(), lane.large, kSmall)); });
+  bench.measure("pool-allocate-and-free", 200, [](const Api& api, Lane& lane) {
+    CUdeviceptr block = 0;
+    must(api.allocate(&block, kSmall, lane.stream));
+    must(api.free(block, lane.stream));
+  });
+  Bench(threads, std::max(3, rounds / 4 / share), apis)
+      .measure("64MiB-to-host", 1,
+               [](const Api& api, Lane& lane) { must(api.to_host(lane.host.data(), lane.large, kLarge)); });
+}

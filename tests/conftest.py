@@ -1,0 +1,43 @@
+import functools
+
+import pytest
+from harness import Tree, has_gpu, run_in
+
+
+def pytest_addoption(parser):
+    parser.addoption("--preset", default="release", choices=["release", "sanitize"], help="the build to test")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no GPU")
+    if item.get_closest_marker("unsanitized") and item.config.getoption("preset") == "sanitize":
+        pytest.skip("not with ASan in every process")
+
+
+@pytest.fixture(scope="session")
+def tree(pytestconfig):
+    return Tree(pytestconfig)
+
+
+@pytest.fixture
+def driver(request):
+    """Which libcuda the programs get: the real one in a test marked `gpu`, else the test double."""
+    return "gpu" if request.node.get_closest_marker("gpu") else "double"
+
+
+@pytest.fixture
+def environment(tree, driver, tmp_path):
+    return {**tree.environment(double=driver == "double"), "ROLLCAGE_CACHE_DIR": str(tmp_path / "cache")}
+
+
+@pytest.fixture
+def bare(environment, tmp_path):
+    """Runs a command in the test's own folder, and returns a harness.Run."""
+    return functools.partial(run_in, tmp_path, environment)
+
+
+@pytest.fixture
+def rollcage(bare, tree):
+    """The same with `rollcage` in front."""
+    return functools.partial(bare, tree.rollcage)

@@ -1,0 +1,315 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "double/double.hpp"
+
+namespace cuda_double {
+namespace {
+
+pid_t initialized_by;
+CUctx_st primary{false, 0};
+auto& ended_streams = *new std::vector<CUstream>;
+
+void end(CUcontext context) {
+  context->alive = false;
+  context->fault = context->pending_fault = CUDA_SUCCESS;
+  ++context->generation;
+}
+
+CUresult wait_for_work() {
+  if (const CUresult result = initialized()) return result;
+  if (!context_stack.empty()) std::this_thread::sleep_until(context_stack.back()->busy_until);
+  ENTER(usable());
+  return context_stack.back()->fault = context_stack.back()->pending_fault;
+}
+
+CUresult poll_work() {
+  ENTER(usable());
+  return std::chrono::steady_clock::now() < context_stack.back()->busy_until ? CUDA_ERROR_NOT_READY
+                                                                             : CUDA_SUCCESS;
+}
+
+template <class Object>
+CUresult create(Object** object, const Owned& owner) {
+  *object = new Object{owner};
+  return CUDA_SUCCESS;
+}
+
+CUresult destroy(Owned* object) {
+  ENTER(initialized());
+  crash_unless_alive(object);
+  object->destroyed = true;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult initialized() {
+  return initialized_by == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+CUresult usable() {
+  if (const CUresult result = initialized()) return result;
+  if (context_stack.empty()) return CUDA_ERROR_INVALID_CONTEXT;
+  return context_stack.back()->alive ? context_stack.back()->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+Owned owned_by_current() {
+  return {context_stack.back(), context_stack.back()->generation};
+}
+
+void crash_unless_alive(const Owned* object) {
+  if (!object->alive()) raise(SIGSEGV);
+}
+
+void crash_unless_alive(CUstream stream) {
+  if (stream > CU_STREAM_PER_THREAD) crash_unless_alive(static_cast<Owned*>(stream));
+}
+
+}  // namespace cuda_double
+
+using namespace cuda_double;
+
+CUresult cuInit(unsigned /*flags*/) {
+  if (initialized_by == 0) initialized_by = getpid();
+  return initialized();
+}
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = 13000;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult result, const char** name) {
+  static thread_local std::string text;
+  *name = (text = "CUDA_ERROR_" + std::to_string(result)).c_str();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult result, const char** text) {
+  *text = result == CUDA_SUCCESS ? "no error" : "an error";
+  return CUDA_SUCCESS;
+}
+
+// Like the real one, it returns its own addresses and not what its symbol table has come to say.
+CUresult cuGetProcAddress(const char* name, void** address, int /*version*/, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult* /*status*/) {
+  const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+  const std::map<std::string, void*> known{
+      {"cuStreamQuery", reinterpret_cast<void*>(cuStreamQuery)},
+      {"cuMemcpyDtoHAsync",
+       reinterpret_cast<void*>(per_thread ? cuMemcpyDtoHAsync_v2_ptsz : cuMemcpyDtoHAsync)}};
+  *address = known.contains(name) ? known.at(name) : nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  *device = 0;
+  return ordinal == 0 ? initialized() : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
+  std::strncpy(name, "Test double", size);
+  return initialized();
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+  const std::map<CUdevice_attribute, int> known{{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+                                                {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, INT32_MAX},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 65535},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 65535},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 1024},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 1024},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 64},
+                                                {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048}};
+  *value = known.contains(attribute) ? known.at(attribute) : 0;
+  return attribute < CU_DEVICE_ATTRIBUTE_MAX ? initialized() : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
+  ENTER(initialized());
+  primary.alive = true;
+  ++primary.references;
+  *context = &primary;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) {
+  ENTER(initialized());
+  if (--primary.references == 0) end(&primary);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice /*device*/) {
+  ENTER(initialized());
+  end(&primary);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice /*device*/, unsigned* flags, int* active) {
+  *flags = 0;
+  *active = primary.alive;
+  return initialized();
+}
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*options*/, unsigned /*flags*/,
+                     CUdevice /*device*/) {
+  ENTER(initialized());
+  context_stack.push_back(*context = new CUctx_st);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  ENTER(initialized());
+  if (!context->alive) return CUDA_ERROR_INVALID_CONTEXT;
+  end(context);
+  if (!context_stack.empty() && context_stack.back() == context) context_stack.pop_back();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxAttach(CUcontext* context, unsigned /*flags*/) {
+  ENTER(usable());
+  ++(*context = context_stack.back())->references;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDetach(CUcontext context) {
+  return --context->references == 0 ? cuCtxDestroy(context) : CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  context_stack.push_back(context);
+  return initialized();
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  if (context_stack.empty()) return CUDA_ERROR_INVALID_CONTEXT;
+  if (context) *context = context_stack.back();
+  context_stack.pop_back();
+  return initialized();
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  cuCtxPopCurrent(nullptr);
+  return context ? cuCtxPushCurrent(context) : initialized();
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = context_stack.empty() ? nullptr : context_stack.back();
+  return initialized();
+}
+
+CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = 0;
+  return context_stack.empty() ? CUDA_ERROR_INVALID_CONTEXT : initialized();
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  *id = reinterpret_cast<uintptr_t>(context);
+  return context->alive ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult cuCtxSynchronize() {
+  return wait_for_work();
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  ENTER(usable());
+  if (ended_streams.empty()) return create(stream, owned_by_current());
+  *(*stream = ended_streams.back()) = {owned_by_current()};
+  ended_streams.pop_back();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  if (initialized() != CUDA_SUCCESS) raise(SIGSEGV);
+  ENTER(destroy(stream));
+  ended_streams.push_back(stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  crash_unless_alive(stream);
+  return poll_work();
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  crash_unless_alive(stream);
+  return wait_for_work();
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  return cuEventRecord(event, stream);
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  crash_unless_alive(stream);
+  stream->capturing = true;
+  return usable();
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  stream->capturing = false;
+  return cuGraphCreate(graph, 0);
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  ENTER(usable());
+  return create(event, owned_by_current());
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  return destroy(event);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  ENTER(usable());
+  crash_unless_alive(event);
+  crash_unless_alive(stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  crash_unless_alive(event);
+  return poll_work();
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  crash_unless_alive(event);
+  return wait_for_work();
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
+  return create(graph, {});
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return destroy(graph);
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+  crash_unless_alive(graph);
+  return create(executable, {});
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return destroy(executable);
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  crash_unless_alive(executable);
+  crash_unless_alive(stream);
+  return usable();
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* /*properties*/) {
+  return create(pool, {});
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool) {
+  return destroy(pool);
+}

@@ -1,0 +1,90 @@
+#pragma once
+
+// A stand-in for libcuda, so that the tests can run with no GPU. It is never installed.
+//
+// It does what the real driver was seen to do, crashes included. The scenarios in tests/driver run on both,
+// and expect the same of each. It runs no device code: it knows the kernels `store` and `spin` by name.
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+extern "C" CUresult cuMemcpyDtoHAsync_v2_ptsz(void* to, CUdeviceptr from, size_t size, CUstream stream);
+#pragma GCC visibility pop
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "formats/ptx_pointers.hpp"
+
+// Objects are never freed, so that using an ended one crashes every time. A new stream takes an ended one's
+// address, as it often does in the real driver.
+struct CUctx_st {
+  bool alive = true;
+  int references = 1;
+  int generation = 0;
+  CUresult pending_fault = CUDA_SUCCESS;  // becomes `fault` at the next wait
+  CUresult fault = CUDA_SUCCESS;
+  std::chrono::steady_clock::time_point busy_until;
+};
+
+namespace cuda_double {
+
+struct Owned {
+  CUcontext context = nullptr;
+  int generation = 0;
+  bool destroyed = false;
+
+  bool alive() const {
+    return !destroyed && (!context || (context->alive && context->generation == generation));
+  }
+};
+
+struct Allocation : Owned {
+  enum class Kind { device, pinned, registered } kind;
+  size_t size;
+  char* bytes;
+};
+
+inline std::recursive_mutex mutex;
+inline auto& allocations = *new std::map<uint64_t, Allocation>;
+inline thread_local std::vector<CUcontext> context_stack;
+
+CUresult initialized();
+// Also that the thread has a live context which has not faulted.
+CUresult usable();
+Owned owned_by_current();
+void crash_unless_alive(const Owned* object);
+void crash_unless_alive(CUstream stream);
+// The live allocation that holds the address.
+std::pair<const uint64_t, Allocation>* find_allocation(uint64_t address);
+
+}  // namespace cuda_double
+
+struct CUstream_st : cuda_double::Owned {
+  bool capturing = false;
+};
+struct CUevent_st : cuda_double::Owned {};
+struct CUgraph_st : cuda_double::Owned {};
+struct CUgraphExec_st : cuda_double::Owned {};
+struct CUmemPoolHandle_st : cuda_double::Owned {};
+struct CUlinkState_st : cuda_double::Owned {
+  std::string text;
+};
+struct CUfunc_st {
+  CUmodule module;
+  std::string name;
+  std::vector<std::pair<size_t, size_t>> parameters;  // offset and size
+  uint64_t frame_bytes;
+};
+struct CUmod_st : cuda_double::Owned {
+  std::map<std::string, CUfunc_st> functions;
+};
+
+// Starts an entry point: takes the lock, and returns early with the result of `condition` if that is a
+// failure.
+#define ENTER(condition)                          \
+  const std::lock_guard lock(cuda_double::mutex); \
+  if (const CUresult entered = (condition)) return entered

@@ -1,0 +1,3 @@
+extern "C" __global__ void store(unsigned* out, unsigned value) {
+  out[threadIdx.x] = value;
+}

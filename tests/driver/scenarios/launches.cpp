@@ -1,0 +1,184 @@
+#include <vector>
+
+#include "driver/scenarios/scenario.hpp"
+
+namespace scenarios {
+namespace {
+
+CUresult launch_with_buffer(size_t size) {
+  uint64_t buffer[4] = {on_device(4), 7};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   CU_LAUNCH_PARAM_END};
+  return cuLaunchKernel(function(), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra);
+}
+
+CUresult launch_shaped(unsigned grid, unsigned block, unsigned shared, bool cooperative = false) {
+  void* arguments[] = {on_host(8)};
+  CUfunction kernel = function("ignore");
+  return cooperative ? cuLaunchCooperativeKernel(kernel, grid, 1, 1, block, 1, 1, shared, nullptr, arguments)
+                     : cuLaunchKernel(kernel, grid, 1, 1, block, 1, 1, shared, nullptr, arguments, nullptr);
+}
+
+CUresult launch_frame(size_t bytes) {
+  return launch_store(function("big_frame", load(kernels_ptx(bytes))), on_device(4));
+}
+
+MISTAKE(too_few_arguments, "launch-arguments-invalid", ERROR_INVALID_VALUE, "argument 2 of the kernel's 2") {
+  CUdeviceptr out = on_device(4);
+  void* arguments[] = {&out, nullptr};
+  return launch(function(), arguments);
+}
+
+MISTAKE(values_for_addresses, "launch-arguments-invalid", ERROR_INVALID_VALUE, "it is a device pointer") {
+  void* arguments[] = {reinterpret_cast<void*>(on_device(4)), reinterpret_cast<void*>(7)};
+  return launch(function(), arguments);
+}
+
+MISTAKE(argument_array_ends_early, "launch-arguments-invalid", ERROR_INVALID_VALUE, "must have 2 entries") {
+  CUdeviceptr out = on_device(4);
+  void** arguments = reinterpret_cast<void**>(on_host(kPage) + kPage) - 1;
+  arguments[0] = &out;
+  return launch(function(), arguments);
+}
+
+MISTAKE(no_argument_array, "launch-arguments-invalid", ERROR_INVALID_VALUE, "the driver returned") {
+  return launch(function(), nullptr);
+}
+
+MISTAKE(argument_unmapped_after_use, "launch-arguments-invalid", ERROR_INVALID_VALUE, "no readable memory") {
+  CUfunction kernel = function("ignore");
+  void* arguments[] = {on_host(kPage)};
+  for (int round = 0; round < 1000; ++round) must(launch(kernel, arguments));
+  munmap(arguments[0], kPage);
+  return launch(kernel, arguments);
+}
+
+CORRECT(arguments_on_the_heap_and_at_a_mappings_end, SUCCESS) {
+  std::vector<CUdeviceptr> out{on_device(4)};
+  char* value = on_host(kPage) + kPage - 4;
+  value[0] = 9;
+  std::vector<void*> arguments{out.data(), value};
+  must(launch(function(), arguments.data()));
+  unsigned stored = 0;
+  must(cuMemcpyDtoH(&stored, out[0], 4));
+  expect(stored == 9);
+  return CUDA_SUCCESS;
+}
+
+MISTAKE(buffer_too_long, "launch-buffer-size", ERROR_LAUNCH_OUT_OF_RESOURCES, "16 bytes of arguments") {
+  return launch_with_buffer(16);
+}
+
+MISTAKE(buffer_too_short, "launch-buffer-size", SUCCESS, "warning[") {
+  return launch_with_buffer(8);
+}
+
+CORRECT(buffer_of_the_right_size, SUCCESS) {
+  return launch_with_buffer(12);
+}
+
+MISTAKE(freed_argument, "argument-freed", SUCCESS, "PTX reads or writes through it") {
+  CUfunction kernel = function();
+  return launch_store(kernel, freed_on_device());
+}
+
+MISTAKE(argument_freed_between_launches, "argument-freed", SUCCESS, "by cuMemFree") {
+  CUfunction kernel = function();
+  on_device(4);
+  const CUdeviceptr out = on_device(4);
+  must(launch_store(kernel, out));
+  must(cuMemFree(out));
+  return launch_store(kernel, out);
+}
+
+MISTAKE(freed_argument_in_a_record, "argument-freed", SUCCESS, "store_field") {
+  CUfunction kernel = function("store_field");
+  uint64_t record[] = {1, freed_on_device()};
+  void* arguments[] = {record};
+  return launch(kernel, arguments);
+}
+
+MISTAKE(freed_argument_of_a_fatbin, "argument-freed", SUCCESS, "argument 1 of") {
+  CUfunction kernel = function("store", load(built("kernel.fatbin")));
+  return launch_store(kernel, freed_on_device());
+}
+
+MISTAKE(freed_argument_of_linked_ptx, "argument-freed", SUCCESS, "argument 1 of") {
+  std::string ptx = kernels_ptx();
+  CUlinkState link = nullptr;
+  void* image = nullptr;
+  size_t size = 0;
+  must(cuLinkCreate(0, nullptr, nullptr, &link));
+  must(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "kernels", 0, nullptr, nullptr));
+  must(cuLinkComplete(link, &image, &size));
+  CUfunction kernel = function("store", load(std::string(static_cast<char*>(image), size)));
+  must(cuLinkDestroy(link));
+  return launch_store(kernel, freed_on_device());
+}
+
+SCENARIO(number_that_looks_freed, "argument-freed", CUDA_ERROR_INVALID_VALUE, "not known whether", kStrict) {
+  CUfunction kernel = function("ignore");
+  return launch_store(kernel, freed_on_device());
+}
+
+MISTAKE(host_argument, "argument-host-memory", SUCCESS, "sent to the driver all the same") {
+  return launch_store(function(), address_of(on_host(kPage)));
+}
+
+CORRECT(pinned_argument, SUCCESS) {
+  char* out = pinned(kPage);
+  must(launch_store(function(), address_of(out)));
+  must(cuCtxSynchronize());
+  expect(out[0] == 7);
+  return CUDA_SUCCESS;
+}
+
+MISTAKE(frame_does_not_fit, "local-memory-too-large", ERROR_OUT_OF_MEMORY, "x 270,336 resident threads") {
+  // Takes enough that the frames cannot fit on a larger GPU either.
+  size_t free = 0;
+  size_t total = 0;
+  must(cuMemGetInfo(&free, &total));
+  if (free > 100'000 * kMiB) on_device(free - 100'000 * kMiB);
+  return launch_frame(480'000);
+}
+
+MISTAKE(frame_over_the_limit, "local-memory-too-large", ERROR_INVALID_VALUE, "under 512 KiB") {
+  return launch_frame(900'000);
+}
+
+CORRECT(frame_that_fits, SUCCESS) {
+  return launch_frame(4096);
+}
+
+MISTAKE(cooperative_grid_too_large, "cooperative-grid-too-large", ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
+        "= 2,112 blocks") {
+  return launch_shaped(2113, 128, 0, true);
+}
+
+CORRECT(cooperative_grid_that_fits, SUCCESS) {
+  return launch_shaped(2112, 128, 0, true);
+}
+
+MISTAKE(too_much_shared_memory, "shared-memory-limit", ERROR_INVALID_VALUE, "allows 49,152 bytes") {
+  return launch_shaped(1, 1, 49'153);
+}
+
+MISTAKE(empty_grid, "launch-dimensions", ERROR_INVALID_VALUE, "an empty grid") {
+  return launch_shaped(0, 1, 0);
+}
+
+MISTAKE(block_too_large, "launch-dimensions", ERROR_INVALID_VALUE, "1025x1x1") {
+  return launch_shaped(1, 1025, 0);
+}
+
+GPU_MISTAKE(the_drivers_log_is_included, "launch-dimensions", ERROR_INVALID_VALUE,
+            "driver log Grid Dimension") {
+  return launch_shaped(0, 1, 0);
+}
+
+CORRECT(launch_at_every_limit, SUCCESS) {
+  return launch_shaped(1, 1024, 49'152);
+}
+
+}  // namespace
+}  // namespace scenarios

@@ -1,0 +1,72 @@
+"""Real clients on a real GPU."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+from harness import line_of, read_json
+
+pytestmark = pytest.mark.gpu
+
+CLIENTS = Path(__file__).parent / "clients"
+VARIABLES = {"PYTHONPATH": CLIENTS, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+def need(client):
+    if not importlib.util.find_spec(client):
+        pytest.skip(f"{client} is not installed")
+
+
+def assert_saw_everything(run):
+    """The program's last call was a deliberate mistake, whose incident shows what had been seen before it."""
+    (incident,) = run.incidents
+    assert any(
+        call["call"].startswith(("cuLaunchKernel", "cuGraphLaunch"))
+        for call in read_json(incident / "calls.json")
+    )
+    assert not [fact for fact in read_json(incident / "versions.json") if fact.startswith("unseen")]
+
+
+@pytest.mark.parametrize("client", ["numba", "cupy", "torch", "triton", "jax"])
+def test_correct_client_cannot_tell(client, bare, rollcage):
+    need(client)
+    command = [sys.executable, CLIENTS / "correct.py", client]
+    expected = bare(*command, env=VARIABLES)
+    assert expected.returncode == 0, expected
+    run = rollcage(*command, "then a mistake", env=VARIABLES)
+    assert (run.returncode, run.stdout, run.rules) == (0, expected.stdout, ["handle-invalid"]), run
+    assert_saw_everything(run)
+
+
+@pytest.mark.parametrize("program", ["static_runtime", "static_runtime_per_thread"])
+def test_static_runtime_cannot_tell(program, bare, rollcage, tree):
+    run = rollcage("--strict", tree.program(program))
+    assert (run.returncode, run.stdout, run.stderr) == (0, bare(tree.program(program)).stdout, ""), run
+
+
+def test_mistake_on_static_runtime_names_its_line(rollcage, tree):
+    run = rollcage(tree.program("static_runtime"), "mistake")
+    assert run.stdout.endswith("cudaErrorInvalidResourceHandle\n"), run
+    assert (
+        f"static_runtime.cu:{line_of(CLIENTS / 'static_runtime.cu', '// the mistake')} in main" in run.stderr
+    ), run
+    assert_saw_everything(run)
+
+
+@pytest.mark.parametrize(
+    ("client", "rule"),
+    [("numba", "host-range-invalid"), ("cupy", "stream-destroyed"), ("torch", "host-range-invalid")],
+)
+def test_mistake_becomes_the_clients_exception(client, rule, rollcage):
+    need(client)
+    script = CLIENTS / "mistaken.py"
+    run = rollcage(sys.executable, script, client, env=VARIABLES)
+    assert (run.returncode, run.rules) == (0, [rule]), run
+    assert run.stdout.startswith("raised "), run
+    marked = [
+        number for number, text in enumerate(script.read_text().splitlines(), 1) if f"# {client}'s" in text
+    ]
+    assert marked
+    for number in marked:
+        assert f"mistaken.py:{number} in use_{client}" in run.stderr, run

@@ -1,0 +1,100 @@
+"""Finds what the build made, and runs programs with and without Rollcage."""
+
+import ctypes
+import functools
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+
+
+@functools.cache
+def has_gpu():
+    """Asked in a child, since a process that has initialised CUDA cannot fork usefully."""
+    child = os.fork()
+    if child == 0:
+        try:
+            os._exit(0 if ctypes.CDLL("libcuda.so.1").cuInit(0) == 0 else 1)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
+class Tree:
+    """One preset's build folder and staged tree."""
+
+    def __init__(self, config):
+        self.sanitized = config.getoption("preset") == "sanitize"
+        self.build = SOURCE / "build" / config.getoption("preset")
+        self.stage = self.build / "stage" if self.sanitized else SOURCE / "build/stage"
+        self.rollcage = self.stage / "bin/rollcage"
+        self.double = self.build / "tests/double/libcuda.so.1"
+
+    def program(self, name):
+        return self.build / "tests" / name
+
+    def environment(self, double):
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("ROLLCAGE_")}
+        if double:
+            variables["LD_LIBRARY_PATH"] = str(self.double.parent)
+        if self.sanitized:
+            # The guard is then built with ASan, whose runtime must be in every process from the start.
+            variables["LD_PRELOAD"] = _compiler_file("libasan.so") + ":" + _compiler_file("libstdc++.so.6")
+            variables["ASAN_OPTIONS"] = (
+                "detect_leaks=0:handle_segv=0:handle_sigbus=0:allocator_may_return_null=1"
+            )
+        return variables
+
+
+@functools.cache
+def _compiler_file(name):
+    return subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+
+
+@dataclass
+class Run:
+    returncode: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    def __repr__(self):
+        return f"status {self.returncode}\n--- stdout\n{self.stdout}--- stderr\n{self.stderr}"
+
+    @property
+    def incidents(self):
+        """Their folders, oldest first."""
+        folders = [path.parent for path in self.folder.glob("rollcage-reports/*/finding.json")]
+        return sorted(folders, key=lambda folder: read_json(folder / "finding.json")["time"])
+
+    @property
+    def findings(self):
+        return [read_json(folder / "finding.json") for folder in self.incidents]
+
+    @property
+    def rules(self):
+        return [finding["rule"] for finding in self.findings]
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def run_in(folder, environment, *command, env=None, timeout=120, **options):
+    """`env` is added to `environment`; other options are subprocess.run's."""
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**environment, **{name: str(value) for name, value in (env or {}).items()}},
+        timeout=timeout,
+        **{"cwd": folder, "capture_output": True, "text": True, "errors": "replace", **options},
+    )
+    return Run(done.returncode, done.stdout, done.stderr, folder)
+
+
+def line_of(path, text):
+    """The number of the one line of the file that holds the text."""
+    (number,) = [number for number, line in enumerate(path.read_text().splitlines(), 1) if text in line]
+    return number

@@ -12,7 +12,7 @@ rollcage_library(recorder rollcage_findings)
 rollcage_helper(rollcage-symbols recorder/symbols_main.cpp rollcage_support static::dw)
 rollcage_library(incident rollcage_recorder)
 rollcage_library(intercept/guard rollcage_incident rollcage_settings)
-rollcage_library(supervise rollcage_incident rollcage_settings)
+rollcage_library(supervise rollcage_incident rollcage_settings rollcage_compile)
 rollcage_library(cli rollcage_supervise)
 
 file(GLOB auditor_sources CONFIGURE_DEPENDS intercept/loader/*.cpp intercept/loader/*.S)
@@ -23,13 +23,22 @@ target_compile_options(rollcage-audit PRIVATE
 target_link_options(rollcage-audit PRIVATE -nostdlib LINKER:--no-undefined)
 install(TARGETS rollcage-audit DESTINATION lib/rollcage)
 
+rollcage_library(inspect rollcage_formats rollcage_settings)
+rollcage_library(compile rollcage_inspect cuda_headers)
+rollcage_library(compile/worker rollcage_compile)
+rollcage_helper(rollcage-worker compile/worker/main.cpp rollcage_compile_worker)
+target_link_options(rollcage-worker PRIVATE
+                    LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/compile/worker/stand_ins.list)
+rollcage_library(intercept/compilers rollcage_intercept_guard rollcage_compile)
+rollcage_library(intercept/jit rollcage_intercept_compilers)
+
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)
 set(hook_outputs ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp ${generated}/driver_stub.cpp)
 add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs}
                    COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_CUDA_ROOT}/include ${generated})
 add_custom_target(driver_sources DEPENDS ${hook_outputs})
-rollcage_library(intercept/driver rollcage_intercept_guard rollcage_rules cuda_headers)
+rollcage_library(intercept/driver rollcage_intercept_jit rollcage_rules cuda_headers)
 target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp)
 add_dependencies(rollcage_intercept_driver driver_sources)
 set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,6 +4,9 @@ rollcage_unit_tests(support)
 rollcage_unit_tests(settings)
 rollcage_unit_tests(formats)
 include(formats/samples.cmake)
+rollcage_unit_tests(inspect)
+rollcage_unit_tests(compile)
+include(compile/stand_in.cmake)
 
 # Something to link against that has every name of the driver's. It is never loaded.
 set(stub_source ${PROJECT_BINARY_DIR}/src/generated/driver_stub.cpp)

@@ -4,11 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "settings/settings.hpp"
+
 // One function for each command. main.cpp alone parses arguments; each returns the exit status.
 namespace rollcage::cli {
 
 // For arguments or input that cannot be used.
 constexpr int kUnusable = 2;
+
+// Leaves in each option's variable the value that wins: the flag's, else the variable's, else the file's.
+support::Result<settings::Settings> settle(const std::map<std::string, std::string>& flags);
 
 // `flags` are the options that were given, by name, each as its variable would hold it.
 int run(const std::map<std::string, std::string>& flags, const std::vector<std::string>& program);
@@ -17,5 +22,16 @@ int run(const std::map<std::string, std::string>& flags, const std::vector<std::
 int explain(const std::string& id);
 // The whole catalogue as docs/rules.md.
 int explain_as_markdown();
+
+struct CheckRequest {
+  std::vector<std::string> files;
+  std::string library;       // the compiler that they are bound for, if it is known
+  std::string architecture;  // likewise
+  bool json = false;
+};
+int check(const CheckRequest& request);
+
+// Empties the cache, or else describes it.
+int cache(bool clear);
 
 }  // namespace rollcage::cli

@@ -29,7 +29,9 @@ class CommandLine {
     app_.require_subcommand(1);
     app_.footer(kExamples);
     add_run();
+    add_check();
     add_explain();
+    add_cache();
   }
 
   int execute(Arguments arguments) {
@@ -75,6 +77,23 @@ class CommandLine {
     });
   }
 
+  void add_check() {
+    CLI::App* command =
+        app_.add_subcommand("check", "Look for known faults in PTX, NVVM IR, cubins and fatbins");
+    command->add_option("FILE", check_.files, "- is standard input")->required();
+    command->add_flag("--json", check_.json, "Print the findings as JSON");
+    command->add_option("--library", check_.library, "Check for this compiler, not for all")
+        ->type_name("PATH");
+    command->add_option("--arch", check_.architecture, "Check for this architecture")->type_name("sm_NN");
+    command->callback([this] { status_ = check(check_); });
+  }
+
+  void add_cache() {
+    CLI::App* command = app_.add_subcommand("cache", "Describe or empty the cache of compiles");
+    CLI::Option* action = command->add_option("ACTION")->required()->check(CLI::IsMember({"stats", "clear"}));
+    command->callback([=, this] { status_ = cache(action->as<std::string>() == "clear"); });
+  }
+
   void add_explain() {
     CLI::App* command = app_.add_subcommand("explain", "Say what a rule means, or list the rules");
     CLI::Option* rule = command->add_option("RULE");
@@ -109,6 +128,7 @@ class CommandLine {
                 "rollcage"};
   std::map<std::string, std::string> flags_;
   Arguments program_;
+  CheckRequest check_;
   int status_ = 0;
 };
 

@@ -8,9 +8,7 @@
 #include "support/path.hpp"
 
 namespace rollcage::cli {
-namespace {
 
-// Leaves in each option's variable the value that wins: the flag's, else the variable's, else the file's.
 support::Result<settings::Settings> settle(const std::map<std::string, std::string>& flags) {
   const auto file = read_config_file();
   if (!file) return file.error();
@@ -33,8 +31,6 @@ support::Result<settings::Settings> settle(const std::map<std::string, std::stri
   }
   return settings::from_environment();
 }
-
-}  // namespace
 
 int run(const std::map<std::string, std::string>& flags, const std::vector<std::string>& program) {
   const auto settings = settle(flags);

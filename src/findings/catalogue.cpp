@@ -1,5 +1,6 @@
 #include "findings/catalogue.hpp"
 
+#include "findings/catalogue/compilers.hpp"
 #include "findings/catalogue/handles.hpp"
 #include "findings/catalogue/images.hpp"
 #include "findings/catalogue/launches.hpp"
@@ -14,6 +15,7 @@ std::span<const Subject> catalogue() {
       {"Memory and copies", kMemoryRules},
       {"Launches", kLaunchRules},
       {"Images", kImageRules},
+      {"Compilers and device code", kCompilerRules},
       {"The process", kProcessRules},
   };
   return kSubjects;

@@ -136,4 +136,11 @@ std::vector<CubinSymbol> cubin_symbols(std::string_view bytes) {
   return symbols;
 }
 
+std::vector<std::string_view> cubin_string_tables(std::string_view bytes) {
+  const SectionTable sections(bytes);
+  const uint16_t section_names = read_at<Elf64_Ehdr>(bytes, 0).value_or(Elf64_Ehdr{}).e_shstrndx;
+  return {sections.contents(sections.at(sections.find(SHT_SYMTAB).sh_link)),
+          sections.contents(sections.at(section_names))};
+}
+
 }  // namespace rollcage::formats

@@ -25,4 +25,7 @@ struct CubinSymbol {
 
 std::vector<CubinSymbol> cubin_symbols(std::string_view bytes);
 
+// The tables of NUL-terminated names, for symbols and for sections.
+std::vector<std::string_view> cubin_string_tables(std::string_view bytes);
+
 }  // namespace rollcage::formats

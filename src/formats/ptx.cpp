@@ -98,7 +98,8 @@ void read_ptx_body(PtxTokens& tokens, PtxFunction& function, PtxModule& module) 
   const std::string_view start = tokens.position();
   for (size_t depth = 1; depth > 0;) {
     const std::string_view statement = tokens.next_statement();
-    if (statement.empty()) break;
+    module.unfinished = statement.empty();
+    if (module.unfinished) break;
     if (statement[0] == '{') {
       ++depth;
     } else if (statement[0] == '}') {
@@ -132,6 +133,7 @@ void read_ptx_function(PtxTokens& tokens, std::string_view keyword, PtxModule& m
       continue;
     }
     tokens.next();
+    module.unfinished = token.empty();
     if (token == "{") read_ptx_body(tokens, function, module);
     if (token.empty() || token == "{" || token == ";") break;
   }

@@ -45,6 +45,7 @@ struct PtxModule {
   PtxHeader header;
   std::vector<PtxFile> files;
   std::vector<PtxFunction> functions;
+  bool unfinished = false;  // the text ends inside the last of them
 };
 
 // Whether the first thing after the comments is a directive.

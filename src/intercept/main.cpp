@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "intercept/compilers/compilers.hpp"
 #include "intercept/driver/bind.hpp"
 #include "intercept/loader/exports.hpp"
 #include "recorder/store.hpp"
@@ -23,7 +24,7 @@ void note_files(const Library& library) {
 void* choose_hook(Export& called) {
   note_files(*called.library);
   if (called.library->family == Family::driver) return driver::bind(called);
-  return called.real;
+  return bind_compiler(called);
 }
 
 }  // namespace

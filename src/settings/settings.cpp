@@ -40,6 +40,16 @@ Result<> assign(Settings& settings, std::string_view text) {
   return {};
 }
 
+// A repair must leave a name or a path shorter than the limit.
+template <uint64_t Thresholds::*Member, uint64_t Least = 1>
+Result<> assign_limit(Settings& settings, std::string_view text) {
+  const auto value = parse_size(text);
+  if (!value) return value.error();
+  if (*value < Least) return Error{"the least is " + std::to_string(Least)};
+  settings.limits.*Member = *value;
+  return {};
+}
+
 using enum Option::Form;
 
 constexpr Option kOptions[] = {
@@ -51,6 +61,33 @@ constexpr Option kOptions[] = {
      assign<&Settings::strict, parse_switch>},
     {"suppress", list, "RULE", "Neither report this rule nor refuse a call for it; may be repeated",
      assign<&Settings::suppress, parse_rules>},
+    {"no-repair", flag, "", "Give the compilers their inputs unchanged",
+     assign<&Settings::no_repair, parse_switch>},
+    {"force-repair", flag, "", "Shorten long names even for compilers that can hold them",
+     assign<&Settings::force_repair, parse_switch>},
+    {"no-cache", flag, "", "Neither read nor write the cache of compiles",
+     assign<&Settings::no_cache, parse_switch>},
+    {"cache-dir", path, "DIR", "Where the cache is (default ~/.cache/rollcage)",
+     assign<&Settings::cache_dir, parse_text>},
+    {"cache-size", value, "SIZE", "The most that the cache may hold (default 1G)",
+     assign<&Settings::cache_size, parse_size>},
+    {"compile-timeout", value, "S", "End a compile after S seconds (default never)",
+     assign<&Settings::compile_timeout, parse_seconds>},
+    {"compile-memory", value, "SIZE", "End a compile that holds more (default most of the free memory)",
+     assign<&Settings::compile_memory, parse_size>},
+    {"isolate-driver-jit", flag, "",
+     "Compile all of the driver's PTX in a worker, whose context takes GPU memory",
+     assign<&Settings::isolate_driver_jit, parse_switch>},
+    {"name-limit", value, "N", "The longest identifier that is left alone (default 16383)",
+     assign_limit<&Thresholds::name, 200>},
+    {"path-limit", value, "N", "The longest source path that is left alone (default 16000)",
+     assign_limit<&Thresholds::path, 1000>},
+    {"copy-limit", value, "SIZE", "Warn of a larger copy of one value in device code (default 1M)",
+     assign_limit<&Thresholds::copy>},
+    {"argument-limit", value, "N", "Refuse a noinline function's argument of more scalars (default 50000)",
+     assign_limit<&Thresholds::argument>},
+    {"frame-limit", value, "SIZE", "Warn of more local memory a thread (default 256K)",
+     assign_limit<&Thresholds::frame>},
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "settings/thresholds.hpp"
 #include "support/result.hpp"
 
 namespace rollcage::settings {
@@ -17,6 +18,16 @@ struct Settings {
   int error_exitcode = 0;  // 0 keeps the program's status
   bool strict = false;
   std::vector<std::string> suppress;
+
+  bool no_repair = false;
+  bool force_repair = false;
+  bool no_cache = false;
+  std::string cache_dir;  // empty for the XDG cache folder
+  uint64_t cache_size = uint64_t{1} << 30;
+  double compile_timeout = 0;   // 0 for none
+  uint64_t compile_memory = 0;  // 0 for most of what is free
+  bool isolate_driver_jit = false;
+  Thresholds limits;
 
   bool suppresses(std::string_view rule) const;
 };

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "incident/writer.hpp"
+#include "supervise/compile_in_flight.hpp"
 #include "supervise/post_mortem.hpp"
 #include "supervise/program.hpp"
 #include "supervise/signals.hpp"
@@ -124,6 +125,7 @@ class Supervisor {
     incident::Incident incident =
         incident::assemble(std::move(*finding), recorder::Reader(recording), death.pid);
     if (incident.process.program.empty()) incident.process.program = name;
+    add_compile_in_flight(incident, settings_);
     incident::publish(incident, settings_.out);
   }
 

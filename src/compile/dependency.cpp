@@ -1,0 +1,80 @@
+#include "compile/dependency.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <filesystem>
+
+#include "formats/ptx_tokens.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::compile {
+namespace {
+
+// In pieces, because a compiler is a file of 100 MB.
+support::Digest digest_of_file(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return {};
+  if (!S_ISREG(status.st_mode)) return {1, status.st_mode & S_IFMT};
+  const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  support::Digest whole{2, 0};
+  std::string piece(std::min<size_t>(status.st_size + 1, 256 << 10), '\0');
+  for (;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), piece.data(), piece.size()));
+    if (count <= 0) return count == 0 ? whole : support::Digest{3, 0};
+    whole = whole.then({piece.data(), static_cast<size_t>(count)});
+  }
+}
+
+support::Digest digest_of_status(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return {};
+  if (!S_ISREG(status.st_mode)) return {1, status.st_mode & S_IFMT};
+  return support::digest(fmt::format("{} {}", status.st_size, status.st_mtime));
+}
+
+}  // namespace
+
+support::Digest observe(Dependency::Kind kind, const std::string& subject) {
+  std::error_code ignored;
+  switch (kind) {
+    case Dependency::Kind::contents:
+    case Dependency::Kind::library: return digest_of_file(subject);
+    case Dependency::Kind::status: return digest_of_status(subject);
+    case Dependency::Kind::resolution:
+      return support::digest(std::filesystem::canonical(subject, ignored).native());
+    case Dependency::Kind::folder: return support::digest(std::filesystem::current_path(ignored).native());
+    case Dependency::Kind::variable: {
+      const char* value = std::getenv(subject.c_str());
+      return value ? support::digest(value) : support::Digest{};
+    }
+    default: return {};
+  }
+}
+
+support::Digest settled_identity(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || status.st_ctime + 2 > std::time(nullptr)) return {};
+  return support::digest(fmt::format("{} {} {} {} {}.{} {}.{}", path, status.st_dev, status.st_ino,
+                                     status.st_size, status.st_mtime, status.st_mtim.tv_nsec, status.st_ctime,
+                                     status.st_ctim.tv_nsec));
+}
+
+bool mentions_time(std::string_view text) {
+  // The start of such a name counts too: the preprocessor can paste on the rest.
+  for (const std::string_view start : {"__TI", "__DA"}) {
+    for (size_t at = text.find(start); at != text.npos; at = text.find(start, at + 1)) {
+      size_t end = at;
+      while (end < text.size() && end < at + 16 && formats::is_ptx_name_character(text[end])) ++end;
+      for (const std::string_view macro : {"__TIME__", "__DATE__", "__TIMESTAMP__"}) {
+        if (macro.starts_with(text.substr(at, end - at))) return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace rollcage::compile

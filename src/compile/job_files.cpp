@@ -1,0 +1,148 @@
+#include "compile/job_files.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "findings/json.hpp"
+#include "formats/image.hpp"
+#include "formats/ir.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::compile {
+namespace {
+
+using findings::Json;
+
+constexpr int kJobFormat = 1;
+constexpr std::string_view kStepNames[] = {
+    "create",       "add",    "add-lazily", "add-file", "name-expression",
+    "set-pch-heap", "verify", "compile",    "load"};
+
+// JSON cannot hold a string that is not UTF-8, so any that is not plain is a list of its bytes.
+Json exact_text(const std::string& text) {
+  if (support::printable(text) == text) return text;
+  return std::vector<unsigned char>(text.begin(), text.end());
+}
+
+std::string text_from(const Json& json) {
+  if (json.is_string()) return json.get<std::string>();
+  const auto bytes = json.get<std::vector<unsigned char>>();
+  return {bytes.begin(), bytes.end()};
+}
+
+std::string_view extension_for(Family family, std::string_view bytes) {
+  if (family == Family::nvrtc) return "cu";
+  if (formats::looks_like_bitcode(bytes)) return "bc";
+  switch (formats::image_kind(bytes)) {
+    case formats::ImageKind::ptx: return "ptx";
+    case formats::ImageKind::cubin: return "cubin";
+    case formats::ImageKind::fatbin: return "fatbin";
+    default: return family == Family::nvvm ? "ll" : "bin";
+  }
+}
+
+support::Result<std::string> read_plain_file(const std::string& folder, const std::string& name) {
+  const std::string path = folder + "/" + name;
+  struct stat status {};
+  if (name.find('/') != name.npos) return support::Error{"'" + name + "' is outside the folder"};
+  if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+    return support::Error{path + " is not a plain file"};
+  return support::read_file(path);
+}
+
+std::vector<Input> load_inputs(const std::string& folder, const Json& list) {
+  std::vector<Input> inputs;
+  for (const Json& entry : list) {
+    const auto file = entry.at("file").get<std::string>();
+    auto bytes = read_plain_file(folder, file);
+    if (!bytes) throw std::runtime_error(bytes.error().message);
+    // Not an error to edit an input by hand, but then its size is to be taken out of job.json.
+    if (bytes->size() != entry.value("size", bytes->size())) {
+      throw std::runtime_error(
+          fmt::format("{} has {} bytes, not the {} recorded", file, bytes->size(), entry.at("size").dump()));
+    }
+    Input& input = inputs.emplace_back(Input{{}, std::move(*bytes), entry.value("type", 0)});
+    if (entry.contains("name")) input.name = text_from(entry.at("name"));
+  }
+  return inputs;
+}
+
+Call load_call(const std::string& folder, const Json& entry, const Job& job) {
+  const auto name = entry.at("step").get<std::string>();
+  const auto* step = std::ranges::find(kStepNames, name);
+  Call call{static_cast<Step>(step - kStepNames), {}, load_inputs(folder, entry.at("inputs"))};
+  for (const Json& option : entry.at("options")) call.options.push_back(text_from(option));
+  const bool first = call.step == Step::create || call.step == Step::load;
+  if (step == std::end(kStepNames) || function_name(job.compiler.family, call.step).empty() ||
+      first != job.calls.empty()) {
+    throw std::runtime_error(fmt::format("call {} cannot be '{}'", job.calls.size() + 1, name));
+  }
+  return call;
+}
+
+Job job_from(const std::string& folder, const Json& json) {
+  if (const int format = json.at("format").get<int>(); format != kJobFormat) {
+    throw std::runtime_error(
+        fmt::format("it has format {}, and this Rollcage reads format {}", format, kJobFormat));
+  }
+  const Json& compiler = json.at("compiler");
+  const auto id = compiler.at("family").get<std::string>();
+  const auto family = find_family(id);
+  if (!family) throw std::runtime_error("the compiler '" + id + "' is unknown");
+  Job job{{*family, text_from(compiler.at("path")), formats::parse_version(compiler.value("release", "")),
+           formats::parse_version(compiler.value("ir_version", ""))},
+          compiler.value("abi", "")};
+  for (const Json& entry : json.at("calls")) job.calls.push_back(load_call(folder, entry, job));
+  if (job.calls.empty()) throw std::runtime_error("it has no calls");
+  job.files_read = load_inputs(folder, json.at("files_read"));
+  return job;
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::string>> job_files(const Job& job) {
+  std::vector<std::pair<std::string, std::string>> files;
+  const auto store = [&](const std::vector<Input>& inputs, std::string_view stem) {
+    Json list = Json::array();
+    for (const Input& input : inputs) {
+      files.emplace_back(
+          fmt::format("{}-{}.{}", stem, files.size() + 1, extension_for(job.compiler.family, input.bytes)),
+          input.bytes);
+      list.push_back({{"file", files.back().first}, {"size", input.bytes.size()}, {"type", input.type}});
+      if (input.name) list.back()["name"] = exact_text(*input.name);
+    }
+    return list;
+  };
+  Json compiler = {{"family", traits(job.compiler.family).id}, {"path", exact_text(job.compiler.path)}};
+  if (job.compiler.release) compiler["release"] = job.compiler.release.text();
+  if (job.compiler.ir_version) compiler["ir_version"] = job.compiler.ir_version.text();
+  if (!job.abi.empty()) compiler["abi"] = job.abi;
+  Json json = {{"format", kJobFormat}, {"compiler", compiler}, {"calls", Json::array()}};
+  for (const Call& call : job.calls) {
+    Json options = Json::array();
+    for (const std::string& option : call.options) options.push_back(exact_text(option));
+    json["calls"].push_back({{"step", kStepNames[static_cast<size_t>(call.step)]},
+                             {"options", options},
+                             {"inputs", store(call.inputs, "input")}});
+  }
+  json["files_read"] = store(job.files_read, "header");
+  files.emplace_back("job.json", findings::dump(json));
+  return files;
+}
+
+support::Result<Job> load_job(const std::string& folder) {
+  const auto text = read_plain_file(folder, "job.json");
+  if (!text) return text.error();
+  try {
+    return job_from(folder, Json::parse(*text));
+  } catch (const std::exception& error) {
+    return support::Error{fmt::format("{}/job.json is unusable: {}", folder, error.what())};
+  }
+}
+
+}  // namespace rollcage::compile

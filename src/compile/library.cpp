@@ -1,0 +1,97 @@
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstring>
+
+#include "compile/engine.hpp"
+
+namespace rollcage::compile {
+namespace {
+
+// libNVVM has no call that gives its toolkit's version, but it writes it at the top of all PTX.
+formats::Version release_in_library_at(uintptr_t load_address) {
+  struct Search {
+    ElfW(Addr) base;
+    formats::Version found;
+  };
+  Search search{load_address};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* data) {
+        auto& [base, found] = *static_cast<Search*>(data);
+        if (object->dlpi_addr != base) return 0;
+        // Constants follow the code, so the search goes backwards, a piece at a time.
+        constexpr std::string_view kBanner = "Cuda compilation tools, release ";
+        constexpr size_t kPiece = 1 << 20;
+        for (int index = object->dlpi_phnum; index-- > 0 && !found;) {
+          const ElfW(Phdr)& segment = object->dlpi_phdr[index];
+          if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
+          const std::string_view bytes(reinterpret_cast<const char*>(base + segment.p_vaddr),
+                                       segment.p_filesz);
+          for (size_t piece = bytes.size() / kPiece + 1; piece-- > 0 && !found;) {
+            const std::string_view part = bytes.substr(piece * kPiece, kPiece + kBanner.size());
+            const auto* at =
+                static_cast<const char*>(memmem(part.data(), part.size(), kBanner.data(), kBanner.size()));
+            if (at) found = formats::parse_version(bytes.substr(at - bytes.data() + kBanner.size(), 8));
+          }
+        }
+        return 1;
+      },
+      &search);
+  return search.found;
+}
+
+}  // namespace
+
+support::Result<Library> Library::open(const std::string& path) {
+  if (void* handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return Library(handle);
+  return support::Error{dlerror()};
+}
+
+void Library::close() const {
+  dlclose(handle_);
+}
+
+void* Library::find(const std::string& name) const {
+  void* address = dlsym(handle_, name.c_str());
+  if (!address) dlerror();  // or the program would find our failure there
+  return address;
+}
+
+uintptr_t Library::load_address() const {
+  link_map* map = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_addr : 0;
+}
+
+support::Result<Compiler> identify_compiler(const std::string& path) {
+  const auto library = Library::open(path);
+  if (!library) return library.error();
+  // The program must still be able to unload it.
+  const std::unique_ptr<const Library, void (*)(const Library*)> closer(
+      &*library, [](const Library* opened) { opened->close(); });
+  Compiler compiler{.path = path};
+  formats::Version& release = compiler.release;
+  if (library->find("nvvmIRVersion")) {
+    formats::Version debug;
+    library->call("nvvmIRVersion", &compiler.ir_version.major, &compiler.ir_version.minor, &debug.major,
+                  &debug.minor);
+    release = release_in_library_at(library->load_address());
+  } else if (library->call("nvrtcVersion", &release.major, &release.minor) == 0) {
+    compiler.family = Family::nvrtc;
+  } else if (library->call("nvJitLinkVersion", &release.major, &release.minor) == 0 ||
+             library->find("__nvJitLinkCreate_12_0")) {
+    compiler.family = Family::jitlink;
+  } else if (int version = 0; library->call("cuDriverGetVersion", &version) == 0) {
+    compiler.family = Family::driver;
+    release = {version / 1000, version % 1000 / 10};
+  } else {
+    return support::Error{path + " is not libNVVM, NVRTC, nvJitLink or the CUDA driver"};
+  }
+  return compiler;
+}
+
+const Input& first_input(const Call& call) {
+  static const Input& none = *new Input;
+  return call.inputs.empty() ? none : call.inputs[0];
+}
+
+}  // namespace rollcage::compile

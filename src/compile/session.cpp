@@ -1,0 +1,178 @@
+#include "compile/session.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+
+#include "compile/wire.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::compile {
+namespace {
+
+// Beyond this many, a handle that the program keeps open does not keep its worker.
+constexpr size_t kMostIdleWorkers = 64;
+constexpr int kNvrtcBuiltinsFailure = 7;
+
+bool has_kind(const std::vector<Dependency>& dependencies, Dependency::Kind kind) {
+  return std::ranges::count(dependencies, kind, &Dependency::kind) > 0;
+}
+
+bool call_mentions_time(const Call& call) {
+  return std::ranges::any_of(call.options, mentions_time) ||
+         std::ranges::any_of(call.inputs, mentions_time, &Input::bytes);
+}
+
+// Timings must be fresh, and -no-cache is the program's own wish.
+bool forbids_caching(const Call& call) {
+  return find_option(call.options, {"time", "fdevice-time-trace", "no-cache"}).has_value();
+}
+
+}  // namespace
+
+Job Session::evidence() const {
+  Job job = job_;
+  for (const Dependency& dependency : dependencies_) {
+    std::error_code ignored;
+    if (dependency.kind != Dependency::Kind::contents ||
+        !std::filesystem::is_regular_file(dependency.subject, ignored))
+      continue;
+    if (auto bytes = support::read_file(dependency.subject))
+      job.files_read.push_back({dependency.subject, std::move(*bytes)});
+  }
+  return job;
+}
+
+void Session::append(Call call) {
+  job_.calls.push_back(std::move(call));
+  looked_up_ = false;
+  found_.reset();
+  clean_under_ = {};
+}
+
+void Session::withdraw_last() {
+  job_.calls.pop_back();
+  keys_.resize(std::min(keys_.size(), job_.calls.size()));
+  unstored_.clear();
+}
+
+bool Session::wants_lasting_worker() const {
+  return job_.compiler.family == Family::nvrtc &&
+         find_option(job_.calls.back().options, {"pch", "create-pch", "use-pch"});
+}
+
+bool Session::can_cache() {
+  if (wants_lasting_worker() || job_.compiler.family == Family::driver) cache_.reset();
+  while (cache_ && keys_.size() < job_.calls.size()) {
+    const Call& call = job_.calls[keys_.size()];
+    if (cache_->folder().empty() || forbids_caching(call) ||
+        (job_.compiler.family == Family::nvrtc && call_mentions_time(call))) {
+      cache_.reset();
+      break;
+    }
+    const support::Digest before =
+        keys_.empty() ? cache_->contents_of(job_.compiler.path).then(job_.abi) : keys_.back();
+    keys_.push_back(before.then(encode(call)));
+  }
+  return cache_.has_value();
+}
+
+bool Session::still_holds(const std::vector<Dependency>& dependencies) const {
+  return std::ranges::all_of(dependencies, [&](const Dependency& dependency) {
+    if (dependency.kind == Dependency::Kind::side_effect) return false;
+    return dependency.seen == (dependency.kind == Dependency::Kind::library && cache_
+                                   ? cache_->contents_of(dependency.subject)
+                                   : observe(dependency.kind, dependency.subject));
+  });
+}
+
+void Session::look_up() {
+  // Once a worker has had to start, the entries of the calls before are still to be stored.
+  if (std::exchange(looked_up_, true) || !can_cache() || !unstored_.empty()) return;
+  const auto entry = cache_ ? cache_->find(keys_.back()) : std::nullopt;
+  std::vector<Dependency> dependencies;
+  support::Digest checks;
+  Reply reply;
+  if (!entry || !decode(*entry, dependencies, checks, reply) || !still_holds(dependencies)) return;
+  found_ = std::move(reply);
+  clean_under_ = checks;
+}
+
+bool Session::is_cached_as_clean(const support::Digest& checks) {
+  look_up();
+  return clean_under_ == checks;
+}
+
+void Session::keep(const Outcome& outcome) {
+  if (outcome.fate != Outcome::Fate::replied || !cache_) return;
+  // Looking again catches a header that was edited during the compile.
+  if (outcome.reply.status != 0 || !still_holds(dependencies_)) return cache_.reset();
+  unstored_.push_back({keys_.back(), encode(dependencies_, clean_under_, outcome.reply)});
+  if (!is_final(job_.calls.back().step)) return;
+  for (const Entry& entry : std::exchange(unstored_, {})) {
+    static std::atomic_flag said;
+    const auto stored = cache_->store(entry.key, entry.value);
+    if (!stored && !said.test_and_set())
+      support::notice("compiles are not being cached: " + stored.error().message);
+  }
+  cache_->count(false);
+}
+
+Outcome Session::run(const Watch& watch) {
+  if (watch.cancelled && watch.cancelled()) return {Outcome::Fate::cancelled};
+  if (engine_) return run_in_process();
+  look_up();
+  if (found_) {
+    if (cache_ && is_final(job_.calls.back().step)) cache_->count(true);
+    return {.reply = std::move(*found_), .cached = true};
+  }
+  Outcome outcome = run_in_worker(watch);
+  if (has_kind(dependencies_, Dependency::Kind::program)) {
+    return {.fate = Outcome::Fate::unavailable,
+            .cause = "the compile reads one of the program's own descriptors"};
+  }
+  // The program may find them by a run path of its own. Once it has, they are among the companions.
+  if (job_.compiler.family == Family::nvrtc && outcome.reply.status == kNvrtcBuiltinsFailure) {
+    return {.fate = Outcome::Fate::unavailable, .cause = "a worker cannot load its builtins library"};
+  }
+  keep(outcome);
+  return outcome;
+}
+
+Outcome Session::run_in_worker(const Watch& watch) {
+  std::unique_lock<std::mutex> lasting;
+  if (!worker_ || !worker_->usable() || wants_lasting_worker()) {
+    auto worker = wants_lasting_worker() ? Worker::borrow_lasting(job_, lasting) : Worker::start(job_);
+    if (!worker) return {.fate = Outcome::Fate::unavailable, .cause = worker.error().message};
+    worker_ = *worker;
+    calls_made_ = 0;
+  }
+  Outcome outcome;
+  while (calls_made_ < job_.calls.size() && outcome.fate == Outcome::Fate::replied) {
+    outcome = worker_->run(job_.calls[calls_made_++], watch);
+  }
+  dependencies_ = worker_->dependencies();
+  if (lasting || !worker_->usable() || is_final(job_.calls.back().step) ||
+      Worker::population() > kMostIdleWorkers)
+    worker_.reset();
+  return outcome;
+}
+
+bool Session::move_into_process(const Watch& watch) {
+  if (engine_) return true;
+  const auto library = Library::open(job_.compiler.path);
+  if (!library || job_.compiler.family == Family::driver) return false;
+  worker_.reset();
+  calls_made_ = 0;
+  engine_ = make_compiler_engine(*library, job_, watch.cancelled);
+  return true;
+}
+
+Outcome Session::run_in_process() {
+  Outcome outcome;
+  while (calls_made_ < job_.calls.size())
+    outcome.reply = engine_->run(engine_calls_.emplace_back(job_.calls[calls_made_++]));
+  return outcome;
+}
+
+}  // namespace rollcage::compile

@@ -1,0 +1,151 @@
+#include "compile/worker/serve.hpp"
+
+#include <fcntl.h>
+#include <link.h>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include <csignal>
+#include <cstdio>
+#include <deque>
+
+#include "compile/channel.hpp"
+#include "compile/wire.hpp"
+#include "compile/worker/observer.hpp"
+
+namespace rollcage::compile::worker {
+namespace {
+
+int program_socket = -1;
+uintptr_t compiler_start;
+uintptr_t compiler_end;  // of its read-only segments
+
+void locate_compiler(const Library& library) {
+  compiler_start = compiler_end = library.load_address();
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void*) {
+        if (object->dlpi_addr != compiler_start) return 0;
+        for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            compiler_end = compiler_start + segment.p_vaddr + segment.p_memsz;
+        }
+        return 1;
+      },
+      nullptr);
+}
+
+// Where a compiler crashed tells one crash from another.
+void send_crash_site(int signal_number) {
+  _Unwind_Backtrace(
+      [](_Unwind_Context* frame, void*) {
+        const uintptr_t address = _Unwind_GetIP(frame);
+        if (address < compiler_start || address >= compiler_end) return _URC_NO_REASON;
+        const struct {
+          MessageHeader header;
+          uint64_t offset;
+        } message{{Topic::crash_site, sizeof(uint64_t)}, address - compiler_start};
+        send(program_socket, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+        return _URC_END_OF_STACK;
+      },
+      nullptr);
+  raise(signal_number);
+}
+
+void catch_crashes() {
+  static char spare_stack[256 << 10];
+  const stack_t stack{spare_stack, 0, sizeof spare_stack};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action {};
+  action.sa_handler = send_crash_site;
+  action.sa_flags = SA_ONSTACK | SA_RESETHAND | SA_NODEFER;
+  for (const int signal_number : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT})
+    sigaction(signal_number, &action, nullptr);
+}
+
+// A fresh fork takes a page fault for all that it touches, which doubles the time of a small compile. While
+// no job has come, the faults are taken in advance.
+void warm_up() {
+  constexpr size_t kHeap = 32 << 20;
+  constexpr size_t kStride = 2 << 20;
+  const auto populate = [](uintptr_t start, uintptr_t end, int advice) {
+    pollfd job{program_socket, POLLIN, 0};
+    for (start &= ~uintptr_t{4095}; start < end && poll(&job, 1, 0) == 0; start += kStride) {
+      madvise(reinterpret_cast<void*>(start), std::min(end - start, +kStride), advice);
+    }
+  };
+  mallopt(M_TRIM_THRESHOLD, 8 * kHeap);
+  mallopt(M_MMAP_THRESHOLD, kHeap);
+  void* volatile heap = malloc(kHeap - kStride);
+  const auto start = reinterpret_cast<uintptr_t>(heap);
+  populate(compiler_start, compiler_end, MADV_POPULATE_READ);
+  populate(start, start + kHeap - kStride, MADV_POPULATE_WRITE);
+  free(heap);
+}
+
+// If the machine does run out of memory, the kernel should pick us rather than the program.
+void volunteer_for_the_oom_killer() {
+  const support::Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+  (void)support::write_all(score.get(), "1000");
+}
+
+support::Result<std::unique_ptr<Engine>> begin_job(const Message& message, Family family,
+                                                   const support::Result<Library>& library) {
+  Job job{{family}};
+  std::vector<std::string> environment;
+  if (!library) return library.error();
+  if (!decode(message.bytes, job.abi, job.device, environment) || message.descriptors.size() != 3) {
+    return support::Error{"the worker and the program are of different versions"};
+  }
+  if (fchdir(message.descriptors[0].get()) != 0)
+    return support::system_error("cannot enter the working folder");
+  dup2(message.descriptors[1].get(), STDOUT_FILENO);
+  dup2(message.descriptors[2].get(), STDERR_FILENO);
+  clearenv();
+  for (const std::string& entry : environment) {
+    const size_t equals = entry.find('=');
+    if (equals != entry.npos) setenv(entry.substr(0, equals).c_str(), entry.c_str() + equals + 1, 0);
+  }
+  if (family == Family::driver) return make_driver_engine(*library, job);
+  return make_compiler_engine(*library, job, {});
+}
+
+}  // namespace
+
+void serve(int socket, Family family, const support::Result<Library>& library) {
+  program_socket = socket;
+  volunteer_for_the_oom_killer();
+  if (library) locate_compiler(*library);
+  catch_crashes();
+  if (family != Family::driver) warm_up();
+
+  std::deque<Call> calls;
+  std::unique_ptr<Engine> engine;
+  while (const auto message = receive_message(socket)) {
+    if (message->topic == Topic::begin) {
+      engine.reset();
+      calls.clear();
+      auto begun = begin_job(*message, family, library);
+      send_message(socket, Topic::ready, begun ? "" : begun.error().message);
+      if (!begun) break;
+      engine = std::move(*begun);
+      send_dependencies_to(socket);
+      continue;
+    }
+    if (!engine || !decode(message->bytes, calls.emplace_back())) break;
+    Reply reply;
+    {
+      const Observed observed;
+      reply = engine->run(calls.back());
+      if (is_final(calls.back().step)) note_loaded_libraries();
+    }
+    std::fflush(nullptr);
+    send_message(socket, Topic::reply, encode(reply));
+  }
+  _exit(0);
+}
+
+}  // namespace rollcage::compile::worker

@@ -1,0 +1,100 @@
+#include "intercept/compilers/identity.hpp"
+
+#include <link.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <filesystem>
+#include <map>
+
+#include "compile/engine.hpp"
+#include "formats/bytes.hpp"
+#include "support/file.hpp"
+#include "support/guest.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::intercept {
+namespace {
+
+using FileStamp = std::tuple<ino_t, off_t, time_t>;
+
+struct KnownCompiler {
+  uint32_t generation = 0;
+  support::Result<compile::Compiler> compiler;
+  FileStamp stamp;
+};
+
+struct KnownCompilers {
+  support::ForkSafeMutex mutex;
+  std::map<const Library*, KnownCompiler> by_library;
+};
+
+FileStamp stamp_of(const std::string& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return {status.st_ino, status.st_size, status.st_mtime};
+}
+
+// The loader's own path is best, since the library finds its companions from it. But that may be relative to
+// a folder that the program has left, so the memory map has the last word.
+std::string path_of(const std::string& loader_path, uintptr_t address) {
+  const auto maps = support::read_file("/proc/self/maps");
+  for (const std::string_view line : support::split(maps ? std::string_view(*maps) : "", '\n')) {
+    const uint64_t start = formats::leading_number(line, 16).value_or(0);
+    const uint64_t end = formats::leading_number(line.substr(line.find('-') + 1), 16).value_or(0);
+    if (address < start || address >= end || line.find('/') == line.npos) continue;
+    const std::string mapped(line.substr(line.find('/')));
+    std::error_code ignored;
+    if (std::filesystem::canonical(loader_path, ignored) != mapped) return mapped;
+  }
+  return support::absolute_path(loader_path);
+}
+
+KnownCompiler identify(const Library& library) {
+  const std::string path = path_of(library.path, reinterpret_cast<uintptr_t>(library.exports[0].real));
+  return {library.generation, compile::identify_compiler(path), stamp_of(path)};
+}
+
+std::vector<std::string> loaded_nvrtc_builtins() {
+  std::vector<std::string> paths;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* found) {
+        if (support::file_name(object->dlpi_name).starts_with("libnvrtc-builtins")) {
+          static_cast<std::vector<std::string>*>(found)->push_back(support::absolute_path(object->dlpi_name));
+        }
+        return 0;
+      },
+      &paths);
+  return paths;
+}
+
+}  // namespace
+
+std::optional<compile::Compiler> compiler_of(const Library& library) {
+  auto& known = support::forever<KnownCompilers>();
+  std::unique_lock lock(known.mutex);
+  const auto entry = known.by_library.find(&library);
+  if (entry == known.by_library.end() || entry->second.generation != library.generation) {
+    lock.unlock();  // identifying it takes the loader's lock
+    KnownCompiler identified = identify(library);
+    lock.lock();
+    known.by_library[&library] = std::move(identified);
+  }
+  KnownCompiler found = known.by_library[&library];
+  lock.unlock();
+
+  if (found.compiler && stamp_of(found.compiler->path) != found.stamp) {
+    found.compiler = support::Error{"its file has changed since it was loaded"};
+  }
+  if (!found.compiler) {
+    static std::atomic_flag said;
+    if (!said.test_and_set())
+      support::notice(std::string(library.path) + " is not isolated: " + found.compiler.error().message);
+    return std::nullopt;
+  }
+  if (library.family == Family::nvrtc) found.compiler->companions = loaded_nvrtc_builtins();
+  return *found.compiler;
+}
+
+}  // namespace rollcage::intercept

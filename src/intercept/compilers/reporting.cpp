@@ -1,0 +1,37 @@
+#include "intercept/compilers/reporting.hpp"
+
+#include <set>
+
+#include "compile/job_files.hpp"
+#include "intercept/guard/guard.hpp"
+#include "support/guest.hpp"
+
+namespace rollcage::intercept {
+namespace {
+
+class AnnouncedRepairs {
+ public:
+  bool is_first(const std::string& rule) {
+    const std::lock_guard lock(mutex_);
+    return rules_.insert(rule).second;
+  }
+
+ private:
+  support::ForkSafeMutex mutex_;
+  std::set<std::string> rules_;
+};
+
+}  // namespace
+
+compile::Reporter reporter_at(const uint64_t& site) {
+  return [&site](findings::Finding finding, const compile::Job& job) {
+    const bool repair = finding.severity == findings::Severity::repair;
+    if (repair && !support::forever<AnnouncedRepairs>().is_first(finding.rule)) return;
+    std::vector<incident::File> files;
+    for (auto& [name, bytes] : compile::job_files(job)) files.push_back({std::move(name), std::move(bytes)});
+    finding.at.id = site;
+    report(std::move(finding), std::move(files));
+  };
+}
+
+}  // namespace rollcage::intercept

@@ -1,0 +1,90 @@
+// A library with NVRTC's API that misbehaves as its source text says, for faults that no real compiler has on
+// demand. Its output names the process that compiled it.
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+namespace {
+
+struct Program {
+  std::string source;
+  std::string output;
+};
+
+int compiles = 0;
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 99;
+  return 0;
+}
+
+int nvrtcCreateProgram(Program** program, const char* source) {
+  *program = new Program{source};
+  return 0;
+}
+
+int nvrtcDestroyProgram(Program** program) {
+  delete *program;
+  return 0;
+}
+
+int nvrtcCompileProgram(Program* program) {
+  const std::string& source = program->source;
+  if (source == "exit") std::exit(3);
+  if (source == "abort") std::fputs("last words\n", stderr), std::abort();
+  if (source == "print") std::puts("on stdout"), std::fputs("on stderr\n", stderr);
+  if (source == "setting") program->output = std::getenv("STAND_IN_SETTING") ? "set " : "unset ";
+  // These two end by themselves, in case nothing stops them.
+  if (source == "hang") sleep(30);
+  for (int step = 0; source == "grow" && step < 1000; ++step) {
+    program->output.append(1 << 20, 'x');
+    usleep(1000);
+  }
+  // Returns once a second compile is under way too.
+  if (source.starts_with("meet ")) {
+    std::fclose(std::fopen(source.c_str(), "w"));
+    for (int step = 0; access("meet 0", F_OK) != 0 || access("meet 1", F_OK) != 0; ++step) {
+      if (step == 2000) return 6;
+      usleep(10'000);
+    }
+  }
+  program->output += std::to_string(++compiles) + " " + std::to_string(getpid());
+  return 0;
+}
+
+int nvrtcGetPTXSize(const Program* program, size_t* size) {
+  *size = program->output.size();
+  return 0;
+}
+
+int nvrtcGetPTX(const Program* program, char* out) {
+  program->output.copy(out, program->output.size());
+  return 0;
+}
+
+int nvrtcGetProgramLogSize(const Program*, size_t* size) {
+  *size = 1;
+  return 0;
+}
+
+int nvrtcGetProgramLog(const Program*, char* out) {
+  *out = '\0';
+  return 0;
+}
+
+// From a version of the future, with arguments on the stack.
+int nvrtcAddUp(const Program* program, int a, int b, int c, int d, int e, int f, int g) {
+  return program->output.empty() ? -1 : a + b + c + d + e + f + g;
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "findings/catalogue/compilers.hpp"
+#include "findings/catalogue/launches.hpp"
 #include "formats/bytes.hpp"
 #include "formats/cubin.hpp"
 #include "formats/ptx.hpp"
@@ -65,7 +66,7 @@ Concern huge_frame(std::string_view function, uint64_t bytes, const Context& con
 
 Concern huge_parameters(std::string_view kernel, uint64_t bytes, uint64_t limit) {
   return {Concern::Kind::rejection,
-          {findings::kHugeParameters,
+          {findings::kParameterLimit,
            fmt::format("{} takes {} of parameters, and a kernel can take {}", shown_name(kernel),
                        shown_size(bytes), support::with_commas(limit))}};
 }

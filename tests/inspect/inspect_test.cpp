@@ -104,7 +104,7 @@ TEST(Aggregates, FramesAndParametersInIr) {
   EXPECT_EQ(rules_in({frame("262145")}), Rules{"huge-frame"});
   EXPECT_EQ(rules_in({frame("262144")}), Rules{});
   EXPECT_EQ(rules_in({ir_kernel("", "define ptx_kernel void @j([32765 x i8] %x) {\nret void\n}")}),
-            Rules{"huge-parameters"});
+            Rules{"parameter-limit"});
   EXPECT_EQ(rules_in({ir_kernel("", "define ptx_kernel void @j([32764 x i8] %x) {\nret void\n}")}), Rules{});
 }
 
@@ -146,9 +146,9 @@ TEST(PtxChecks, FramesAddUpAlongCallsAndParametersDependOnTheVersion) {
   EXPECT_EQ(rules_in({frames("call f;")}), Rules{"huge-frame"});
   EXPECT_EQ(rules_in({frames("")}), Rules{});
   EXPECT_EQ(rules_in({ptx_module(".entry k(.param .b8 p[32764]) {}")}), Rules{});
-  EXPECT_EQ(rules_in({ptx_module(".entry k(.param .b8 p[32765]) {}")}), Rules{"huge-parameters"});
+  EXPECT_EQ(rules_in({ptx_module(".entry k(.param .b8 p[32765]) {}")}), Rules{"parameter-limit"});
   EXPECT_EQ(rules_in({".version 7.8 .target sm_80 .entry k(.param .b8 p[5000]) {}"}),
-            Rules{"huge-parameters"});
+            Rules{"parameter-limit"});
 }
 
 TEST(Repairs, LongNamesAreShortenedAlikeAndOnlyForOldCompilers) {

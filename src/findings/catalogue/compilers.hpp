@@ -89,15 +89,9 @@ inline constexpr Rule kHugeFrame{
     "a launch then fails as a bare \"out of memory\". The compile goes ahead. The threshold is "
     "--frame-limit."};
 
-inline constexpr Rule kHugeParameters{
-    "huge-parameters", Severity::error, "a kernel's parameters are larger than a launch can carry",
-    "put the large argument in device memory and pass the kernel a pointer",
-    "A kernel takes at most 32,764 bytes of parameters, and 4,352 before PTX 8.1 or sm_70. For PTX a run "
-    "reports this only after the compiler has rejected it. In NVVM IR it is a warning before the compile."};
-
 inline constexpr const Rule* kCompilerRules[] = {
-    &kCompilerCrashed, &kCompileTimedOut,    &kCompileOutOfMemory, &kLongIdentifier, &kLongPath,
-    &kNewerIntrinsic,  &kIntrinsicSignature, &kIrVersion,          &kIrDialect,      &kHugeCopy,
-    &kHugeArgument,    &kHugeFrame,          &kHugeParameters};
+    &kCompilerCrashed, &kCompileTimedOut, &kCompileOutOfMemory, &kLongIdentifier,
+    &kLongPath,        &kNewerIntrinsic,  &kIntrinsicSignature, &kIrVersion,
+    &kIrDialect,       &kHugeCopy,        &kHugeArgument,       &kHugeFrame};
 
 }  // namespace rollcage::findings

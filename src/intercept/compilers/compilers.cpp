@@ -24,7 +24,7 @@ struct CompilerBinding {
   std::string function;
   std::string abi;
   const CompilerHook* hook;
-  recorder::Entry entry;
+  recorder::Ref entry;
 };
 
 struct CompilerBindings {
@@ -43,14 +43,15 @@ uint64_t call_and_record(const CompilerBinding& binding, CompilerCall& call, con
   call.site = writer.site(frame);
   const size_t count = std::ranges::count(binding.hook->parameters, ',') + 1;
   struct Recorded {
-    ~Recorded() { writer.end(record, recorder::Role::plain, failure); }
+    ~Recorded() { writer.end(record, recorder::Role::plain); }
     recorder::Writer& writer;
     recorder::CallRecord& record;
-    recorder::Ref failure = 0;
-  } recorded{writer, writer.begin(binding.entry, call.site, std::span(call.words).first(count))};
+
+  } recorded{writer, writer.begin(binding.entry, recorder::Role::plain, call.site,
+                                  std::span(call.words).first(count))};
   const uint64_t result = binding.hook->handler(call);
   if (const int status = static_cast<int>(result))
-    recorded.failure = recorder::intern("error " + std::to_string(status));
+    recorded.record.failure = recorder::intern("error " + std::to_string(status));
   return result;
 }
 
@@ -119,13 +120,8 @@ void* bind_compiler(Export& called) {
   if (!hook) return called.real;
 
   std::unique_ptr<const CompilerBinding> binding(
-      new CompilerBinding{&called,
-                          called.name,
-                          family,
-                          std::string(function),
-                          std::string(abi),
-                          hook,
-                          {name, hook->parameters, recorder::Role::plain}});
+      new CompilerBinding{&called, called.name, family, std::string(function), std::string(abi), hook,
+                          recorder::intern_entry(name, hook->parameters, recorder::Role::plain)});
   auto& bindings = support::forever<CompilerBindings>();
   const std::lock_guard lock(bindings.mutex);
   for (size_t slot = 0; slot < kCompilerSlots; ++slot) {

@@ -217,7 +217,10 @@ uint64_t on_unknown(CompilerCall& call) {
 CompilerHandle::CompilerHandle(compile::Job job, const Library& loaded)
     : library(loaded),
       generation(loaded.generation),
-      compilation(std::move(job), user_settings(), reporter_at(site)) {}
+      compilation(std::move(job), user_settings(),
+                  [this](findings::Finding finding, const compile::Job& about) {
+                    report_compile(std::move(finding), about, site);
+                  }) {}
 
 int CompilerHandle::run(Call call, uint64_t call_site) {
   site = call_site;

@@ -23,15 +23,13 @@ class AnnouncedRepairs {
 
 }  // namespace
 
-compile::Reporter reporter_at(const uint64_t& site) {
-  return [&site](findings::Finding finding, const compile::Job& job) {
-    const bool repair = finding.severity == findings::Severity::repair;
-    if (repair && !support::forever<AnnouncedRepairs>().is_first(finding.rule)) return;
-    std::vector<incident::File> files;
-    for (auto& [name, bytes] : compile::job_files(job)) files.push_back({std::move(name), std::move(bytes)});
-    finding.at.id = site;
-    report(std::move(finding), std::move(files));
-  };
+void report_compile(findings::Finding finding, const compile::Job& job, uint64_t site) {
+  const bool repair = finding.severity == findings::Severity::repair;
+  if (repair && !support::forever<AnnouncedRepairs>().is_first(finding.rule)) return;
+  std::vector<incident::File> files;
+  for (auto& [name, bytes] : compile::job_files(job)) files.push_back({std::move(name), std::move(bytes)});
+  finding.at.id = site;
+  report(std::move(finding), std::move(files));
 }
 
 }  // namespace rollcage::intercept

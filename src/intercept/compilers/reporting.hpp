@@ -4,7 +4,7 @@
 
 namespace rollcage::intercept {
 
-// Publishes a compile's findings, each with its job, as made at whatever `site` holds by then.
-compile::Reporter reporter_at(const uint64_t& site);
+// Publishes a finding with its job. A repair is announced only once in a process.
+void report_compile(findings::Finding finding, const compile::Job& job, uint64_t site);
 
 }  // namespace rollcage::intercept

@@ -65,9 +65,13 @@ void* bind(Export& called) {
   return entry->hook;
 }
 
+const Library& guarded_driver() {
+  return *support::forever<GuardedDriver>().library;
+}
+
 void SwapAddress::update(Call& call) {
   if (!address_ || !*address_) return;
-  const Library& library = *support::forever<GuardedDriver>().library;
+  const Library& library = guarded_driver();
   const std::span exports(library.exports, library.export_count);
   const auto found = std::ranges::find(exports, *address_, &Export::real);
   if (found != exports.end()) {

@@ -7,4 +7,7 @@ namespace rollcage::intercept::driver {
 // The hook for one of the driver's functions, or the function itself.
 void* bind(Export& called);
 
+// The one whose functions have been given hooks.
+const Library& guarded_driver();
+
 }  // namespace rollcage::intercept::driver

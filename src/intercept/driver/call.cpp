@@ -152,6 +152,11 @@ bool Call::object(Finding finding, CUresult code) {
   return false;
 }
 
+void Call::mark_explained(const Finding& finding) {
+  refused_ = true;
+  remember_cause(result_, finding);
+}
+
 void Call::report_failure(Finding finding, std::string_view outcome) {
   if (user_settings().suppresses(finding.rule)) return;
   finding.at.id = moment().site;

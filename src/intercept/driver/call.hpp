@@ -72,6 +72,8 @@ class Call {
   // itself.
   bool check_readable(const void* pointer, uint64_t size, const char* parameter);
 
+  // For a failure whose finding has been reported by other means.
+  void mark_explained(const Finding& finding);
   // Reports a finding about a call that has failed.
   void report_failure(Finding finding, std::string_view outcome);
 

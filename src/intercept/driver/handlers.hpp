@@ -8,6 +8,7 @@
 #include "intercept/driver/copies.hpp"
 #include "intercept/driver/failures.hpp"
 #include "intercept/driver/graph_nodes.hpp"
+#include "intercept/driver/jit_calls.hpp"
 #include "intercept/driver/launches.hpp"
 #include "intercept/driver/modules.hpp"
 #include "intercept/driver/objects.hpp"

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compile/in_flight.hpp"
+#include "findings/catalogue/launches.hpp"
 #include "formats/image.hpp"
 #include "inspect/defects.hpp"
 #include "intercept/compilers/identity.hpp"
@@ -77,14 +78,17 @@ class JitJob {
  public:
   JitJob(compile::Job job, JitOptions given)
       : options(std::move(given)),
-        compilation_(std::move(job), user_settings(), reporter_at(site_)),
+        compilation_(std::move(job), user_settings(),
+                     [this](findings::Finding finding, const compile::Job& about) {
+                       publish(std::move(finding), about);
+                     }),
         portable_(options.portable()) {}
 
   void create_link() { compilation_.defer({Step::create, options.as_text()}); }
 
   // The reply, from a worker or a refusal; or nothing, and then the call is to be made by in_process().
-  std::optional<Reply> try_outside(compile::Call call, uint64_t site, bool portable) {
-    site_ = site;
+  std::optional<Reply> try_outside(compile::Call call, JitCaller& caller, bool portable) {
+    caller_ = &caller;
     portable_ &= portable;
     if (auto refusal = compilation_.prepare(std::move(call))) return refusal;
     note_input();
@@ -115,6 +119,13 @@ class JitJob {
   std::string cubin;  // of an isolated link, which owns it
 
  private:
+  void publish(findings::Finding finding, const compile::Job& about) {
+    // The driver's own handlers explain that one.
+    if (finding.rule == findings::kParameterLimit.id) return;
+    if (finding.severity == findings::Severity::error) caller_->cause = finding;
+    report_compile(std::move(finding), about, caller_->site);
+  }
+
   const std::string* replacement() const {
     return compilation_.repaired() ? &compile::first_input(compilation_.job().calls.back()).bytes : nullptr;
   }
@@ -132,7 +143,7 @@ class JitJob {
     }
   }
 
-  uint64_t site_ = 0;
+  JitCaller* caller_ = nullptr;  // during a call
   compile::Compilation compilation_;
   compile::Cache cache_{user_settings()};
   support::Digest input_;
@@ -164,7 +175,7 @@ const std::string* lasting(const std::string* image) {
 
 }  // namespace
 
-CUresult jit_load(const JitCaller& caller, LoadKind kind, std::string_view image, const JitOptions& options,
+CUresult jit_load(JitCaller& caller, LoadKind kind, std::string_view image, const JitOptions& options,
                   const JitForward& forward) {
   const formats::ImageKind format = formats::image_kind(image);
   const bool may_compile = format == formats::ImageKind::ptx || format == formats::ImageKind::fatbin;
@@ -179,9 +190,8 @@ CUresult jit_load(const JitCaller& caller, LoadKind kind, std::string_view image
     return forward(kind == LoadKind::library ? lasting(bytes) : bytes);
   };
   JitJob jit(std::move(*job), options);
-  const auto reply =
-      jit.try_outside({Step::load, options.as_text(), {{std::nullopt, std::move(*ptx), CU_JIT_INPUT_PTX}}},
-                      caller.site, true);
+  const auto reply = jit.try_outside(
+      {Step::load, options.as_text(), {{std::nullopt, std::move(*ptx), CU_JIT_INPUT_PTX}}}, caller, true);
   if (!reply) return jit.in_process(load);
   auto status = static_cast<CUresult>(reply->status);
   if (status == CUDA_SUCCESS) {
@@ -196,9 +206,9 @@ CUresult jit_load(const JitCaller& caller, LoadKind kind, std::string_view image
   return status;
 }
 
-void jit_link_created(const JitCaller& caller, CUlinkState link, const JitOptions& options) {
+void jit_link_created(const Library& driver, CUlinkState link, const JitOptions& options) {
   jit_link_destroyed(link);
-  auto job = job_for(caller.driver, false);
+  auto job = job_for(driver, false);
   if (!job) return;
   auto jit = std::make_shared<JitJob>(std::move(*job), options);
   jit->create_link();
@@ -207,22 +217,22 @@ void jit_link_created(const JitCaller& caller, CUlinkState link, const JitOption
   state.links.emplace(link, std::move(jit));
 }
 
-CUresult jit_link_add(const JitCaller& caller, CUlinkState link, compile::Input input,
-                      const JitOptions& options, const JitForward& forward) {
+CUresult jit_link_add(JitCaller& caller, CUlinkState link, compile::Input input, const JitOptions& options,
+                      const JitForward& forward) {
   const auto jit = find_link(link);
   if (!jit) return forward(nullptr);
   const auto reply =
-      jit->try_outside({Step::add, options.as_text(), {std::move(input)}}, caller.site, options.portable());
+      jit->try_outside({Step::add, options.as_text(), {std::move(input)}}, caller, options.portable());
   if (!reply) return jit->in_process(forward);
   jit->options.deliver(*reply);
   return static_cast<CUresult>(reply->status);
 }
 
-CUresult jit_link_complete(const JitCaller& caller, CUlinkState link, void** cubin, size_t* size,
+CUresult jit_link_complete(JitCaller& caller, CUlinkState link, void** cubin, size_t* size,
                            const JitForward& forward) {
   const auto jit = cubin ? find_link(link) : nullptr;
   if (!jit) return forward(nullptr);
-  auto reply = jit->try_outside({Step::compile}, caller.site, true);
+  auto reply = jit->try_outside({Step::compile}, caller, true);
   if (!reply) return jit->in_process(forward);
   jit->options.deliver(*reply);
   if (reply->status == CUDA_SUCCESS) {

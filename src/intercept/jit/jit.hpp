@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "findings/finding.hpp"
 #include "intercept/jit/options.hpp"
 #include "intercept/loader/exports.hpp"
 
@@ -17,6 +18,7 @@ namespace rollcage::intercept {
 struct JitCaller {
   const Library& driver;
   uint64_t site;
+  std::optional<findings::Finding> cause;  // set if an error was reported
 };
 
 // Makes the program's call in this process, on the given bytes or, if there are none, on its own.
@@ -25,14 +27,14 @@ using JitForward = std::function<CUresult(const std::string* replacement)>;
 enum class LoadKind { module, library };
 
 // `image` is whole and readable, of any kind.
-CUresult jit_load(const JitCaller& caller, LoadKind kind, std::string_view image, const JitOptions& options,
+CUresult jit_load(JitCaller& caller, LoadKind kind, std::string_view image, const JitOptions& options,
                   const JitForward& forward);
 
 // After the driver has made the link, with its options as they were before.
-void jit_link_created(const JitCaller& caller, CUlinkState link, const JitOptions& options);
-CUresult jit_link_add(const JitCaller& caller, CUlinkState link, compile::Input input,
-                      const JitOptions& options, const JitForward& forward);
-CUresult jit_link_complete(const JitCaller& caller, CUlinkState link, void** cubin, size_t* size,
+void jit_link_created(const Library& driver, CUlinkState link, const JitOptions& options);
+CUresult jit_link_add(JitCaller& caller, CUlinkState link, compile::Input input, const JitOptions& options,
+                      const JitForward& forward);
+CUresult jit_link_complete(JitCaller& caller, CUlinkState link, void** cubin, size_t* size,
                            const JitForward& forward);
 void jit_link_destroyed(CUlinkState link);
 

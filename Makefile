@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTEST = build/venv/bin/pytest -q -n $(JOBS)
 
-.PHONY: all setup demo test test-sanitize lint clean
+.PHONY: all setup demo test test-sanitize test-old-toolchains lint clean
 
 # $(call stage,PRESET): configure, build and install.
 stage = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && \
@@ -28,6 +28,11 @@ test-sanitize:
 	@$(call stage,sanitize)
 	ctest --preset sanitize -j $(JOBS)
 	$(PYTEST) --preset sanitize
+
+test-old-toolchains: all
+	@tools/setup.sh test
+	tools/old-toolchains.sh
+	$(PYTEST) tests/compile/test_old_toolchains.py
 
 lint:
 	@tools/setup.sh lint

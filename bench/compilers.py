@@ -60,7 +60,9 @@ def time_calls(libraries: Path) -> None:
     jobs: dict[str, Callable[[], Handle]] = {
         "libNVVM": lambda: Nvvm(str(libraries / "libnvvm.so.4"), module).compile("-arch=compute_90"),
         "NVRTC": lambda: Nvrtc(str(libraries / "libnvrtc.so.13"), source).compile("-arch=sm_90"),
-        "nvJitLink": lambda: JitLink(str(libraries / "libnvJitLink.so.13"), "-arch=sm_90").add(ptx).complete(),
+        "nvJitLink": lambda: JitLink(str(libraries / "libnvJitLink.so.13"), "-arch=sm_90")
+        .add(ptx)
+        .complete(),
     }
     medians = {}
     for name, job in jobs.items():
@@ -89,14 +91,18 @@ def bench_calls(rollcage: str, libraries: Path, scratch: Path) -> None:
     )
     print("100 KB input   bare ms  isolated ms  ratio  cache hit ms")
     for name, seconds in bare.items():
-        print(f"{name:<12} {seconds * 1e3:9.1f} {isolated[name] * 1e3:12.1f} {isolated[name] / seconds:6.2f} {hit[name] * 1e3:13.2f}")
+        print(
+            f"{name:<12} {seconds * 1e3:9.1f} {isolated[name] * 1e3:12.1f} {isolated[name] / seconds:6.2f} {hit[name] * 1e3:13.2f}"
+        )
 
 
 def bench_check(rollcage: str, libraries: Path, scratch: Path) -> None:
     head, entry, kernels = compile_to_ptx(libraries, 20).partition(".visible .entry")
     copies = 100_000_000 // len(kernels)
     path = scratch / "large.ptx"
-    path.write_text(head + "".join((entry + kernels).replace(".entry k", f".entry c{n}") for n in range(copies)))
+    path.write_text(
+        head + "".join((entry + kernels).replace(".entry k", f".entry c{n}") for n in range(copies))
+    )
     times = []
     for _ in range(5):
         start = time.perf_counter()
@@ -114,7 +120,9 @@ def bench_numba(rollcage: str, libraries: Path, scratch: Path) -> None:
         for launcher, prefix in ("bare", []), ("rollcage", [rollcage]):
             caches = scratch / f"{launcher}{trial}"
             for state in "cold", "rerun":
-                seconds = output_of(prefix + program, ROLLCAGE_CACHE_DIR=f"{caches}/ours", CUDA_CACHE_PATH=f"{caches}/theirs")
+                seconds = output_of(
+                    prefix + program, ROLLCAGE_CACHE_DIR=f"{caches}/ours", CUDA_CACHE_PATH=f"{caches}/theirs"
+                )
                 times.setdefault(f"{launcher} {state}", []).append(float(seconds))
     for state in "cold", "rerun":
         bare, guarded = (statistics.mean(times[f"{launcher} {state}"]) for launcher in ("bare", "rollcage"))

@@ -1,6 +1,7 @@
 import functools
 
 import pytest
+from compile.running import compilers, compiling  # noqa: F401 (fixtures)
 from harness import Tree, has_gpu, run_in
 
 

@@ -53,7 +53,9 @@ class Handle:
         for name in (*self.logs, *self.outputs):
             value = self.get(name)
             long = isinstance(value, bytes) and name in self.outputs and len(value) > 8
-            seen[name] = hashlib.sha256(value).hexdigest() if long and isinstance(value, bytes) else repr(value)
+            seen[name] = (
+                hashlib.sha256(value).hexdigest() if long and isinstance(value, bytes) else repr(value)
+            )
         return seen
 
     def destroy(self) -> None:
@@ -83,7 +85,9 @@ class Nvrtc(Handle):
     prefix = "nvrtc"
     outputs = ("PTX", "CUBIN", "LTOIR", "OptiXIR")
 
-    def __init__(self, library: str, source: str, name: str = "a.cu", headers: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, library: str, source: str, name: str = "a.cu", headers: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(library)
         given = headers or {}
         lists = strings(list(given.values())), strings(list(given))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the old compilers and Numbas of `pytest -m old_toolchains` into build/toolchains, from conda-forge.
+# Installs the old compilers and Numbas of `make test-old-toolchains` into build/toolchains, from conda-forge.
 # About 1 GB is downloaded. Needs micromamba, mamba or conda.
 set -eu
 cd "$(dirname "$0")/.."

@@ -73,7 +73,9 @@ def ptx_calling(function):
 
 
 def ptx_defining(function):
-    return ptx("other", before=f".visible .func (.param .b32 r) {function}() {{ st.param.b32 [r], 43; ret; }}")
+    return ptx(
+        "other", before=f".visible .func (.param .b32 r) {function}() {{ st.param.b32 [r], 43; ret; }}"
+    )
 
 
 LONG_NAME = "n" * 40_000

@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstring>
 
 #include "double/double.hpp"
@@ -9,6 +10,13 @@ namespace {
 
 namespace formats = rollcage::formats;
 
+// As the JIT of driver 580 does.
+void crash_on_long_path(std::string_view ptx) {
+  for (const formats::PtxFile& file : formats::read_ptx(ptx).files) {
+    if (file.path.size() > 16'000) std::raise(SIGSEGV);
+  }
+}
+
 CUresult load(CUmodule* module, const void* image, const Owned& owner) {
   const std::string_view memory(static_cast<const char*>(image), size_t{1} << 32);
   const auto listed = formats::list_code(memory.substr(0, formats::measure_image(memory).size));
@@ -18,6 +26,7 @@ CUresult load(CUmodule* module, const void* image, const Owned& owner) {
     if (code.ptx_version > formats::Version{9, 0}) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     if (code.architecture.sm > 90) return CUDA_ERROR_INVALID_PTX;
     const std::string ptx = *formats::unpack(code, 1 << 30);
+    crash_on_long_path(ptx);
     auto loaded = std::make_unique<CUmod_st>(CUmod_st{owner});
     for (const formats::PtxFunction& kernel : formats::read_ptx(ptx).functions) {
       if (kernel.parameter_bytes() > 4096) return CUDA_ERROR_INVALID_PTX;
@@ -151,6 +160,7 @@ CUresult cuLinkAddData(CUlinkState link, CUjitInputType /*type*/, void* data, si
                        const char* /*name*/, unsigned /*count*/, CUjit_option* /*options*/,
                        void** /*values*/) {
   crash_unless_alive(link);
+  crash_on_long_path(static_cast<const char*>(data));
   link->text += static_cast<const char*>(data);
   return CUDA_SUCCESS;
 }

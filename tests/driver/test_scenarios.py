@@ -48,7 +48,8 @@ def test_mistake_is_explained(scenario, driver, rollcage, tree):
     if scenario.traits & STRICT:
         assert rollcage(*command).stderr == ""
         command.insert(0, "--strict")
-    run = rollcage(*command)
+    # A huge frame is also warned of when it is loaded.
+    run = rollcage("--suppress=huge-frame", *command)
 
     assert run.returncode == 0, run
     assert run.stdout.startswith(f"RESULT {scenario.result} "), run

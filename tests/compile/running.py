@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -56,9 +57,12 @@ def compiling(bare, rollcage, compilers, tmp_path):
         program = "from compile.prelude import *\n" + textwrap.dedent(code)
         command = [*options, sys.executable, "-c", program, *{**compilers, **(libraries or {})}.values()]
         path = ":".join(map(str, [SOURCE / "tests", SOURCE / "tools", *sys.path]))
-        # NVIDIA's cache would hide a crash, and NVRTC reaches it through a table that the double lacks.
-        variables = {"PYTHONPATH": path, "CUDA_CACHE_DISABLE": "1", **(env or {})}
-        done = (rollcage if guarded else bare)(*command, env=variables)
+        # NVIDIA's cache would hide a crash.
+        variables = {"PYTHONPATH": path, "CUDA_CACHE_DISABLE": "1"}
+        if "driver_client" not in code:
+            # NVRTC would find the double, and look in it for the driver's private tables.
+            variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
+        done = (rollcage if guarded else bare)(*command, env={**variables, **(env or {})})
         assert status in (None, done.returncode), done
         return Compiled(done)
 

@@ -1,10 +1,10 @@
 """Finds what the build made, and runs programs with and without Rollcage."""
 
-import ctypes
 import functools
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,14 +13,8 @@ SOURCE = Path(__file__).resolve().parent.parent
 
 @functools.cache
 def has_gpu():
-    """Asked in a child, since a process that has initialised CUDA cannot fork usefully."""
-    child = os.fork()
-    if child == 0:
-        try:
-            os._exit(0 if ctypes.CDLL("libcuda.so.1").cuInit(0) == 0 else 1)
-        finally:
-            os._exit(1)
-    return os.waitpid(child, 0)[1] == 0
+    probe = "import ctypes; raise SystemExit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
 
 class Tree:

@@ -1,4 +1,4 @@
-#include <unistd.h>
+#include <pthread.h>
 
 #include <csignal>
 #include <cstring>
@@ -9,7 +9,7 @@
 namespace cuda_double {
 namespace {
 
-pid_t initialized_by;
+enum class State { fresh, started, forked } state;
 CUctx_st primary{false, 0};
 auto& ended_streams = *new std::vector<CUstream>;
 
@@ -48,7 +48,7 @@ CUresult destroy(Owned* object) {
 }  // namespace
 
 CUresult initialized() {
-  return initialized_by == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+  return state == State::started ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult usable() {
@@ -74,7 +74,10 @@ void crash_unless_alive(CUstream stream) {
 using namespace cuda_double;
 
 CUresult cuInit(unsigned /*flags*/) {
-  if (initialized_by == 0) initialized_by = getpid();
+  if (state == State::fresh) {
+    state = State::started;
+    pthread_atfork(nullptr, nullptr, [] { state = State::forked; });
+  }
   return initialized();
 }
 

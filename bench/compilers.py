@@ -23,6 +23,10 @@ from compiler_client import Handle, JitLink, Nvrtc, Nvvm  # noqa: E402
 ROUNDS = 9
 
 
+def library(cuda: Path, name: str) -> str:
+    return str(next(cuda.glob(f"**/lib*/{name}")))
+
+
 def cuda_source(kernels: int) -> str:
     body = "(float* p, int n) { for (int i = 0; i < n; ++i) p[i] = p[i] * p[n] + sinf(p[i + 1]); }\n"
     return "".join(f'extern "C" __global__ void k{index}{body}' for index in range(kernels))
@@ -44,25 +48,26 @@ define ptx_kernel void @k(float* %p) {{
 """
 
 
-def compile_to_ptx(libraries: Path, kernels: int) -> str:
-    ptx = Nvrtc(str(libraries / "libnvrtc.so.13"), cuda_source(kernels)).compile("-lineinfo").get("PTX")
+def compile_to_ptx(cuda: Path, kernels: int) -> str:
+    ptx = Nvrtc(library(cuda, "libnvrtc.so.13"), cuda_source(kernels)).compile("-lineinfo").get("PTX")
     assert isinstance(ptx, bytes)
     return ptx.rstrip(b"\0").decode()
 
 
-def time_calls(libraries: Path) -> None:
+def time_calls(cuda: Path) -> None:
     """Runs in the process under test. Each figure is from creating a handle to destroying it."""
     # NVRTC's input is mostly functions that nothing calls, as headers are.
     unused = "inline __device__ float unused{}(float* p, int n) {{ return p[n] * p[n + 1] + n; }}\n"
     source = "".join(map(unused.format, range(1210))) + cuda_source(1)
-    module, ptx = ir_module(525), compile_to_ptx(libraries, 24)
+    module, ptx = ir_module(525), compile_to_ptx(cuda, 24)
     assert min(map(len, (source, module, ptx))) >= 100_000, list(map(len, (source, module, ptx)))
+    nvvm, nvrtc, jitlink = (
+        library(cuda, name) for name in ("libnvvm.so.4", "libnvrtc.so.13", "libnvJitLink.so.13")
+    )
     jobs: dict[str, Callable[[], Handle]] = {
-        "libNVVM": lambda: Nvvm(str(libraries / "libnvvm.so.4"), module).compile("-arch=compute_90"),
-        "NVRTC": lambda: Nvrtc(str(libraries / "libnvrtc.so.13"), source).compile("-arch=sm_90"),
-        "nvJitLink": lambda: JitLink(str(libraries / "libnvJitLink.so.13"), "-arch=sm_90")
-        .add(ptx)
-        .complete(),
+        "libNVVM": lambda: Nvvm(nvvm, module).compile("-arch=compute_90"),
+        "NVRTC": lambda: Nvrtc(nvrtc, source).compile("-arch=sm_90"),
+        "nvJitLink": lambda: JitLink(jitlink, "-arch=sm_90").add(ptx).complete(),
     }
     medians = {}
     for name, job in jobs.items():
@@ -83,8 +88,8 @@ def output_of(command: list[str], **variables: str) -> str:
     return subprocess.check_output(command, text=True, env={**os.environ, **variables})
 
 
-def bench_calls(rollcage: str, libraries: Path, scratch: Path) -> None:
-    inner = [sys.executable, __file__, "--cuda", str(libraries.parent), "inner"]
+def bench_calls(rollcage: str, cuda: Path, scratch: Path) -> None:
+    inner = [sys.executable, __file__, "--cuda", str(cuda), "inner"]
     bare, isolated, hit = (
         json.loads(output_of(prefix + inner, ROLLCAGE_CACHE_DIR=str(scratch), CUDA_CACHE_DISABLE="1"))
         for prefix in ([], [rollcage, "--no-cache"], [rollcage])
@@ -96,8 +101,8 @@ def bench_calls(rollcage: str, libraries: Path, scratch: Path) -> None:
         )
 
 
-def bench_check(rollcage: str, libraries: Path, scratch: Path) -> None:
-    head, entry, kernels = compile_to_ptx(libraries, 20).partition(".visible .entry")
+def bench_check(rollcage: str, cuda: Path, scratch: Path) -> None:
+    head, entry, kernels = compile_to_ptx(cuda, 20).partition(".visible .entry")
     copies = 100_000_000 // len(kernels)
     path = scratch / "large.ptx"
     path.write_text(
@@ -112,7 +117,7 @@ def bench_check(rollcage: str, libraries: Path, scratch: Path) -> None:
     print(f"check: {megabytes / statistics.median(times):.0f} MB/s over {megabytes:.0f} MB of PTX")
 
 
-def bench_numba(rollcage: str, libraries: Path, scratch: Path) -> None:
+def bench_numba(rollcage: str, cuda: Path, scratch: Path) -> None:
     """Cold means that NVIDIA's cache is empty too, and a rerun that it is full."""
     program = [sys.executable, str(TOP / "bench/numba_kernels.py")]
     times: dict[str, list[float]] = {}
@@ -137,14 +142,13 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["calls", "check"])
     options = parser.parse_args()
     cuda = options.cuda or Path(output_of([str(TOP / "tools/find-cuda.sh")]).strip())
-    libraries = cuda / ("lib64" if (cuda / "lib64").exists() else "lib")
     if options.parts == ["inner"]:
-        return time_calls(libraries)
+        return time_calls(cuda)
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
     for part in options.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            parts[part](str(options.stage / "bin/rollcage"), libraries, Path(scratch))
+            parts[part](str(options.stage / "bin/rollcage"), cuda, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ def launch_series(terms: int, values: Any) -> None:
     cuda.jit(kernel)[4, 256](values)
 
 
+warnings.filterwarnings("ignore", ".*Grid size")
 ones = cuda.to_device(np.ones(1024))
 launch_series(3, ones)
 start = time.perf_counter()

@@ -46,19 +46,25 @@ def test_ptx_that_killed_one_run_is_evidence_and_is_isolated_in_the_next(compili
     assert (second.said, second.rules) == ([[218]], ["error[compiler-crashed]"])
 
 
-def test_links_loads_and_logs_are_the_same_bare_guarded_and_isolated(compiling):
-    code = """
-import hashlib
-for modules in [ptx_calling("f"), ptx_defining("f")], [ptx(value="nonsense;")], [ptx_calling("absent")]:
-    for size in 4000, 20:
-        options = Options(size)
-        status, cubin = link(*modules, options=options)
-        say(status, cubin and hashlib.sha256(cubin).hexdigest(), options.logs())
-    options = Options()
-    say(load("cuModuleLoadDataEx", modules[-1], options)[0], options.logs())
+# Each in a process of its own: after one failed compile, the driver gives later failures another code.
+@pytest.mark.parametrize("size", [4000, 20])
+@pytest.mark.parametrize(
+    ("modules", "error"),
+    [
+        ("ptx_calling('f'), ptx_defining('f')", ""),
+        ("ptx(value='nonsense;'),", "ptxas"),
+        ("ptx_calling('absent'),", "error"),
+    ],
+)
+def test_links_loads_and_logs_are_the_same_bare_guarded_and_isolated(compiling, modules, error, size):
+    code = f"""
+modules, options = ({modules}), Options({size})
+say(*link(*modules, options=options), options.logs())
+options = Options({size})
+say(load("cuModuleLoadDataEx", modules[-1], options)[0], options.logs())
 """
     bare = compiling(DRIVER + code, guarded=False)
-    assert bare.said[0][0] == 0 and "nonsense" in bare.said[3][2][1][1]
+    assert bare.said[0][2][1][1][:5] == error
     for options in [], ["--isolate-driver-jit"]:
         run = compiling(DRIVER + code, *options)
         assert (run.said, run.rules) == (bare.said, [])

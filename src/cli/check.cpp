@@ -39,9 +39,14 @@ Result<std::string_view> kind_of(std::string_view bytes) {
   if (formats::looks_like_bitcode(bytes)) {
     return Error{"LLVM bitcode and LTO-IR are not inspected; check the text that it was made from"};
   }
-  if (formats::looks_like_ir(bytes)) return std::string_view("NVVM IR");
   const formats::ImageExtent extent = formats::measure_image(bytes);
-  if (extent.kind == formats::ImageKind::ptx) return name(extent.kind);
+  if (extent.kind == formats::ImageKind::ptx || formats::looks_like_ir(bytes)) {
+    const size_t end = bytes.find('\0');
+    if (bytes.find_first_not_of(std::string_view("\0\r\n", 3), end) != bytes.npos) {
+      return Error{fmt::format("a NUL byte at offset {} ends the text early", support::with_commas(end))};
+    }
+    return extent.kind == formats::ImageKind::ptx ? name(extent.kind) : "NVVM IR";
+  }
   if (extent.truncated) {
     return Error{fmt::format("the {} is truncated: it needs {} bytes and has {}", name(extent.kind),
                              support::with_commas(extent.size), support::with_commas(bytes.size()))};

@@ -9,7 +9,6 @@
 #include "support/file.hpp"
 
 namespace rollcage::compile {
-namespace {
 
 class Storage : public testing::Test {
  protected:
@@ -35,11 +34,9 @@ class Storage : public testing::Test {
                  .files_read = {{"inc/h.h", "#define X"}}};
 };
 
-support::Digest key_for(int number) {
+static support::Digest key_for(int number) {
   return support::digest(std::to_string(number));
 }
-
-}  // namespace
 
 TEST_F(Storage, JobComesBackByteForByte) {
   save(job_);

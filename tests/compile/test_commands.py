@@ -69,6 +69,7 @@ def test_unusable_files_say_why(check, tree):
         "cubin is truncated": cubin[:-100],
         "PTX is truncated": inputs.ptx()[:-10],
         "IR is truncated": inputs.ir().split("ret void")[0],
+        "NUL byte": inputs.ptx(value="\0"),
         "UTF-16": inputs.ptx().encode("utf-16"),
     }
     status, errors = check(*unusable.values())

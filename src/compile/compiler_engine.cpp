@@ -122,7 +122,7 @@ class CompilerEngine final : public Engine {
 
   Output fetch_with_complaint(std::string_view name) const {
     if (name.ends_with("Log")) return fetch(name);
-    const auto log = [&] { return std::string(fetch(traits(family_).error_log).bytes.c_str()); };
+    const auto log = [&] { return std::string(formats::until_nul(fetch(traits(family_).error_log).bytes)); };
     const size_t before = log().size();
     Output output = fetch(name);
     if (output.status != 0) output.complaint = formats::slice(log(), before);

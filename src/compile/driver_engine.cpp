@@ -35,8 +35,8 @@ class OptionArrays {
   uint64_t* values() { return values_.data(); }
 
   void copy_results(Reply& reply) const {
-    if (!info_.empty()) reply.outputs["InfoLog"].bytes = info_.c_str();
-    if (!errors_.empty()) reply.outputs["ErrorLog"].bytes = errors_.c_str();
+    if (!info_.empty()) reply.outputs["InfoLog"].bytes = formats::until_nul(info_);
+    if (!errors_.empty()) reply.outputs["ErrorLog"].bytes = formats::until_nul(errors_);
     for (size_t index = 0; index < count(); ++index)
       reply.outputs[jit_option_output(names_[index])].size = values_[index];
   }

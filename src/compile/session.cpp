@@ -37,7 +37,9 @@ Job Session::evidence() const {
     if (dependency.kind != Dependency::Kind::contents ||
         !std::filesystem::is_regular_file(dependency.subject, ignored))
       continue;
-    if (auto bytes = support::read_file(dependency.subject))
+    // A binary is no header: a sanitizer or a crash handler was reading its symbols.
+    auto bytes = support::read_file(dependency.subject);
+    if (bytes && !bytes->starts_with("\177ELF"))
       job.files_read.push_back({dependency.subject, std::move(*bytes)});
   }
   return job;

@@ -111,7 +111,7 @@ Pool& pool_for(const Compiler& compiler) {
   static std::atomic<Pools*> current;
   Pools* pools = current;
   while (!pools || pools->owner != getpid()) {
-    auto fresh = std::make_unique<Pools>(pools);
+    std::unique_ptr<Pools> fresh(new Pools{pools});
     if (current.compare_exchange_strong(pools, fresh.get())) pools = fresh.release();
   }
   const std::lock_guard lock(pools->mutex);

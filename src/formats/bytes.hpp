@@ -52,6 +52,10 @@ inline std::string_view spanning(std::string_view first, std::string_view last) 
   return {first.data(), static_cast<size_t>(last.data() + last.size() - first.data())};
 }
 
+inline std::string_view until_nul(std::string_view text) {
+  return text.substr(0, text.find('\0'));
+}
+
 inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }

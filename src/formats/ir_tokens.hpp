@@ -22,7 +22,7 @@ class IrTokens {
   std::string_view rest_of_line();
   bool at_line_end() const;
 
-  std::string_view position() const { return {at_, 0}; }
+  std::string_view position() const { return {at_, at_}; }
 
  private:
   // Whether a line ended.

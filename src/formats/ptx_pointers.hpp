@@ -16,7 +16,7 @@ struct ParameterSlot {
   uint32_t parameter = 0;
   uint32_t offset = 0;
 
-  auto operator<=>(const ParameterSlot&) const = default;
+  auto operator<=>(const ParameterSlot&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // In order, the slots that the kernel's own body uses as the base address of a global or generic load, store

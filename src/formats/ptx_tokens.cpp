@@ -129,13 +129,9 @@ void PtxTokens::skip_position_operands() {
   for (;;) {
     skip_blanks();
     if (at_ == end_) return;
-    if ((*at_ >= '0' && *at_ <= '9') || *at_ == '"' || *at_ == '+') {
-      next();
-    } else if (!accept(",")) {
-      return;
-    } else if (next() == "function_name") {
-      next();
-    }
+    const bool operand = (*at_ >= '0' && *at_ <= '9') || *at_ == '"' || *at_ == '+';
+    if (!operand && !accept(",")) return;
+    if (next() == "function_name") next();
   }
 }
 

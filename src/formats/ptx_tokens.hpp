@@ -35,7 +35,7 @@ class PtxTokens {
   void skip_block();
 
   // The empty view at the end of what has been taken.
-  std::string_view position() const { return {at_, 0}; }
+  std::string_view position() const { return {at_, at_}; }
 
  private:
   void skip_blanks();

@@ -12,7 +12,7 @@ struct Version {
   int minor = 0;
 
   explicit operator bool() const { return major != 0; }
-  auto operator<=>(const Version&) const = default;
+  auto operator<=>(const Version&) const = default;  // NOLINT(modernize-use-nullptr)
   std::string text() const;
 };
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "formats/bytes.hpp"
 #include "intercept/compilers/handle.hpp"
 #include "intercept/compilers/identity.hpp"
 #include "intercept/compilers/reporting.hpp"
@@ -161,7 +162,7 @@ compile::Output* output_named(const CompilerCall& call, std::string_view name) {
 void append_to_log(const CompilerCall& call, const std::string& text) {
   compile::Output* log = output_named(call, compile::traits(call.family).error_log);
   if (!log || text.empty()) return;
-  log->bytes = log->bytes.c_str() + text + '\0';
+  log->bytes = std::string(formats::until_nul(log->bytes)) + text + '\0';
   log->size = log->bytes.size();
 }
 

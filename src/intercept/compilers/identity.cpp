@@ -44,7 +44,7 @@ std::string path_of(const std::string& loader_path, uintptr_t address) {
     const uint64_t start = formats::leading_number(line, 16).value_or(0);
     const uint64_t end = formats::leading_number(line.substr(line.find('-') + 1), 16).value_or(0);
     if (address < start || address >= end || line.find('/') == line.npos) continue;
-    const std::string mapped(line.substr(line.find('/')));
+    std::string mapped(line.substr(line.find('/')));
     std::error_code ignored;
     if (std::filesystem::canonical(loader_path, ignored) != mapped) return mapped;
   }

@@ -56,7 +56,9 @@ def compiling(bare, rollcage, compilers, tmp_path):
         shutil.rmtree(tmp_path / "rollcage-reports", ignore_errors=True)
         program = "from compile.prelude import *\n" + textwrap.dedent(code)
         command = [*options, sys.executable, "-c", program, *{**compilers, **(libraries or {})}.values()]
-        path = ":".join(map(str, [SOURCE / "tests", SOURCE / "tools", *sys.path]))
+        path = ":".join(
+            map(str, [SOURCE / "tests", SOURCE / "tools", *filter(None, [os.environ.get("PYTHONPATH")])])
+        )
         # NVIDIA's cache would hide a crash.
         variables = {"PYTHONPATH": path, "CUDA_CACHE_DISABLE": "1"}
         if "driver_client" not in code:

@@ -59,7 +59,7 @@ def test_two_versions_in_one_process_each_give_their_own_results(compiling):
 def test_numba_0_49_copies_rows_50_times_of_50(compiling):
     code = f"os.execv('{CUDA_10}/bin/python', ['{CUDA_10}/bin/python', '{HERE}/numba_copy_rows.py', '50'])"
     toolkit = {"CUDA_HOME": str(CUDA_10), "CONDA_PREFIX": str(CUDA_10)}
-    assert compiling(code, guarded=False, status=None, env=toolkit).status < 0
+    assert compiling(code, guarded=False, status=None, env=toolkit).status == -11
     run = compiling(code, "--no-cache", env=toolkit)
     assert (run.stdout.split(), run.rules) == (["True"] * 50, ["repair[newer-intrinsic]"])
 

@@ -1,7 +1,7 @@
 // The host's cost of common driver calls. call_costs.py runs this with and without Rollcage, and compares.
 //
-// With "both" it also times the driver's own functions, past the hooks, in the same process and turn by turn,
-// which cancels most of the noise between processes. It prints "NAME NANOSECONDS [NANOSECONDS_DIRECT]".
+// It prints "NAME NANOSECONDS". With "both" it times the driver's own functions, past the hooks, turn by turn
+// with the hooked ones, which cancels most of the noise, and adds the median of the differences to each line.
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -88,6 +88,11 @@ struct Lane {
   std::vector<char> host;
 };
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 class Bench {
  public:
   Bench(size_t threads, int rounds, std::vector<Api> apis)
@@ -119,10 +124,10 @@ class Bench {
         others.emplace_back(work, std::ref(lanes_[index]));
       work(lanes_[0]);
     }
-    std::printf("%s", name);
-    for (std::vector<double>& series : times) {
-      std::ranges::sort(series);
-      std::printf(" %.1f", series[series.size() / 2]);
+    std::printf("%s %.1f", name, median(times.back()));
+    if (times.size() > 1) {
+      for (size_t round = 0; round < times[0].size(); ++round) times[0][round] -= times[1][round];
+      std::printf(" %.1f", median(times[0]));
     }
     std::printf("\n");
   }
@@ -164,22 +169,22 @@ int main(int count, char** arguments) {
     CUcontext current = nullptr;
     must(api.get_current(&current));
   });
-  bench.measure("launch", 200, [&](const Api& api, Lane& lane) {
+  bench.measure("launch", 100, [&](const Api& api, Lane& lane) {
     unsigned length = 1;
     void* values[] = {&lane.small[0], &lane.small[1], &lane.small[2], &length};
     must(api.launch(kernel, 1, 1, 1, 1, 1, 1, 0, lane.stream, values, nullptr));
   });
-  bench.measure("4KiB-to-device", 200 / share, [](const Api& api, Lane& lane) {
+  bench.measure("4KiB-to-device", 48 / share, [](const Api& api, Lane& lane) {
     must(api.to_device(lane.large, lane.host.data(), kSmall));
   });
-  bench.measure("4KiB-to-host", 200 / share,
+  bench.measure("4KiB-to-host", 48 / share,
                 [](const Api& api, Lane& lane) { must(api.to_host(lane.host.data(), lane.large, kSmall)); });
   bench.measure("pool-allocate-and-free", 200, [](const Api& api, Lane& lane) {
     CUdeviceptr block = 0;
     must(api.allocate(&block, kSmall, lane.stream));
     must(api.free(block, lane.stream));
   });
-  Bench(threads, std::max(3, rounds / 4 / share), apis)
+  Bench(threads, std::max(3, rounds / 8 / share), apis)
       .measure("64MiB-to-host", 1,
                [](const Api& api, Lane& lane) { must(api.to_host(lane.host.data(), lane.large, kLarge)); });
 }

@@ -24,19 +24,17 @@ def costs(*command: str) -> dict[str, list[float]]:
 
 
 def compare_calls(options: list[str], rounds: str, loads: list[str], with_sanitizer: bool) -> None:
-    print(
-        f"{'ns a call':<26}{'bare':>11}{'past hooks':>11}{'guarded':>11}{'more':>9}{'ratio':>7}{'sanitizer':>11}"
-    )
+    print(f"{'ns a call':<26}{'bare':>11}{'past hooks':>11}{'more':>9}{'ratio':>7}{'sanitizer':>11}")
     for title in loads:
         bare = costs(PROGRAM, *LOADS[title], rounds)
         guarded = costs(ROLLCAGE, *options, PROGRAM, *LOADS[title], rounds, "both")
         sanitized = costs("compute-sanitizer", PROGRAM, *LOADS[title], "3") if with_sanitizer else {}
         with_sanitizer = False  # it takes minutes over the other loads
         print(title)
-        for name, (hooked, direct) in guarded.items():
+        for name, (direct, more) in guarded.items():
             other = f"{sanitized[name][0] / bare[name][0]:10.2f}x" if sanitized else ""
             print(
-                f"  {name:<24}{bare[name][0]:11.0f}{direct:11.0f}{hooked:11.0f}{hooked - direct:9.0f}{hooked / direct:7.3f}{other}"
+                f"  {name:<24}{bare[name][0]:11.0f}{direct:11.0f}{more:9.0f}{1 + more / direct:7.3f}{other}"
             )
 
 
@@ -73,7 +71,7 @@ def compare_start() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options are passed to rollcage.")
-    parser.add_argument("--rounds", default="61")
+    parser.add_argument("--rounds", default="201")
     parser.add_argument(
         "--quick", action="store_true", help="one thread only, and no sanitizer, start or memory"
     )

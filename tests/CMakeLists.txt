@@ -49,7 +49,9 @@ set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRAR
 
 file(GLOB scenario_sources CONFIGURE_DEPENDS driver/scenarios/*.cpp)
 rollcage_test_program(scenarios ${scenario_sources})
+rollcage_test_program(waits progress/waits.cpp driver/scenarios/scenario.cpp)
 rollcage_nvcc(kernel.cubin driver/kernel.cu -cubin -arch=sm_75)
 rollcage_nvcc(kernel.fatbin driver/kernel.cu -fatbin -arch=sm_75)
+rollcage_nvcc(stalls gpu/clients/stalls.cu -arch=sm_75 -g -lineinfo)
 rollcage_nvcc(static_runtime gpu/clients/static_runtime.cu -arch=sm_75 -g)
 rollcage_nvcc(static_runtime_per_thread gpu/clients/static_runtime.cu -arch=sm_75 --default-stream per-thread)

@@ -6,6 +6,7 @@
 #include "findings/catalogue/launches.hpp"
 #include "findings/catalogue/memory.hpp"
 #include "findings/catalogue/process.hpp"
+#include "findings/catalogue/progress.hpp"
 
 namespace rollcage::findings {
 
@@ -15,6 +16,7 @@ std::span<const Subject> catalogue() {
       {"Memory and copies", kMemoryRules},
       {"Launches", kLaunchRules},
       {"Images", kImageRules},
+      {"Hangs and faults", kProgressRules},
       {"Compilers and device code", kCompilerRules},
       {"The process", kProcessRules},
   };

@@ -49,8 +49,7 @@ void resolve_sites(Incident& incident, const recorder::Reader& recording) {
   for (findings::Detail& detail : incident.finding.details) sites.push_back(&detail.site);
   for (PastCall& call : incident.calls) {
     // Only one frame of a past call is kept, and that is the Python one if there is one.
-    const recorder::Ref python = recorder::python_stack(call.at.id);
-    if (python) call.at.id = recorder::site_id(python, 0);
+    call.at.id = recorder::line_of(call.at.id);
     sites.push_back(&call.at);
   }
   for (findings::Site* site : sites) recording.expand(*site);

@@ -50,6 +50,11 @@ constexpr Ref native_stack(uint64_t site) {
   return static_cast<Ref>(site);
 }
 
+// The same for all sites that share their Python line.
+constexpr uint64_t line_of(uint64_t site) {
+  return python_stack(site) ? site_id(python_stack(site), 0) : site;
+}
+
 // Stream 0 is recorded as what it meant: the legacy stream, or the per-thread stream of that thread.
 constexpr uint64_t kLegacyStream = 1;
 constexpr uint64_t per_thread_stream(uint32_t thread) {
@@ -77,7 +82,9 @@ struct alignas(64) CallRecord {
   Ref entry;
   Ref failure;  // the name of the result, unless that was success
   Ref kernel;   // the name of what was launched; `launch` then holds in place of `arguments`
-  uint32_t repeats : 31;
+  uint32_t repeats : 29;
+  uint32_t polls : 1;
+  uint32_t captured : 1;  // it went into a graph, and did not run
   uint32_t in_flight : 1;
   union {
     uint64_t arguments[kArgumentWords];
@@ -104,19 +111,34 @@ struct FactRecord {
   Ref value;
 };
 
+enum class NoteKind : uint32_t { frame, warning, captured };
+
+// Something known of a kernel that outlasts the calls in the rings.
+struct NoteRecord {
+  Ref kernel;  // its shown name
+  Ref text;
+  uint64_t site;
+  NoteKind kind;
+};
+
 struct Recording {
   static constexpr uint64_t kMagic = 0x3163'6572'6c6c'6f72;  // "rollrec1"
   static constexpr uint32_t kArenaSize = 12 << 20;
   static constexpr uint32_t kThreads = 512;
   static constexpr uint32_t kFacts = 64;
+  static constexpr uint32_t kNotes = 4096;
 
   uint64_t magic;
-  std::atomic<uint32_t> errors;  // error findings so far
-  std::atomic<uint32_t> exited;  // the process reached exit()
+  int32_t own_pid;                  // as the process sees it
+  std::atomic<uint32_t> timed_out;  // the only field that the supervisor writes: it has had the kernels ended
+  std::atomic<uint32_t> errors;     // error findings so far
+  std::atomic<uint32_t> exited;     // the process reached exit()
   std::atomic<uint32_t> arena_used;
   std::atomic<uint32_t> thread_count;
   std::atomic<uint32_t> fact_count;
+  std::atomic<uint32_t> note_count;  // of all that were ever written
   FactRecord facts[kFacts];
+  NoteRecord notes[kNotes];
   alignas(8) char arena[kArenaSize];  // each item is its size in eight bytes, then its bytes, padded to eight
   ThreadRecord threads[kThreads];
 };

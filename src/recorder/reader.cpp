@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 
+#include "recorder/kernel_name.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::recorder {
@@ -46,7 +47,7 @@ std::vector<Call> Reader::collect(uint64_t newest, Filter wanted) const {
         const auto known = wanted(record) ? entry(record.entry) : std::nullopt;
         if (!known) continue;
         calls.push_back({static_cast<int>(std::abs(id)), static_cast<Role>(known->role), item(known->name),
-                         item(record.failure), item(record.kernel), record});
+                         item(record.failure), item(record.kernel), record, id < 0});
       }
     }
   }
@@ -70,6 +71,27 @@ std::vector<Call> Reader::calls_in_flight() const {
     innermost.push_back(call);
   }
   return innermost;
+}
+
+std::vector<Call> Reader::calls_waiting() const {
+  constexpr uint64_t kPollsInLoop = 17;
+  std::vector<Call> waiting = calls_in_flight();
+  // A poll that is in flight is about to be counted on its run.
+  std::erase_if(waiting, [](const Call& call) { return call.role == Role::poll; });
+  for (const Call& call :
+       collect(kPollsInLoop, [](const CallRecord& record) { return record.polls && record.repeats > 0; })) {
+    if (call.failure == "CUDA_ERROR_NOT_READY") waiting.push_back(call);
+  }
+  return waiting;
+}
+
+std::vector<KernelNote> Reader::kernel_notes(std::string_view kernel) const {
+  std::vector<KernelNote> notes;
+  for (const NoteRecord& note :
+       std::span(recording_.notes, std::min(recording_.note_count.load(), Recording::kNotes))) {
+    if (item(note.kernel) == kernel) notes.push_back({note.kind, item(note.text), note.site});
+  }
+  return notes;
 }
 
 NamedValues Reader::arguments(const Call& call) const {
@@ -97,9 +119,7 @@ NamedValues Reader::arguments(const Call& call) const {
 
 std::string Reader::describe(const Call& call) const {
   std::vector<std::string> parts;
-  if (!call.kernel.empty()) {
-    parts.push_back(support::printable(support::abbreviated(support::demangled(std::string(call.kernel)))));
-  }
+  if (!call.kernel.empty()) parts.push_back(shown_kernel_name(call.kernel));
   for (const auto& [name, value] : arguments(call)) parts.push_back(fmt::format("{}={}", name, value));
   return fmt::format("{}({})", call.name, support::join(parts, ", "));
 }

@@ -17,6 +17,15 @@ struct Call {
   std::string_view failure;  // empty for success, and while in flight
   std::string_view kernel;
   CallRecord record{};
+  bool thread_ended = false;
+
+  uint64_t last_tick() const { return record.ended ? record.ended : record.started; }
+};
+
+struct KernelNote {
+  NoteKind kind;
+  std::string_view text;
+  uint64_t site;
 };
 
 using NamedValues = std::vector<std::pair<std::string, std::string>>;
@@ -31,6 +40,8 @@ class Reader {
   std::vector<Call> calls() const;
   // The innermost call in flight on each thread. Cheap.
   std::vector<Call> calls_in_flight() const;
+  // Those, and the runs of recent polls that have not succeeded. Cheap.
+  std::vector<Call> calls_waiting() const;
   NamedValues arguments(const Call& call) const;
   // "cuMemFree(dptr=0x7f00)", or "cuLaunchKernel(scale, grid=4x1x1, ...)".
   std::string describe(const Call& call) const;
@@ -38,6 +49,8 @@ class Reader {
   // Fills in the frames from the id. Native ones get their module and offset; Symbols does the rest.
   void expand(findings::Site& site) const;
   NamedValues facts() const;
+  // `kernel` is its shown name.
+  std::vector<KernelNote> kernel_notes(std::string_view kernel) const;
 
  private:
   std::string_view item(Ref ref) const;

@@ -54,6 +54,7 @@ struct Store {
       std::memcpy(fresh->facts, recording->facts, sizeof fresh->facts);
     }
     fresh->magic = Recording::kMagic;
+    fresh->own_pid = getpid();
     fresh->arena_used = arena_used;
     fresh->fact_count = fact_count;
     recording = fresh;
@@ -113,6 +114,20 @@ void note_fact(std::string_view name, std::string_view value) {
   if (index == Recording::kFacts) return;
   recording.facts[index] = fact;
   if (index == store.fact_count) recording.fact_count = ++store.fact_count;
+}
+
+void note_kernel(std::string_view kernel, NoteKind kind, std::string_view text, uint64_t site) {
+  const NoteRecord note{intern(kernel), intern(text), site, kind};
+  auto& store = support::forever<Store>();
+  const std::lock_guard lock(store.mutex);
+  Recording& recording = store.current();
+  const uint32_t count = recording.note_count;
+  for (const NoteRecord& known : std::span(recording.notes, std::min(count, Recording::kNotes))) {
+    if (known.kernel == note.kernel && known.text == note.text && line_of(known.site) == line_of(site))
+      return;
+  }
+  recording.notes[count % Recording::kNotes] = note;
+  recording.note_count = count + 1;
 }
 
 ThreadRecord* claim_thread_record() {

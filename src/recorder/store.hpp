@@ -22,6 +22,9 @@ Ref intern_array(std::span<const Record> records) {
 // Keeps a version or the like for every incident of this process, its post-mortem included.
 void note_fact(std::string_view name, std::string_view value);
 
+// Keeps something to say whenever that kernel is a suspect. `kernel` is its shown name.
+void note_kernel(std::string_view kernel, NoteKind kind, std::string_view text, uint64_t site = 0);
+
 // A record for the calling thread, which gives it up by negating its id. Null if all are in use.
 ThreadRecord* claim_thread_record();
 

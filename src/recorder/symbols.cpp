@@ -1,7 +1,6 @@
 #include "recorder/symbols.hpp"
 
 #include <fmt/core.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -19,16 +18,11 @@ using Address = std::pair<std::string, uint64_t>;
 using Answers = std::map<Address, std::vector<Frame>>;
 
 // The protocol is described in symbols_main.cpp.
-void ask_helper(Answers& answers) {
+void look_up(Answers& answers) {
   std::string request;
   for (const auto& [address, frames] : answers)
     request += fmt::format("{} {}{}", address.second, address.first, '\0');
-  const auto helper = support::start_helper({support::private_file("rollcage-symbols")});
-  if (!helper) return;
-  const timeval patience{.tv_sec = 20};
-  setsockopt(helper->get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  if (!support::write_all(helper->get(), request) || shutdown(helper->get(), SHUT_WR) != 0) return;
-  const auto reply = support::read_all(helper->get());
+  const auto reply = support::ask_helper({support::private_file("rollcage-symbols")}, request);
   if (!reply) return;
 
   const auto fields = support::split(*reply, '\0');
@@ -80,7 +74,7 @@ void add_symbols(std::span<findings::Site* const> sites) {
   for (const findings::Site* site : sites) {
     for (const Frame& frame : site->native) answers[{frame.module, frame.offset}];
   }
-  if (!answers.empty()) ask_helper(answers);
+  if (!answers.empty()) look_up(answers);
 
   for (findings::Site* site : sites) {
     std::vector<Frame> frames;

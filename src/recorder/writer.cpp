@@ -12,6 +12,7 @@ namespace {
 
 // How many different things a polling loop may ask about and still be folded.
 constexpr uint64_t kLoopLength = 16;
+constexpr uint32_t kMostRepeats = (1U << 29) - 1;
 
 // Counts the newest call of the ring on an earlier one if, since that one, the thread has only asked
 // questions.
@@ -20,11 +21,11 @@ void fold_repeat(Ring& ring, const CallRecord& call, Role role) {
   if (&call != &ring.calls[newest % Ring::kSize]) return;  // it made calls of its own
   for (uint64_t back = 1; back <= std::min(newest, role == Role::poll ? kLoopLength : 1); ++back) {
     CallRecord& earlier = ring.calls[(newest - back) % Ring::kSize];
-    if (earlier.entry != call.entry) return;
-    if (!std::ranges::equal(earlier.arguments, call.arguments)) continue;
+    if (role == Role::poll && !earlier.polls) return;
+    if (earlier.entry != call.entry || !std::ranges::equal(earlier.arguments, call.arguments)) continue;
     if (earlier.failure != call.failure || earlier.context != call.context) return;
     earlier.ended = call.started;
-    if (earlier.repeats < INT32_MAX) ++earlier.repeats;
+    if (earlier.repeats < kMostRepeats) ++earlier.repeats;
     ring.count.store(newest, std::memory_order_release);
     return;
   }
@@ -56,6 +57,8 @@ CallRecord& Writer::begin(Ref entry, Role role, uint64_t site, std::span<const u
   call.site = site;
   call.entry = entry;
   call.failure = call.kernel = call.repeats = 0;
+  call.polls = role == Role::poll;
+  call.captured = 0;
   call.in_flight = 1;
   for (size_t index = 0; index < kArgumentWords; ++index) {
     call.arguments[index] = index < arguments.size() ? arguments[index] : 0;

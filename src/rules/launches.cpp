@@ -75,12 +75,9 @@ std::optional<StrayPointer> find_stray(size_t index, uint64_t address, const tra
                                        bool reaches_pageable) {
   std::optional<tracker::Block> freed;
   for (const tracker::Blocks* blocks : {&tracker.device, &tracker.host}) {
-    // The end of a live block is a fine thing to pass, whatever lies there.
-    for (const uint64_t inside : {address, address - 1}) {
-      const auto block = blocks->find(inside);
-      if (block && !block->ended) return std::nullopt;
-      if (block && inside == address && block->memory != tracker::Memory::registered) freed = block;
-    }
+    const auto block = blocks->find(address);
+    if (block && !block->ended) return std::nullopt;
+    if (block && block->memory != tracker::Memory::registered) freed = block;
   }
   const bool host = support::readable(reinterpret_cast<const void*>(address), 1);
   if (host ? reaches_pageable : !freed) return std::nullopt;
@@ -97,6 +94,15 @@ Finding stray_argument(const LaunchUse& use, const StrayPointer& stray, bool der
                                                    : "it is not known whether the kernel follows it"));
   if (stray.freed) add_history(finding, *stray.freed);
   return finding;
+}
+
+void add_suspect(Finding& finding, std::string_view kernel, const StrayPointer& stray, uint64_t site) {
+  finding.add(
+      "suspect",
+      fmt::format("argument {} of {} is {:#x}, {}; launched", stray.index + 1, kernel, stray.address,
+                  stray.freed ? "in memory that had been freed" : "in host memory that the GPU cannot reach"),
+      site);
+  if (stray.freed) add_history(finding, *stray.freed);
 }
 
 Verdict check_shape(const LaunchUse& use, const LaunchShape& shape, const LaunchLimits& limits) {

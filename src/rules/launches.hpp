@@ -38,6 +38,9 @@ std::optional<StrayPointer> find_stray(size_t index, uint64_t address, const tra
 // `dereferenced`: the kernel's PTX shows an access through it.
 Finding stray_argument(const LaunchUse& use, const StrayPointer& stray, bool dereferenced);
 
+// Mentions it in a finding about a fault. `site` is the launch's.
+void add_suspect(Finding& finding, std::string_view kernel, const StrayPointer& stray, uint64_t site);
+
 // What the driver says of a kernel and its device; 0 where it would not say.
 struct LaunchLimits {
   Dimensions grid{};

@@ -19,6 +19,10 @@ struct Settings {
   bool strict = false;
   std::vector<std::string> suppress;
 
+  double hang_after = 60;     // 0 for never
+  double kernel_timeout = 0;  // 0 for none
+  bool locate_faults = false;
+
   bool no_repair = false;
   bool force_repair = false;
   bool no_cache = false;

@@ -13,12 +13,12 @@
 #include "supervise/post_mortem.hpp"
 #include "supervise/program.hpp"
 #include "supervise/signals.hpp"
-#include "supervise/watched_process.hpp"
+#include "supervise/watchdog.hpp"
 
 namespace rollcage::supervise {
 namespace {
 
-constexpr int kLookEveryMilliseconds = 250;
+constexpr int kLookEveryMilliseconds = 200;
 
 class Supervisor {
  public:
@@ -51,6 +51,7 @@ class Supervisor {
       status = collect_children();
       adopt_offers();
       bury_ended();
+      watchdog_.look(watched_);
     }
     bury_program(*status, arguments[0]);
     for (const WatchedProcess& survivor : watched_) errors_ |= survivor.recording().errors != 0;
@@ -119,9 +120,8 @@ class Supervisor {
   void bury(const Death& death, const recorder::Recording& recording, const std::string& name = {}) {
     errors_ |= recording.errors != 0;
     auto finding = post_mortem(death, recording);
-    if (!finding || settings_.suppresses(finding->rule)) return;
-    buried_any_ = true;
-    errors_ |= finding->severity == findings::Severity::error;
+    buried_any_ |= finding.has_value();
+    if (!finding || watchdog_.ended(death.pid) || !admit(*finding)) return;
     incident::Incident incident =
         incident::assemble(std::move(*finding), recorder::Reader(recording), death.pid);
     if (incident.process.program.empty()) incident.process.program = name;
@@ -129,8 +129,25 @@ class Supervisor {
     incident::publish(incident, settings_.out);
   }
 
+  void report_stall(findings::Finding finding, const WatchedProcess& process,
+                    std::vector<incident::File> files) {
+    if (!admit(finding)) return;
+    incident::Incident incident =
+        incident::assemble(std::move(finding), recorder::Reader(process.recording()), process.pid());
+    incident.files = std::move(files);
+    incident::publish(incident, settings_.out);
+  }
+
+  // Whether it is to be reported.
+  bool admit(const findings::Finding& finding) {
+    if (settings_.suppresses(finding.rule)) return false;
+    errors_ |= finding.severity == findings::Severity::error;
+    return true;
+  }
+
   const settings::Settings& settings_;
   SignalRelay signals_;
+  Watchdog watchdog_{settings_, std::bind_front(&Supervisor::report_stall, this)};
   recorder::Listener listener_;
   pid_t program_ = 0;
   std::vector<WatchedProcess> watched_;

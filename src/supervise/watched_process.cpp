@@ -1,6 +1,5 @@
 #include "supervise/watched_process.hpp"
 
-#include <fmt/core.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -9,7 +8,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "support/text.hpp"
+#include "support/process.hpp"
 
 namespace rollcage::supervise {
 namespace {
@@ -30,12 +29,9 @@ std::optional<int> status_once_collected(int process) {
 }
 
 std::optional<int> status_of_zombie(pid_t pid) {
-  constexpr size_t kExitCodeField = 49;  // counted from the state, which follows the name
-  const auto text = support::read_file(fmt::format("/proc/{}/stat", pid));
-  if (!text) return std::nullopt;
-  const auto fields = support::split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
-  if (fields.size() <= kExitCodeField || fields[0] != "Z") return std::nullopt;
-  return std::atoi(fields[kExitCodeField].data());
+  if (support::process_status_field(pid, support::kStateField) != "Z") return std::nullopt;
+  const std::string code = support::process_status_field(pid, support::kExitCodeField);
+  return code.empty() ? std::nullopt : std::optional(std::stoi(code));
 }
 
 }  // namespace
@@ -44,12 +40,12 @@ std::optional<WatchedProcess> WatchedProcess::adopt(recorder::Offer offer) {
   struct stat file {};
   if (fstat(offer.recording.get(), &file) != 0 || file.st_size != sizeof(recorder::Recording))
     return std::nullopt;
-  const void* memory = mmap(nullptr, file.st_size, PROT_READ, MAP_SHARED, offer.recording.get(), 0);
+  void* memory = mmap(nullptr, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, offer.recording.get(), 0);
   if (memory == MAP_FAILED) return std::nullopt;
   WatchedProcess watched;
   watched.pid_ = offer.pid;
   watched.process_ = std::move(offer.process);
-  watched.recording_.reset(static_cast<const recorder::Recording*>(memory));
+  watched.recording_.reset(static_cast<recorder::Recording*>(memory));
   if (watched.recording_->magic != recorder::Recording::kMagic) return std::nullopt;
   return watched;
 }
@@ -66,8 +62,13 @@ std::optional<int> WatchedProcess::status() const {
   return status_once_collected(process_.get());
 }
 
-void WatchedProcess::Unmap::operator()(const recorder::Recording* recording) const {
-  munmap(const_cast<recorder::Recording*>(recording), sizeof *recording);
+bool WatchedProcess::is_stopped() const {
+  const std::string state = support::process_status_field(pid_, support::kStateField);
+  return state == "T" || state == "t";
+}
+
+void WatchedProcess::Unmap::operator()(recorder::Recording* recording) const {
+  munmap(recording, sizeof *recording);
 }
 
 }  // namespace rollcage::supervise

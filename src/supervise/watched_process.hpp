@@ -20,6 +20,11 @@ class WatchedProcess {
   // Readable once it has ended; -1 on a kernel with no pidfd.
   int descriptor() const { return process_.get(); }
   bool has_ended() const;
+  // By job control or a debugger.
+  bool is_stopped() const;
+
+  // Tells it that the error which it is about to get is our doing. Returns whether it had been told already.
+  bool mark_timed_out() { return recording_->timed_out.exchange(1) != 0; }
 
   // How it ended, as waitpid would say, though it is not our child. Before Linux 6.15 that can be had only
   // until its parent has collected it.
@@ -27,12 +32,12 @@ class WatchedProcess {
 
  private:
   struct Unmap {
-    void operator()(const recorder::Recording* recording) const;
+    void operator()(recorder::Recording* recording) const;
   };
 
   pid_t pid_ = 0;
   support::Descriptor process_;
-  std::unique_ptr<const recorder::Recording, Unmap> recording_;
+  std::unique_ptr<recorder::Recording, Unmap> recording_;
 };
 
 }  // namespace rollcage::supervise

@@ -13,6 +13,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "support/text.hpp"
+
 // clone() under the name that sanitizers do not intercept; they would take it for a fork.
 extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
 
@@ -114,6 +116,24 @@ Result<Descriptor> start_helper(const std::vector<std::string>& arguments) {
     return system_error("cannot start " + arguments[0]);
   }
   return ours;
+}
+
+Result<std::string> ask_helper(const std::vector<std::string>& arguments, std::string_view input) {
+  const auto helper = start_helper(arguments);
+  if (!helper) return helper.error();
+  const timeval patience{.tv_sec = 20};
+  setsockopt(helper->get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  if (const auto written = write_all(helper->get(), input); !written) return written.error();
+  shutdown(helper->get(), SHUT_WR);
+  return read_all(helper->get());
+}
+
+std::string process_status_field(int pid, size_t number) {
+  const auto text = read_file("/proc/" + (pid ? std::to_string(pid) : "self") + "/stat");
+  if (!text) return {};
+  // The name before the state may hold anything.
+  const auto fields = split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
+  return number - kStateField < fields.size() ? std::string(fields[number - kStateField]) : "";
 }
 
 std::string signal_name(int number) {

@@ -7,7 +7,8 @@
 
 namespace rollcage::support {
 
-// The path of one of Rollcage's own libraries or helpers, in lib/rollcage of the tree that this code runs from.
+// The path of one of Rollcage's own libraries or helpers, in lib/rollcage of the tree that this code runs
+// from.
 std::string private_file(std::string_view name);
 
 // A null-terminated array for exec. It points into `strings`.
@@ -18,6 +19,16 @@ std::vector<char*> exec_array(const std::vector<std::string>& strings);
 // other end of the returned socket, its stderr is /dev/null, and it inherits no other descriptor.
 // It runs unguarded and without LD_PRELOAD, and should exit when the socket closes.
 Result<Descriptor> start_helper(const std::vector<std::string>& arguments);
+
+// Starts a helper, gives it all of its input, and returns all of its output. It fails if that stalls for 20
+// s.
+Result<std::string> ask_helper(const std::vector<std::string>& arguments, std::string_view input);
+
+// A field of /proc/PID/stat, numbered as in proc(5); empty if it cannot be read. A pid of 0 is this process.
+constexpr size_t kStateField = 3;
+constexpr size_t kHeapStartField = 47;
+constexpr size_t kExitCodeField = 52;
+std::string process_status_field(int pid, size_t number);
 
 // "SIGSEGV".
 std::string signal_name(int number);

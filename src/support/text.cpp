@@ -96,7 +96,9 @@ std::string describe_duration(double seconds) {
 }
 
 std::string demangled(const std::string& symbol) {
-  if (!symbol.starts_with("_Z")) return symbol;
+  // Demangling takes stack in proportion to the name, and the thread may have little.
+  constexpr size_t kLongest = 1000;
+  if (!symbol.starts_with("_Z") || symbol.size() > kLongest) return symbol;
   const std::unique_ptr<char, void (*)(void*)> name(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   return name ? name.get() : symbol;

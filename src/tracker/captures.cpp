@@ -2,9 +2,10 @@
 
 namespace rollcage::tracker {
 
-void Captures::begin(uint64_t stream) {
+void Captures::begin(uint64_t stream, const Moment& moment) {
   const std::lock_guard lock(mutex_);
   origins_[stream] = stream;
+  unreported_[stream] = {moment};
   any_ = true;
 }
 
@@ -12,6 +13,7 @@ void Captures::end(uint64_t stream) {
   if (!any()) return;
   const std::lock_guard lock(mutex_);
   std::erase_if(origins_, [&](const auto& entry) { return entry.first == stream || entry.second == stream; });
+  unreported_.erase(stream);
   any_ = !origins_.empty();
 }
 
@@ -34,6 +36,21 @@ bool Captures::holds(uint64_t stream) const {
   if (!any()) return false;
   const std::lock_guard lock(mutex_);
   return origins_.contains(stream);
+}
+
+void Captures::note_disturbance(const Disturbance& disturbance) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [origin, capture] : unreported_) {
+    if (!capture.disturbance || capture.disturbance->error.empty()) capture.disturbance = disturbance;
+  }
+}
+
+std::optional<Capture> Captures::take_unreported(uint64_t stream) {
+  const std::lock_guard lock(mutex_);
+  const auto origin = origins_.find(stream);
+  if (origin == origins_.end()) return std::nullopt;
+  const auto capture = unreported_.extract(origin->second);
+  return capture ? std::optional(capture.mapped()) : std::nullopt;
 }
 
 }  // namespace rollcage::tracker

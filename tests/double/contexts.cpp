@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "double/double.hpp"
 
@@ -55,6 +56,11 @@ CUresult usable() {
   if (const CUresult result = initialized()) return result;
   if (context_stack.empty()) return CUDA_ERROR_INVALID_CONTEXT;
   return context_stack.back()->alive ? context_stack.back()->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+CUresult outside_capture() {
+  capture_broken |= captures > 0;
+  return captures > 0 ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : initialized();
 }
 
 Owned owned_by_current() {
@@ -252,11 +258,14 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
   crash_unless_alive(stream);
   stream->capturing = true;
+  ++captures;
   return usable();
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   stream->capturing = false;
+  --captures;
+  if (std::exchange(capture_broken, false)) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   return cuGraphCreate(graph, 0);
 }
 

@@ -52,6 +52,11 @@ inline std::recursive_mutex mutex;
 inline auto& allocations = *new std::map<uint64_t, Allocation>;
 inline thread_local std::vector<CUcontext> context_stack;
 
+inline int captures = 0;
+inline bool capture_broken = false;
+// For a call that is not allowed during a capture.
+CUresult outside_capture();
+
 CUresult initialized();
 // Also that the thread has a live context which has not faulted.
 CUresult usable();

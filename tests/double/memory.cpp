@@ -96,12 +96,13 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmemoryPool
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
+  ENTER(outside_capture());
   return address ? release(address, Kind::device, CUDA_ERROR_INVALID_VALUE) : CUDA_SUCCESS;
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   crash_unless_alive(stream);
-  return cuMemFree(address);
+  return release(address, Kind::device, CUDA_ERROR_INVALID_VALUE);
 }
 
 // A small block's mapping is kept when it is freed.

@@ -1,21 +1,12 @@
 """Real clients on a real GPU."""
 
-import importlib.util
 import sys
-from pathlib import Path
 
 import pytest
+from gpu.client_programs import CLIENTS, VARIABLES, need
 from harness import line_of, read_json
 
 pytestmark = pytest.mark.gpu
-
-CLIENTS = Path(__file__).parent / "clients"
-VARIABLES = {"PYTHONPATH": CLIENTS, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-
-
-def need(client):
-    if not importlib.util.find_spec(client):
-        pytest.skip(f"{client} is not installed")
 
 
 def assert_saw_everything(run):

@@ -4,8 +4,11 @@
 
 #include <cerrno>
 
+#include "intercept/driver/callers.hpp"
 #include "intercept/driver/causes.hpp"
 #include "intercept/driver/failures.hpp"
+#include "intercept/driver/faults.hpp"
+#include "intercept/driver/fence.hpp"
 #include "intercept/driver/objects.hpp"
 #include "intercept/guard/guard.hpp"
 #include "recorder/store.hpp"
@@ -27,6 +30,10 @@ bool is_special(Kind kind, uint64_t handle) {
 // Only the public API makes these. cudart and the like reach the other kinds through private tables.
 bool is_always_seen(Kind kind) {
   return kind == Kind::stream || kind == Kind::event || kind == Kind::graph_exec || kind == Kind::link;
+}
+
+bool is_code(Kind kind) {
+  return kind == Kind::module || kind == Kind::library || kind == Kind::function || kind == Kind::kernel;
 }
 
 // What the driver returns when it does notice.
@@ -84,7 +91,10 @@ void Call::set_stream(uint64_t stream) {
 void Call::check_parameters() {
   for (size_t index = 0; index < arguments_.size(); ++index) {
     const Parameter& parameter = entry_.parameters[index];
+    has_handles_to_note_ |= parameter.use == Use::returned_handle;
     if (parameter.use != Use::handle) continue;
+    if (parameter.kind == Kind::context && entry_.role == Role::wait && arguments_[index])
+      record_->context = arguments_[index];
     if (parameter.kind == Kind::stream) set_stream(arguments_[index]);
     if (parameter.kind == Kind::event) record_->event = arguments_[index];
     if (!answered_) check_handle(parameter.kind, arguments_[index], parameter.name);
@@ -118,9 +128,11 @@ bool Call::check_handle(Kind kind, uint64_t handle, const char* parameter) {
   if (known && known->ended && serves_as(known->kind, kind)) {
     // The driver keeps a destroyed context's memory and checks it, so that failure is explained afterwards.
     if (kind == Kind::context || !complete) return true;
+    // NVIDIA's own libraries load code unseen, and may be holding a new handle at the same address.
+    if (is_code(kind) && caller_is_nvidia(*this)) return true;
     return object(rules::ended_handle(use, *known), code_for_bad(kind, known->ended_with_owner));
   }
-  saw_unknown_handle_ |= !known || known->ended;
+  has_handles_to_note_ |= !known || known->ended;
   const bool all_seen = is_always_seen(kind) && complete && !process_->may_be_made_unseen[index];
   Verdict verdict = rules::check_unknown_handle(use, known, all_seen);
   return !verdict || object(std::move(*verdict), code_for_bad(kind, false));
@@ -157,7 +169,7 @@ void Call::mark_explained(const Finding& finding) {
   remember_cause(result_, finding);
 }
 
-void Call::report_failure(Finding finding, std::string_view outcome) {
+void Call::report_failure(Finding finding, std::string_view outcome, std::vector<incident::File> files) {
   if (user_settings().suppresses(finding.rule)) return;
   finding.at.id = moment().site;
   finding.outcome = fmt::format("{} {}", outcome, result_name(result_));
@@ -165,7 +177,7 @@ void Call::report_failure(Finding finding, std::string_view outcome) {
   record_->failure = recorder::intern(result_name(result_));
   record_->in_flight = 0;
   remember_cause(result_, finding);
-  report(std::move(finding));
+  report(std::move(finding), std::move(files));
 }
 
 void Call::note_handles() {
@@ -174,30 +186,43 @@ void Call::note_handles() {
     if (parameter.use == Use::returned_handle) {
       note_returned(*this, parameter.kind,
                     HandleSlot(parameter.kind, reinterpret_cast<void*>(arguments_[index])).get());
-    } else if (parameter.use == Use::handle && saw_unknown_handle_ &&
-               !is_special(parameter.kind, arguments_[index])) {
+    } else if (parameter.use == Use::handle && !is_special(parameter.kind, arguments_[index])) {
       note_accepted(*this, parameter.kind, arguments_[index]);
     }
   }
+}
+
+void Call::note_success(Handler& handler) {
+  if (has_handles_to_note_) note_handles();
+  handler.update(*this);
+  const bool waited = entry_.role == Role::wait || entry_.role == Role::poll;
+  if (process_->faults_can_hide && thread_->depth == 1 && (waited || handler.delivers_results()) &&
+      !record_->captured) {
+    result_ = hidden_fault(*this);
+  }
+}
+
+void Call::note_failure(Handler& handler) {
+  if (result_ != thread_->last_failure) {
+    thread_->last_failure_name = recorder::intern(result_name(result_));
+    thread_->last_failure = result_;
+  }
+  record_->failure = thread_->last_failure_name;
+  if (refused_) return;
+  if (thread_->depth == 1) explain_failure(*this, handler);
+  handler.update_after_failure(*this);
 }
 
 CUresult Call::finish(Handler& handler) noexcept {
   if (!record_) return result_;
   const int driver_errno = errno;
   guarded([&] {
-    if (result_ == CUDA_SUCCESS) {
-      note_handles();
-      handler.update(*this);
-      return;
+    if (tracker().captures.any()) {
+      record_->captured = is_captured();
+      note_call_during_capture(*this);
     }
-    if (result_ != thread_->last_failure) {
-      thread_->last_failure_name = recorder::intern(result_name(result_));
-      thread_->last_failure = result_;
-    }
-    record_->failure = thread_->last_failure_name;
-    if (refused_) return;
-    if (thread_->depth == 1) explain_failure(*this, handler);
-    handler.update_after_failure(*this);
+    if (result_ == CUDA_SUCCESS) note_success(handler);
+    if (result_ != CUDA_SUCCESS) note_failure(handler);
   });
   writer_->end(*record_, entry_.role);
   --thread_->depth;

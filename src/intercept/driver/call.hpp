@@ -1,5 +1,6 @@
 #pragma once
 
+#include "incident/incident.hpp"
 #include "intercept/driver/state.hpp"
 #include "recorder/writer.hpp"
 #include "rules/evidence.hpp"
@@ -22,6 +23,8 @@ class Handler {
   virtual Verdict explain(Call& /*call*/) { return std::nullopt; }
   // After any failure of the driver's, for calls that change something even then.
   virtual void update_after_failure(Call& /*call*/) {}
+  // Whether the call hands the program results of the device's, beside those that a wait does.
+  virtual bool delivers_results() const { return false; }
   // Running out of memory is a probe, unless the handler can find another cause behind it.
   virtual bool explains_out_of_memory() const { return false; }
 };
@@ -75,12 +78,14 @@ class Call {
   // For a failure whose finding has been reported by other means.
   void mark_explained(const Finding& finding);
   // Reports a finding about a call that has failed.
-  void report_failure(Finding finding, std::string_view outcome);
+  void report_failure(Finding finding, std::string_view outcome, std::vector<incident::File> files = {});
 
  private:
   void begin();
   void check_parameters();
   void note_handles();
+  void note_success(Handler& handler);
+  void note_failure(Handler& handler);
 
   const EntryPoint& entry_;
   std::span<const uint64_t> arguments_;
@@ -93,7 +98,7 @@ class Call {
   CUresult result_ = CUDA_SUCCESS;
   bool answered_ = false;
   bool refused_ = false;
-  bool saw_unknown_handle_ = false;
+  bool has_handles_to_note_ = false;
 };
 
 }  // namespace rollcage::intercept::driver

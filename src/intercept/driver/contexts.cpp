@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "intercept/driver/devices.hpp"
+#include "intercept/driver/faults.hpp"
+#include "intercept/driver/fence.hpp"
 #include "intercept/driver/objects.hpp"
 #include "recorder/store.hpp"
 
@@ -41,6 +43,8 @@ void Initialize::update(Call& call) {
 
 void CreateContext::update(Call& call) {
   add_object(call, Kind::context, word(*context_));
+  forget_fault();
+  if (ProcessState::get().faults_can_hide) prepare_fence(word(*context_));
   char name[256] = {};
   ask(real.cuDeviceGetName, name, static_cast<int>(sizeof name) - 1, device_);
   recorder::note_fact(fmt::format("GPU {}", device_), fmt::format("{}, sm_{}", name, architecture(device_)));

@@ -65,6 +65,12 @@ Verdict explain_side(Call& call, const Side& side, Access access) {
   return block && !block->ended ? std::nullopt : Verdict(rules::not_device_memory(use));
 }
 
+bool is_pageable(Call& call, const Side& side) {
+  if (side.space != Space::host && side.space != Space::unified) return false;
+  const auto pinned = call.tracker().host.find(side.region.address);
+  return (!pinned || pinned->ended) && !call.thread().is_live_device_memory(side.region.address);
+}
+
 struct Place {
   CUmemorytype type;
   const void* host;
@@ -95,9 +101,14 @@ Side side_at(const Place& place, uint64_t width, uint64_t rows, uint64_t slices)
 void Transfers::check(Call& call) {
   if (call.stream() == 0) call.set_stream(0);
   count_ = prepare(call);
+  // A synchronous copy waits for earlier work, and so does any copy into pageable memory.
+  const bool examine_results = ProcessState::get().faults_can_hide;
+  const std::string_view name = call.name();
+  delivers_results_ = examine_results && name.starts_with("cuMemcpy") && !name.ends_with("Async");
   // A captured copy touches nothing until its graph runs.
   for (size_t index = 0; index < count_ && !call.is_captured(); ++index) {
     const Transfer transfer = at(index);
+    delivers_results_ |= examine_results && is_pageable(call, transfer.target);
     for (const Access access : {Access::write, Access::read}) {
       const Side& side = access == Access::write ? transfer.target : transfer.source;
       if (side.space != Space::host && side.space != Space::unified) continue;

@@ -33,6 +33,7 @@ class Transfers : public Handler {
  public:
   void check(Call& call) override;
   Verdict explain(Call& call) override;
+  bool delivers_results() const override { return delivers_results_; }
 
  protected:
   // How many there are; 0 if their description cannot be read.
@@ -41,6 +42,7 @@ class Transfers : public Handler {
 
  private:
   size_t count_ = 0;
+  bool delivers_results_ = false;
 };
 
 class Copy : public Transfers {

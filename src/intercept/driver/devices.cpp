@@ -20,6 +20,16 @@ uint32_t attribute(CUdevice_attribute name, CUdevice device) {
   return value;
 }
 
+uint64_t attribute(CUfunction_attribute name, Kind kind, uint64_t function) {
+  int value = 0;
+  if (kind == Kind::kernel) {
+    ask(real.cuKernelGetAttribute, &value, name, reinterpret_cast<CUkernel>(function), current_device());
+  } else {
+    ask(real.cuFuncGetAttribute, &value, name, reinterpret_cast<CUfunction>(function));
+  }
+  return value;
+}
+
 int architecture(CUdevice device) {
   return static_cast<int>(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) +
                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));

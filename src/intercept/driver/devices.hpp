@@ -9,7 +9,8 @@ namespace rollcage::intercept::driver {
 int driver_version();
 CUdevice current_device();
 uint32_t attribute(CUdevice_attribute name, CUdevice device);
-int architecture(CUdevice device);  // 90 for sm_90
+uint64_t attribute(CUfunction_attribute name, Kind kind, uint64_t function);  // on the current device
+int architecture(CUdevice device);                                            // 90 for sm_90
 
 // True only if the driver says for certain that the address is in none of its allocations.
 bool is_unknown_to_driver(uint64_t address);

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "findings/catalogue/process.hpp"
+#include "intercept/driver/callers.hpp"
 #include "intercept/driver/causes.hpp"
+#include "intercept/driver/faults.hpp"
 #include "intercept/guard/guard.hpp"
 #include "rules/handles.hpp"
 #include "rules/memory.hpp"
@@ -13,35 +15,6 @@
 
 namespace rollcage::intercept::driver {
 namespace {
-
-// Places in the CUDA runtime, of which each library that links it statically has its own copy. It is known by
-// its use of the driver's private tables.
-std::array<std::atomic<uint64_t>, 256> runtime_addresses;
-
-void note_runtime(uint64_t address) {
-  for (std::atomic<uint64_t>& slot : runtime_addresses) {
-    uint64_t held = 0;
-    if (slot.compare_exchange_strong(held, address) || held >> 16 == address >> 16) return;
-  }
-}
-
-// The runtime tries some calls with no context, and only on failure sets one up and tries again.
-bool caller_is_runtime(const Call& call) {
-  constexpr int64_t kRuntimeSize = 2 << 20;
-  const uint64_t address = call.return_address();
-  const auto is_near = [&](uint64_t other) {
-    return std::abs(static_cast<int64_t>(other - address)) < kRuntimeSize;
-  };
-  if (std::ranges::none_of(runtime_addresses, is_near)) return false;
-  // A program that holds the runtime may call the driver itself, with a direct call through its own PLT. The
-  // runtime is never linked to the driver, so its calls are indirect.
-  constexpr uint8_t kDirectCall = 0xe8;
-  constexpr int32_t kFarthestPlt = 16 << 20;
-  const auto* code = reinterpret_cast<const uint8_t*>(address);
-  int32_t distance = 0;
-  std::memcpy(&distance, code - sizeof distance, sizeof distance);
-  return code[-5] != kDirectCall || distance >= 0 || distance < -kFarthestPlt;
-}
 
 bool is_probe(const Call& call, const Handler& handler) {
   const CUresult result = call.result();
@@ -105,6 +78,7 @@ Verdict find_cause(Call& call, Handler& handler) {
   return explain_parameters(call);
 }
 
+// The runtime tries some calls with no context, and only on failure sets one up and tries again.
 bool is_lazy_start(const Call& call) {
   const CUresult result = call.result();
   const bool unprepared = result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
@@ -126,6 +100,7 @@ bool is_lazy_start(const Call& call) {
 }  // namespace
 
 void explain_failure(Call& call, Handler& handler) {
+  if (explain_inherited_failure(call)) return;
   forget_cause(call.result());
   if (is_probe(call, handler) || is_lazy_start(call)) return;
   const std::string log = driver_log(call);  // before our own questions add to it
@@ -142,11 +117,6 @@ void explain_failure(Call& call, Handler& handler) {
 CUresult get_current_context(CUcontext* context) {
   const CUresult result = real.cuCtxGetCurrent(context);
   return result == CUDA_SUCCESS ? result : get_current_context_failed(result, __builtin_dwarf_cfa());
-}
-
-CUresult get_export_table(const void** table, const CUuuid* id) {
-  note_runtime(word(__builtin_return_address(0)));
-  return real.cuGetExportTable(table, id);
 }
 
 }  // namespace rollcage::intercept::driver

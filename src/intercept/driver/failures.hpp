@@ -8,8 +8,8 @@ namespace rollcage::intercept::driver {
 // driver checks safely by itself is examined only here, and so costs a correct program nothing.
 void explain_failure(Call& call, Handler& handler);
 
-// Hooks that are written by hand because they must cost next to nothing.
+// The hook of cuCtxGetCurrent, which some clients call before every other call, and which must cost next to
+// nothing.
 CUresult get_current_context(CUcontext* context);
-CUresult get_export_table(const void** table, const CUuuid* id);
 
 }  // namespace rollcage::intercept::driver

@@ -3,6 +3,7 @@
 // Every handler that entry_points.txt names.
 #include "intercept/driver/addresses.hpp"
 #include "intercept/driver/allocations.hpp"
+#include "intercept/driver/callers.hpp"
 #include "intercept/driver/causes.hpp"
 #include "intercept/driver/contexts.hpp"
 #include "intercept/driver/copies.hpp"

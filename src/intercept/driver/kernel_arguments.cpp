@@ -84,6 +84,20 @@ uint64_t KernelArguments::value(formats::ParameterSlot slot) const {
   return result;
 }
 
+// The end of a live block is a fine thing to pass beside its start, whatever lies there.
+bool KernelArguments::ends_a_range(Call& call, uint64_t address) const {
+  auto block = call.tracker().device.find(address - 1);
+  if (!block) block = call.tracker().host.find(address - 1);
+  if (!block || block->ended) return false;
+  const auto& parameters = facts_->layout().parameters;
+  for (uint32_t index = 0; index < parameters.size(); ++index) {
+    for (uint32_t offset = 0; offset < parameters[index].size; offset += sizeof address) {
+      if (value({index, offset}) - block->base < block->size) return true;
+    }
+  }
+  return false;
+}
+
 bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
   const uint64_t address = value(slot);
   if (address == 0 || call.thread().is_live_device_memory(address)) return true;
@@ -93,7 +107,8 @@ bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
   const bool reaches_pageable = attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, current_device()) != 0;
   const auto stray = rules::find_stray(slot.parameter, address, call.tracker(), reaches_pageable);
   // What a captured kernel points to need not exist until its graph runs.
-  return !stray || call.is_captured() || call.object(rules::stray_argument(use(call), *stray, dereferenced));
+  return !stray || call.is_captured() || ends_a_range(call, address) ||
+         call.object(rules::stray_argument(use(call), *stray, dereferenced));
 }
 
 void KernelArguments::check_pointers(Call& call, recorder::LaunchRecord& record) {

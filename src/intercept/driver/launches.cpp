@@ -2,6 +2,8 @@
 
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/modules.hpp"
+#include "recorder/kernel_name.hpp"
+#include "recorder/store.hpp"
 #include "rules/handles.hpp"
 
 namespace rollcage::intercept::driver {
@@ -11,14 +13,8 @@ rules::LaunchLimits ask_for_limits(const KernelArguments& arguments, const rules
   const CUdevice device = current_device();
   const auto of_device = [&](CUdevice_attribute name) { return attribute(name, device); };
   const auto function = reinterpret_cast<CUfunction>(arguments.function());
-  const auto of_kernel = [&](CUfunction_attribute name) -> uint64_t {
-    int value = 0;
-    if (arguments.kind() == Kind::kernel) {
-      ask(real.cuKernelGetAttribute, &value, name, reinterpret_cast<CUkernel>(function), device);
-    } else {
-      ask(real.cuFuncGetAttribute, &value, name, function);
-    }
-    return value;
+  const auto of_kernel = [&](CUfunction_attribute name) {
+    return attribute(name, arguments.kind(), arguments.function());
   };
   int resident_blocks = 0;
   if (shape.cooperative) {
@@ -67,6 +63,10 @@ void Launch::check(Call& call) {
                    {narrow(shape_.block[0]), narrow(shape_.block[1]), narrow(shape_.block[2])},
                    shape_.cooperative,
                    shape_.shared_bytes};
+  if (call.is_captured()) {
+    recorder::note_kernel(recorder::shown_kernel_name(arguments_.facts()->name()),
+                          recorder::NoteKind::captured, "captured", record.site);
+  }
   if (readable) arguments_.check_pointers(call, record.launch);
 }
 

@@ -30,6 +30,7 @@ class KernelArguments {
   bool check_array(Call& call);
   bool check_buffer(Call& call);
   uint64_t value(formats::ParameterSlot slot) const;
+  bool ends_a_range(Call& call, uint64_t address) const;
   bool check_pointer(Call& call, formats::ParameterSlot slot);
 
   uint64_t function_;

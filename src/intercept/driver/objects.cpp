@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "intercept/driver/callers.hpp"
 #include "recorder/store.hpp"
 
 namespace rollcage::intercept::driver {
@@ -39,7 +40,7 @@ void note_accepted(Call& call, Kind kind, uint64_t handle) {
   const auto known = call.tracker().objects.find(handle);
   if (known && (!known->ended || serves_as(known->kind, kind))) return;
   add_unowned(call, kind, handle);
-  if (kind == Kind::context) return;
+  if (kind == Kind::context || caller_is_nvidia(call)) return;
   // An ended handle of this kind may now be a new one that we did not see, so it is no longer refused.
   ProcessState::get().was_made_unseen[static_cast<size_t>(kind)] = true;
   recorder::note_fact(fmt::format("unseen {}", name(kind)), fmt::format("first given to {}", call.name()));

@@ -67,7 +67,7 @@ class WaitForEvent : public Handler {
 
 class BeginCapture : public Handler {
  public:
-  void update(Call& call) override { call.tracker().captures.begin(call.stream()); }
+  void update(Call& call) override { call.tracker().captures.begin(call.stream(), call.moment()); }
 };
 
 class EndCapture : public Handler {

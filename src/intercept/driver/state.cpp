@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
-#include "support/file.hpp"
+#include "intercept/driver/fence.hpp"
+#include "intercept/guard/guard.hpp"
 #include "support/host_memory.hpp"
-#include "support/text.hpp"
+#include "support/process.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -21,17 +22,14 @@ bool lies_within(uint64_t address, uint64_t size, uint64_t start, uint64_t end) 
 
 // Where the heap that brk() moves the end of begins; the largest address if that cannot be learned.
 uint64_t heap_start() {
-  constexpr size_t kField = 44;  // start_brk, counted from the state, which follows the name
-  const auto text = support::read_file("/proc/self/stat");
-  if (!text) return UINT64_MAX;
-  const auto fields = support::split(std::string_view(*text).substr(text->rfind(')') + 1), ' ');
-  const uint64_t start = fields.size() > kField ? std::strtoull(fields[kField].data(), nullptr, 10) : 0;
+  const uint64_t start =
+      std::strtoull(support::process_status_field(0, support::kHeapStartField).c_str(), nullptr, 10);
   return start ? start : UINT64_MAX;
 }
 
 }  // namespace
 
-ProcessState::ProcessState() {
+ProcessState::ProcessState() : faults_can_hide(user_settings().locate_faults && !own_dump_path().empty()) {
   pthread_atfork(nullptr, nullptr, [] { get().forked_after_use = get().initialized_by != 0; });
 }
 

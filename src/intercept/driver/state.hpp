@@ -25,6 +25,8 @@ struct ProcessState {
   tracker::Moment first_use;
   bool forked_after_use = false;
 
+  const bool faults_can_hide;  // see fence.hpp
+
   // For each kind: we have called a function that we do not know and that may make one.
   std::array<std::atomic<bool>, tracker::kKinds> may_be_made_unseen{};
   // For each kind: the driver has accepted one that we never saw it make.

@@ -133,6 +133,13 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   const std::string by_id = kind + std::to_string(finding.at.id);
   if (ledger.count_repeat(by_id)) return;
 
+  for (const findings::Detail& detail : finding.details) {
+    if (finding.severity == findings::Severity::warning &&
+        (detail.label == "kernel" || detail.label == "function")) {
+      recorder::note_kernel(detail.text, recorder::NoteKind::warning,
+                            fmt::format("had warning[{}]", finding.rule), finding.at.id);
+    }
+  }
   finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
   incident::Incident incident = incident::assemble(std::move(finding), recorder::Reader(recording), getpid());
   const findings::Frame* frame = incident.finding.at.headline();

@@ -1,3 +1,4 @@
+#include <thread>
 #include <vector>
 
 #include "driver/scenarios/scenario.hpp"
@@ -91,6 +92,22 @@ MISTAKE(argument_freed_between_launches, "argument-freed", SUCCESS, "by cuMemFre
   return launch_store(kernel, out);
 }
 
+MISTAKE(freed_argument_next_to_a_live_block, "argument-freed", SUCCESS, "argument 1 of") {
+  const CUdeviceptr out = freed_on_device() - 64;
+  return launch_store(function(), out);
+}
+
+CORRECT(end_of_a_range_is_where_a_freed_block_was, SUCCESS) {
+  CUfunction kernel = function("store_field");
+  const CUdeviceptr start = on_device(kPage);
+  const CUdeviceptr next = on_device(kPage);
+  expect(next == start + kPage);
+  must(cuMemFree(next));
+  uint64_t range[] = {start, next};
+  void* arguments[] = {range};
+  return launch(kernel, arguments);
+}
+
 MISTAKE(freed_argument_in_a_record, "argument-freed", SUCCESS, "store_field") {
   CUfunction kernel = function("store_field");
   uint64_t record[] = {1, freed_on_device()};
@@ -178,6 +195,53 @@ GPU_MISTAKE(the_drivers_log_is_included, "launch-dimensions", ERROR_INVALID_VALU
 
 CORRECT(launch_at_every_limit, SUCCESS) {
   return launch_shaped(1, 1024, 49'152);
+}
+
+// The kernel `ignore` gets the pointer, and `store` faults on another.
+CUresult fault_after_passing(CUdeviceptr pointer) {
+  CUmodule module = load();
+  CUfunction ignore = function("ignore", module);
+  CUfunction store = function("store", module);
+  must(launch_store(ignore, pointer));
+  must(launch_store(store, 16));
+  expect(cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_ADDRESS);
+  return cuStreamQuery(nullptr);
+}
+
+MISTAKE(fault_is_inherited, "device-fault", ERROR_ILLEGAL_ADDRESS,
+        "cuCtxSynchronize only inherited the error") {
+  return fault_after_passing(0);
+}
+
+MISTAKE(fault_names_a_doubtful_argument, "device-fault", ERROR_ILLEGAL_ADDRESS,
+        "suspect    argument 1 of ignore") {
+  return fault_after_passing(address_of(on_host(kPage)));
+}
+
+template <class Meanwhile>
+CUresult capture_while(Meanwhile meanwhile) {
+  CUstream stream = new_stream();
+  CUfunction kernel = function();
+  const CUdeviceptr out = on_device(4);
+  CUcontext context = nullptr;
+  CUgraph graph = nullptr;
+  must(cuCtxGetCurrent(&context));
+  must(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  must(launch_store(kernel, out, stream));
+  std::thread([&] {
+    must(cuCtxSetCurrent(context));
+    meanwhile();
+  }).join();
+  return cuStreamEndCapture(stream, &graph);
+}
+
+MISTAKE(capture_broken_by_a_finalizer, "capture-invalidated", ERROR_STREAM_CAPTURE_INVALIDATED,
+        "broken by  cuMemFree on") {
+  return capture_while([block = on_device(4)] { cuMemFree(block); });
+}
+
+CORRECT(capture_beside_a_harmless_release, SUCCESS) {
+  return capture_while([event = new_event()] { must(cuEventDestroy(event)); });
 }
 
 }  // namespace

@@ -62,9 +62,11 @@ int main(int count, char** /*arguments*/) {
   MUST(cudaDeviceReset());
   work();
 
+#ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM  // there the driver itself crashes as the child exits
   std::fflush(stdout);
   if (fork() == 0) return 0;
   wait(nullptr);
+#endif
 
   if (count > 1) {
     cudaStream_t stream = nullptr;

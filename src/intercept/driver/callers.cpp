@@ -1,0 +1,55 @@
+#include "intercept/driver/callers.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "support/path.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+// Places in the CUDA runtime, of which each library that links it statically has its own copy. It is known by
+// its use of the driver's private tables.
+std::array<std::atomic<uint64_t>, 256> runtime_addresses;
+
+void note_runtime(uint64_t address) {
+  for (std::atomic<uint64_t>& slot : runtime_addresses) {
+    uint64_t held = 0;
+    if (slot.compare_exchange_strong(held, address) || held >> 16 == address >> 16) return;
+  }
+}
+
+}  // namespace
+
+bool caller_is_runtime(const Call& call) {
+  constexpr int64_t kRuntimeSize = 2 << 20;
+  const uint64_t address = call.return_address();
+  const auto is_near = [&](uint64_t other) {
+    return std::abs(static_cast<int64_t>(other - address)) < kRuntimeSize;
+  };
+  if (std::ranges::none_of(runtime_addresses, is_near)) return false;
+  // A program that holds the runtime may call the driver itself, with a direct call through its own PLT. The
+  // runtime is never linked to the driver, so its calls are indirect.
+  constexpr uint8_t kDirectCall = 0xe8;
+  constexpr int32_t kFarthestPlt = 16 << 20;
+  const auto* code = reinterpret_cast<const uint8_t*>(address);
+  int32_t distance = 0;
+  std::memcpy(&distance, code - sizeof distance, sizeof distance);
+  return code[-5] != kDirectCall || distance >= 0 || distance < -kFarthestPlt;
+}
+
+bool caller_is_nvidia(const Call& call) {
+  Dl_info caller{};
+  dladdr(reinterpret_cast<void*>(call.return_address()), &caller);
+  const std::string_view library = support::file_name(caller.dli_fname ? caller.dli_fname : "");
+  return library.starts_with("libcu") || library.starts_with("libnv") || library.starts_with("libnccl") ||
+         caller_is_runtime(call);
+}
+
+CUresult get_export_table(const void** table, const CUuuid* id) {
+  note_runtime(word(__builtin_return_address(0)));
+  return real.cuGetExportTable(table, id);
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "intercept/driver/call.hpp"
+
+// Keeps --locate-faults from hiding a fault.
+//
+// With dumps on faults armed, the driver lets the faulting kernel run on, takes a tenth of a second or more
+// to begin its dump, and returns the error only some time after that. Waits and copies succeed meanwhile. But
+// no new kernel runs between the fault and the end of the dump. So after each wait we run an empty one, and
+// then look for the dump.
+namespace rollcage::intercept::driver {
+
+// Where the driver will write this process's dump; empty unless the supervisor has armed dumps.
+std::string own_dump_path();
+
+// Call for a new context, before any kernel can be running in it: loading code may wait for those.
+void prepare_fence(uint64_t context);
+
+// Call after a wait or copy has succeeded. Returns the error that it should have returned, if any.
+CUresult hidden_fault(Call& call);
+
+}  // namespace rollcage::intercept::driver

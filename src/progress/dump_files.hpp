@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+// Where the driver puts GPU core dumps when the supervisor has armed them.
+namespace rollcage::progress {
+
+// Holds the supervisor's private folder for them. It is unset when they are not armed by us.
+constexpr char kDumpFolderVariable[] = "ROLLCAGE_DUMPS";
+
+// `pid` is the process's own id, or the driver's "%p" for it.
+inline std::string dump_path(const std::string& folder, const std::string& pid) {
+  return folder + "/dump." + pid;
+}
+
+// One byte written here has the driver dump that process's kernels.
+inline std::string trigger_path(const std::string& folder, const std::string& pid) {
+  return folder + "/trigger." + pid;
+}
+
+// The dump's name in an incident.
+constexpr char kDumpFileName[] = "gpu.core";
+
+}  // namespace rollcage::progress

@@ -1,0 +1,114 @@
+#include "progress/stalls.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "findings/catalogue/progress.hpp"
+#include "progress/unfinished.hpp"
+#include "recorder/kernel_name.hpp"
+#include "support/text.hpp"
+#include "support/ticks.hpp"
+
+namespace rollcage::progress {
+namespace {
+
+using findings::Finding;
+using recorder::Call;
+
+constexpr size_t kThreadsShown = 8;
+
+void add_other_threads(Finding& finding, const recorder::Reader& recording, std::span<const Call> calls,
+                       int own_thread) {
+  std::map<int, const Call*> latest;
+  for (const Call& call : calls) {
+    if (call.thread == own_thread || call.thread_ended) continue;
+    const Call*& known = latest[call.thread];
+    if (!known || call.record.in_flight ||
+        (!known->record.in_flight && call.last_tick() > known->last_tick()))
+      known = &call;
+  }
+  size_t shown = 0;
+  for (const auto& [thread, call] : latest) {
+    if (++shown > kThreadsShown) break;
+    const std::string age =
+        support::describe_duration(support::seconds_between(call->last_tick(), support::ticks()));
+    finding.add(
+        shown == 1 ? "threads" : "",
+        call->record.in_flight
+            ? fmt::format("{} has been in {} for {},", thread, recording.describe(*call), age)
+            : fmt::format("{} is outside CUDA; its last call was {}, {} earlier", thread, call->name, age),
+        call->record.site);
+  }
+  if (latest.size() > kThreadsShown)
+    finding.add("", fmt::format("and {} more", latest.size() - kThreadsShown));
+  if (latest.empty()) finding.add("threads", "no other thread is using CUDA");
+}
+
+// The dump's evidence, and the launches that can be its kernels: their own, or else those of graphs.
+void add_dump(Finding& finding, const recorder::Reader& recording, const DumpSummary& dump) {
+  finding.details.insert(finding.details.end(), dump.details.begin(), dump.details.end());
+  const std::vector<Call> unfinished = unfinished_launches(recording.calls());
+  std::vector<recorder::KernelNote> captures;
+  for (const std::string& kernel : dump.kernels) {
+    for (const recorder::KernelNote& note : recording.kernel_notes(recorder::shown_kernel_name(kernel))) {
+      if (note.kind == recorder::NoteKind::captured) captures.push_back(note);
+    }
+  }
+  const auto is_named = [&](const Call& launch) {
+    return std::ranges::count(dump.kernels, launch.kernel) > 0;
+  };
+  const bool graphs_too = !captures.empty() || std::ranges::none_of(unfinished, is_named);
+  std::vector<Call> launches;
+  std::ranges::copy_if(unfinished, std::back_inserter(launches), [&](const Call& launch) {
+    return is_named(launch) || (graphs_too && launch.kernel.empty());
+  });
+  if (launches.empty()) return add_launches(finding, "unfinished", recording, unfinished);
+  add_launches(finding, "launched", recording, launches);
+  if (std::ranges::all_of(launches, is_named)) return;
+  for (const recorder::KernelNote& note : captures)
+    finding.add("in graph", std::string(note.text), note.site);
+}
+
+void add_dump_or_launches(Finding& finding, const recorder::Reader& recording,
+                          const support::Result<DumpSummary>* dump) {
+  if (dump && *dump) return add_dump(finding, recording, **dump);
+  if (dump) finding.add("no dump", dump->error().message);
+  add_launches(finding, "unfinished", recording, unfinished_launches(recording.calls()));
+}
+
+}  // namespace
+
+Finding stuck_wait(const recorder::Reader& recording, const Call& stuck, double seconds) {
+  Finding finding(findings::kWaitStuck,
+                  fmt::format("{} has {} for {}", stuck.name,
+                              stuck.record.repeats > 0 ? "been polled in vain" : "not returned",
+                              support::describe_duration(seconds)));
+  finding.at.id = stuck.record.site;
+  finding.add("call", fmt::format("{} on thread {}", recording.describe(stuck), stuck.thread));
+  const std::vector<Call> calls = recording.calls();
+  add_launches(finding, "unfinished", recording, unfinished_launches(calls));
+  add_other_threads(finding, recording, calls, stuck.thread);
+  finding.outcome = "the program goes on waiting";
+  return finding;
+}
+
+Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
+                       const support::Result<DumpSummary>& dump) {
+  Finding finding(findings::kKernelTimeout,
+                  fmt::format("{} waited for more than the {:g} s of --kernel-timeout", call, seconds));
+  add_dump_or_launches(finding, recording, &dump);
+  return finding;
+}
+
+Finding device_fault(const recorder::Reader& recording, std::string_view call, std::string_view error,
+                     const support::Result<DumpSummary>* dump) {
+  Finding finding(findings::kDeviceFault,
+                  fmt::format("an earlier kernel failed with {}; {} only inherited the error", error, call));
+  add_dump_or_launches(finding, recording, dump);
+  if (dump) finding.help = "check what that line does in that thread; compute-sanitizer can show the address";
+  return finding;
+}
+
+}  // namespace rollcage::progress

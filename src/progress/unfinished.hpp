@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "findings/finding.hpp"
+#include "recorder/reader.hpp"
+
+namespace rollcage::progress {
+
+// The launches that no wait or poll is known to have seen the end of, oldest first. `calls` are oldest first
+// too.
+std::vector<recorder::Call> unfinished_launches(std::span<const recorder::Call> calls);
+
+// Lists launches with their lines and what is known of their kernels. Like ones are counted.
+void add_launches(findings::Finding& finding, std::string_view label, const recorder::Reader& recording,
+                  std::span<const recorder::Call> launches);
+
+}  // namespace rollcage::progress

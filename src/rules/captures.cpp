@@ -1,0 +1,28 @@
+#include "rules/captures.hpp"
+
+#include <fmt/core.h>
+
+#include "findings/catalogue/progress.hpp"
+
+namespace rollcage::rules {
+
+Finding invalidated_capture(std::string_view call, const tracker::Capture& capture) {
+  const auto& cause = capture.disturbance;
+  const bool certain = cause && !cause->error.empty();
+  Finding finding(findings::kCaptureInvalidated,
+                  fmt::format("{} found its capture broken by {}", call,
+                              certain ? cause->moment.call : "an earlier call"));
+  if (certain) {
+    finding.add(
+        "broken by",
+        fmt::format("{} on thread {}, which returned {},", cause->moment.call, cause->thread, cause->error),
+        cause->moment.site);
+  } else if (cause) {
+    finding.add("perhaps by", fmt::format("{} on thread {},", cause->moment.call, cause->thread),
+                cause->moment.site);
+  }
+  finding.add("capture", fmt::format("begun by {}", capture.begun.call), capture.begun.site);
+  return finding;
+}
+
+}  // namespace rollcage::rules

@@ -1,0 +1,77 @@
+#include "supervise/gpu_dumps.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "progress/dump_files.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::supervise {
+namespace {
+
+// Only the grids, the warps and the code: under a megabyte for most programs, and none of their data.
+constexpr char kLightDump[] =
+    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_"
+    "memory,"
+    "skip_abort";
+
+std::string users_dump_variable() {
+  if (std::getenv(progress::kDumpFolderVariable)) return {};  // they are those of an outer rollcage
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string_view text = *entry;
+    const std::string_view name = text.substr(0, text.find('='));
+    if (name.starts_with("CUDA_") && name.find("COREDUMP") != std::string_view::npos)
+      return std::string(name);
+  }
+  return {};
+}
+
+}  // namespace
+
+GpuDumps::GpuDumps(const settings::Settings& settings) {
+  if (settings.kernel_timeout == 0 && !settings.locate_faults) return;
+  std::error_code missing;
+  std::string folder =
+      std::filesystem::absolute(std::filesystem::temp_directory_path(missing) / "rollcage-XXXXXX", missing);
+  if (const std::string variable = users_dump_variable(); !variable.empty()) {
+    obstacle_ = variable + " is set, so GPU core dumps are left as you have them";
+  } else if (!mkdtemp(folder.data())) {
+    obstacle_ = support::system_error("cannot make a folder for GPU core dumps").message;
+  }
+  if (!obstacle_.empty()) {
+    support::notice(obstacle_ + "; kernels and their lines cannot be named");
+    return;
+  }
+  folder_ = folder;
+  setenv(progress::kDumpFolderVariable, folder.c_str(), 1);
+  setenv("CUDA_COREDUMP_FILE", progress::dump_path(folder, "%p").c_str(), 1);
+  setenv("CUDA_COREDUMP_GENERATION_FLAGS", kLightDump, 1);
+  // An explicit 0 matters: with the trigger alone, the driver dumps on a fault too, and then hides it for a
+  // while.
+  setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", settings.locate_faults ? "1" : "0", 1);
+  if (settings.kernel_timeout == 0) return;
+  setenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1", 1);
+  setenv("CUDA_COREDUMP_PIPE", progress::trigger_path(folder, "%p").c_str(), 1);
+}
+
+GpuDumps::~GpuDumps() {
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+}
+
+support::Result<> GpuDumps::trigger(int pid) const {
+  if (folder_.empty()) return support::Error{obstacle_};
+  const std::string path = progress::trigger_path(folder_, std::to_string(pid));
+  const support::Descriptor pipe(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!pipe) return support::Error{"this driver or GPU offers no core dump on demand"};
+  return support::write_all(pipe.get(), "1");
+}
+
+std::string GpuDumps::path(int pid) const {
+  return progress::dump_path(folder_, std::to_string(pid));
+}
+
+}  // namespace rollcage::supervise

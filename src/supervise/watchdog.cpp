@@ -1,0 +1,103 @@
+#include "supervise/watchdog.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "progress/dump_files.hpp"
+#include "progress/stalls.hpp"
+#include "progress/unfinished.hpp"
+#include "support/ticks.hpp"
+
+namespace rollcage::supervise {
+namespace {
+
+using recorder::Call;
+using recorder::Role;
+
+constexpr double kGraceSeconds = 10;
+constexpr double kShortestLook = 0.05;
+// A longer gap between looks means that we were stopped too.
+constexpr double kLongestLook = 1;
+
+// A stream that is never idle, or an event that is recorded again and again, is making progress.
+bool was_given_more(const Call& poll, const std::vector<Call>& calls) {
+  return std::ranges::any_of(calls, [&](const Call& call) {
+    if (call.record.started <= poll.record.started || call.record.in_flight) return false;
+    if (poll.record.event) return call.role == Role::mark && call.record.event == poll.record.event;
+    return (call.role == Role::launch || call.role == Role::work) && call.record.stream == poll.record.stream;
+  });
+}
+
+}  // namespace
+
+void Watchdog::look(std::vector<WatchedProcess>& processes) {
+  const uint64_t now = support::ticks();
+  const double gap = last_look_ ? support::seconds_between(last_look_, now) : kShortestLook;
+  if (gap < kShortestLook) return;
+  last_look_ = now;
+
+  std::map<WaitKey, Wait> current;
+  for (WatchedProcess& process : processes) {
+    const std::vector<Call> waiting = recorder::Reader(process.recording()).calls_waiting();
+    const bool stopped = !waiting.empty() && process.is_stopped();
+    for (const Call& call : waiting) {
+      // The compilers have a clock of their own.
+      if (!call.name.starts_with("cu") || ended(process.pid())) continue;
+      const WaitKey key{process.pid(), call.thread, call.record.started};
+      Wait& wait = current[key] = std::move(waits_[key]);
+      if (!stopped)
+        wait.seconds += std::min({gap, kLongestLook, support::seconds_between(call.record.started, now)});
+      // A thread that has given up polling is not waiting.
+      const bool active =
+          call.role != Role::poll || std::exchange(wait.last_poll, call.record.ended) != call.record.ended;
+      if (active && !stopped) follow(process, call, wait);
+    }
+  }
+  waits_ = std::move(current);
+}
+
+void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
+  if (wait.timed_out_at) {
+    if (!wait.trigger || wait.seconds - *wait.timed_out_at >= kGraceSeconds) end_process(process, call, wait);
+    return;
+  }
+  const bool warn = settings_.hang_after > 0 && wait.seconds >= settings_.hang_after && !wait.warned;
+  const bool time_out = settings_.kernel_timeout > 0 && wait.seconds >= settings_.kernel_timeout;
+  if (!warn && !time_out) return;
+
+  const recorder::Reader recording(process.recording());
+  const std::vector<Call> calls = recording.calls();
+  if (call.role == Role::poll && was_given_more(call, calls)) return;
+  wait.warned |= warn;
+  if (warn && warned_sites_.emplace(process.pid(), call.record.site).second) {
+    report_(progress::stuck_wait(recording, call, wait.seconds), process, {});
+  }
+  // A call that is slow for reasons of its own, such as a compile in the driver, has no kernel to end.
+  if (!time_out || progress::unfinished_launches(calls).empty()) return;
+  wait.timed_out_at = wait.seconds;
+  // The thread that gets the error writes the finding, so that it comes before the program's own report.
+  if (!process.mark_timed_out()) wait.trigger = dumps_.trigger(process.recording().own_pid);
+}
+
+void Watchdog::end_process(const WatchedProcess& process, const Call& call, const Wait& wait) {
+  const std::string path = dumps_.path(process.recording().own_pid);
+  const auto summary =
+      wait.trigger ? progress::summarize_dump(path, progress::DumpQuestion::warps) : wait.trigger.error();
+  findings::Finding finding = progress::kernel_timeout(recorder::Reader(process.recording()), call.name,
+                                                       settings_.kernel_timeout, summary);
+  finding.at.id = call.record.site;
+  finding.outcome =
+      wait.trigger
+          ? fmt::format("the wait had not returned {:g} s later, so the process was killed", kGraceSeconds)
+          : "the kernel could not be ended alone, so the process was killed";
+  std::vector<incident::File> files;
+  if (auto dump = support::read_file(path); dump && summary)
+    files.push_back({progress::kDumpFileName, std::move(*dump)});
+  report_(std::move(finding), process, std::move(files));
+  ended_.insert(process.pid());
+  kill(process.pid(), SIGKILL);
+}
+
+}  // namespace rollcage::supervise

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "incident/incident.hpp"
+#include "supervise/gpu_dumps.hpp"
+#include "supervise/watched_process.hpp"
+
+namespace rollcage::supervise {
+
+// Finds stuck waits by reading the recordings. It needs nothing of the program: no driver call, no lock, no
+// thread.
+class Watchdog {
+ public:
+  using Report = std::function<void(findings::Finding, const WatchedProcess&, std::vector<incident::File>)>;
+
+  Watchdog(const settings::Settings& settings, Report report)
+      : settings_(settings), report_(std::move(report)), dumps_(settings) {}
+
+  // Call a few times a second.
+  void look(std::vector<WatchedProcess>& processes);
+
+  // Whether we killed it, and have said why.
+  bool ended(pid_t pid) const { return ended_.contains(pid); }
+
+ private:
+  // One call that is blocked, or one run of polls.
+  struct Wait {
+    double seconds = 0;  // not counting the time for which the process or we were stopped
+    uint64_t last_poll = 0;
+    bool warned = false;
+    std::optional<double> timed_out_at;
+    support::Result<> trigger;
+  };
+  using WaitKey = std::tuple<pid_t, int, uint64_t>;  // process, thread, start
+
+  void follow(WatchedProcess& process, const recorder::Call& call, Wait& wait);
+  void end_process(const WatchedProcess& process, const recorder::Call& call, const Wait& wait);
+
+  const settings::Settings& settings_;
+  Report report_;
+  GpuDumps dumps_;
+  uint64_t last_look_ = 0;
+  std::map<WaitKey, Wait> waits_;
+  std::set<std::pair<pid_t, uint64_t>> warned_sites_;
+  std::set<pid_t> ended_;
+};
+
+}  // namespace rollcage::supervise

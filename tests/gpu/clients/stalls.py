@@ -1,0 +1,84 @@
+"""Kernels that hang or fault, from Python: stalls.py NAME. Prints the exception and how long it took to come."""
+
+import sys
+import time
+import warnings
+
+import numpy as np
+
+warnings.simplefilter("ignore")
+
+SCATTER = """extern "C" __global__ void scatter(float* values, long long index) {
+  if (blockIdx.x == 2 && threadIdx.x == 5) values[index] = 1;
+}"""
+
+
+def numba_barrier():
+    from numba import cuda
+
+    clock = cuda.declare_device(
+        "clock_seconds",
+        "float64()",
+        link=cuda.CUSource(
+            'extern "C" __device__ int clock_seconds(double* out) { unsigned long long now;'
+            ' asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)); *out = now * 1e-9; return 0; }'
+        ),
+    )
+
+    @cuda.jit(lineinfo=True)
+    def meet(values):
+        if cuda.blockIdx.x == 3:
+            start = clock()
+            while clock() - start < 20:  # kept away
+                pass
+        cuda.cg.this_grid().sync()  # the barrier
+        values[cuda.grid(1)] = 1
+
+    values = cuda.to_device(np.zeros(8 * 64))
+    meet[8, 64](values)  # numba's launch
+    return cuda.synchronize
+
+
+def cupy_store():
+    import cupy as cp
+
+    values = cp.zeros(64, cp.float32)
+    scatter = cp.RawKernel(SCATTER, "scatter", options=("-lineinfo",))
+    scatter.compile()
+
+    def work():
+        for _ in range(100):
+            cp.add(values, 1, out=values)
+        scatter((4,), (32,), (values, np.int64(1 << 38)))  # cupy's launch
+        values.get()
+
+    return work
+
+
+def torch_graph():
+    import cupy as cp
+    import torch
+
+    values = torch.zeros(64, device="cuda")
+    scatter = cp.RawKernel(SCATTER, "scatter", options=("-lineinfo",))
+    scatter((4,), (32,), (np.uint64(values.data_ptr()), np.int64(0)))
+    values.add_(1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph), cp.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):
+        for _ in range(100):
+            values.add_(1)
+        scatter((4,), (32,), (np.uint64(values.data_ptr()), np.int64(1 << 38)))  # torch's capture
+
+    def work():
+        graph.replay()  # torch's launch
+        torch.cuda.synchronize()
+
+    return work
+
+
+wait = globals()[sys.argv[1]]()
+began = time.monotonic()
+try:
+    wait()
+except Exception as error:
+    print(f"raised {type(error).__name__} after {time.monotonic() - began:.1f} s")

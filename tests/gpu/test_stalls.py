@@ -1,0 +1,95 @@
+"""Hangs and faults on a real GPU."""
+
+import re
+import sys
+
+import pytest
+from gpu.client_programs import CLIENTS, VARIABLES, need
+from harness import line_of
+
+pytestmark = pytest.mark.gpu
+
+NATIVE = CLIENTS / "stalls.cu"
+PYTHON = CLIENTS / "stalls.py"
+
+
+def at(path, text):
+    return f"{path.name}:{line_of(path, text)} in "
+
+
+def test_spin_loop_is_located_and_ended(rollcage, tree):
+    run = rollcage("--kernel-timeout=2", tree.program("stalls"), "spin")
+    print(run)
+    assert (run.returncode, run.rules) == (0, ["kernel-timeout"])
+    assert run.stdout.startswith("wait 719\ncopy 719\n")
+    assert re.search(r"12 at a barrier, \S*" + at(NATIVE, "// waits"), run.stderr)
+    assert at(NATIVE, "// spin launch") in run.stderr
+    assert "the context is lost" in run.stderr
+    assert (run.incidents[0] / "gpu.core").read_bytes().startswith(b"\x7fELF")
+
+
+def test_numba_grid_barrier_is_reported_located_and_ended(rollcage):
+    need("numba")
+    run = rollcage(
+        "--hang-after=1", "--kernel-timeout=2", sys.executable, PYTHON, "numba_barrier", env=VARIABLES
+    )
+    print(run)
+    assert run.stdout.startswith("raised ")
+    assert run.rules == ["wait-stuck", "kernel-timeout"]
+    warning, error = run.stderr.split("error[kernel-timeout]")
+    assert "cooperative=yes" in warning
+    assert at(PYTHON, "# numba's launch") in warning
+    for mark in ("# numba's launch", "# the barrier", "# kept away"):
+        assert at(PYTHON, mark) in error
+
+
+def test_healthy_run_is_untouched(rollcage, tree):
+    run = rollcage("--kernel-timeout=5", "--locate-faults", tree.program("stalls"), "healthy")
+    assert (run.returncode, run.stderr) == (0, ""), run
+    assert run.stdout.startswith("wait 0\ncopy 0\n")
+
+
+@pytest.mark.parametrize("options", [[], ["--kernel-timeout=60"]])
+def test_fault_lists_its_candidates(options, rollcage, tree):
+    run = rollcage(*options, tree.program("stalls"), "store_last")
+    assert run.stdout.startswith("wait 700\ncopy 700\n"), run
+    assert run.rules == ["device-fault"], run
+    assert "and 99 more like it" in run.stderr
+    assert at(NATIVE, "// last launch") in run.stderr
+
+
+@pytest.mark.parametrize("when", ["last", "midway"])
+def test_fault_is_singled_out(when, rollcage, tree):
+    run = rollcage("--locate-faults", tree.program("stalls"), f"store_{when}")
+    print(run)
+    assert run.rules == ["device-fault"]
+    assert re.search(r"illegal address at \S*" + at(NATIVE, f"// {when} store"), run.stderr)
+    assert at(NATIVE, f"// {when} launch") in run.stderr
+    assert "(good" not in run.stderr
+    if when == "midway":
+        assert "(5, 0, 0) of block (2, 0, 0)" in run.stderr
+
+
+@pytest.mark.parametrize("locate", [False, True])
+@pytest.mark.parametrize(("client", "program"), [("cupy", "cupy_store"), ("torch", "torch_graph")])
+def test_fault_from_python(client, program, locate, rollcage):
+    need(client)
+    need("cupy")
+    run = rollcage(*["--locate-faults"] * locate, sys.executable, PYTHON, program, env=VARIABLES)
+    print(run)
+    assert run.stdout.startswith("raised ")
+    assert run.rules == ["device-fault"]
+    assert at(PYTHON, f"# {client}'s launch") in run.stderr
+    if locate:
+        assert re.search(r"illegal address at \S*:2 in scatter", run.stderr)
+        assert "add" not in run.stderr.replace("address", "")
+        assert client != "torch" or at(PYTHON, "# torch's capture") in run.stderr
+
+
+@pytest.mark.parametrize("attempt", range(50))
+def test_armed_dump_hides_no_fault(attempt, rollcage, tree):
+    options = ["--locate-faults", *["--kernel-timeout=60"] * (attempt % 2)]
+    run = rollcage(
+        *options, tree.program("stalls"), ["store_last", "store_then_copy", "store_midway"][attempt % 3]
+    )
+    assert set(re.findall(r"(?:wait|copy) (\d+)", run.stdout)) == {"700"}, run

@@ -17,6 +17,7 @@ class Options:
     """Log buffers full of junk, as PyCUDA and CUDA.jl pass them."""
 
     def __init__(self, size=4000):
+        self.size = size
         self.info, self.errors = (c.create_string_buffer(b"?" * (size + 1)) for _ in range(2))
         given = {
             INFO_LOG: c.addressof(self.info),
@@ -29,10 +30,9 @@ class Options:
         self.arguments = len(given), (c.c_int * len(given))(*given), self.values
 
     def logs(self):
-        """Each as its reported size and that much of its text."""
-        return [
-            (self.values[at], text.raw[: self.values[at]]) for at, text in ((1, self.info), (3, self.errors))
-        ]
+        """Each as its reported size and that much of its text. The driver may count the NUL of a full one."""
+        sizes = (min(self.values[at], self.size - 1) for at in (1, 3))
+        return [(size, text.raw[:size]) for size, text in zip(sizes, (self.info, self.errors))]
 
 
 def link(*modules, options=None, from_files=False):

@@ -7,6 +7,7 @@
 #include "findings/finding.hpp"
 #include "formats/target.hpp"
 #include "settings/thresholds.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::inspect {
 
@@ -44,7 +45,7 @@ struct Concern {
 };
 
 // A symbol as a message shows it.
-std::string shown_name(std::string_view symbol);
+using support::shown_name;
 
 // "133,000,000 bytes (126.8 MiB)".
 std::string shown_size(uint64_t bytes);

@@ -7,7 +7,6 @@
 
 #include "findings/catalogue/progress.hpp"
 #include "progress/unfinished.hpp"
-#include "recorder/kernel_name.hpp"
 #include "support/text.hpp"
 #include "support/ticks.hpp"
 
@@ -52,7 +51,7 @@ void add_dump(Finding& finding, const recorder::Reader& recording, const DumpSum
   const std::vector<Call> unfinished = unfinished_launches(recording.calls());
   std::vector<recorder::KernelNote> captures;
   for (const std::string& kernel : dump.kernels) {
-    for (const recorder::KernelNote& note : recording.kernel_notes(recorder::shown_kernel_name(kernel))) {
+    for (const recorder::KernelNote& note : recording.kernel_notes(support::shown_name(kernel))) {
       if (note.kind == recorder::NoteKind::captured) captures.push_back(note);
     }
   }

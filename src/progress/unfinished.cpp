@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "recorder/kernel_name.hpp"
 #include "support/text.hpp"
 #include "support/ticks.hpp"
 
@@ -82,8 +81,7 @@ void add_launches(findings::Finding& finding, std::string_view label, const reco
                                          recording.describe(*launch), count - 1, age),
                 launch->record.site);
     if (launch->kernel.empty() || !noted.insert(launch->kernel).second) continue;
-    for (const recorder::KernelNote& note :
-         recording.kernel_notes(recorder::shown_kernel_name(launch->kernel))) {
+    for (const recorder::KernelNote& note : recording.kernel_notes(support::shown_name(launch->kernel))) {
       if (note.kind != recorder::NoteKind::captured)
         finding.add("", "  " + std::string(note.text), note.site);
     }

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <span>
 
-#include "recorder/kernel_name.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::recorder {
@@ -119,7 +118,7 @@ NamedValues Reader::arguments(const Call& call) const {
 
 std::string Reader::describe(const Call& call) const {
   std::vector<std::string> parts;
-  if (!call.kernel.empty()) parts.push_back(shown_kernel_name(call.kernel));
+  if (!call.kernel.empty()) parts.push_back(support::shown_name(call.kernel));
   for (const auto& [name, value] : arguments(call)) parts.push_back(fmt::format("{}={}", name, value));
   return fmt::format("{}({})", call.name, support::join(parts, ", "));
 }

@@ -13,8 +13,7 @@ constexpr uint64_t kLargestFrame = 512 << 10;
 
 Finding about_kernel(const findings::Rule& rule, const LaunchUse& use, std::string message) {
   Finding finding(rule, std::move(message));
-  finding.add("kernel",
-              support::printable(support::abbreviated(support::demangled(std::string(use.kernel)))));
+  finding.add("kernel", support::shown_name(use.kernel));
   return finding;
 }
 

@@ -27,4 +27,7 @@ std::string describe_duration(double seconds);
 // A C++ symbol as it is written in source; any other name unchanged.
 std::string demangled(const std::string& symbol);
 
+// A function's symbol as findings show it: demangled, short, printable, and without what buries the name.
+std::string shown_name(std::string_view symbol);
+
 }  // namespace rollcage::support

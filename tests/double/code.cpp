@@ -69,7 +69,8 @@ void run(const CUfunc_st& function, const uint64_t* arguments) {
   } else if (function.name == "store") {
     const auto* target = find_allocation(arguments[0]);
     if (target) std::memcpy(target->second.bytes + (arguments[0] - target->first), &arguments[1], 4);
-    if (!target) context.pending_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    // A freed block beside a live one is on a page that is still mapped.
+    if (!target && !find_allocation(arguments[0] - 4096)) context.pending_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
   }
 }
 

@@ -23,6 +23,12 @@ TEST(Abbreviated, KeepsBothEndsAndTheLength) {
   EXPECT_EQ(abbreviated("ab" + std::string(2000, 'x') + "z", 8), "abxx...xz (2,003 characters)");
 }
 
+TEST(ShownName, DropsParametersAndTags) {
+  EXPECT_EQ(shown_name("_ZN12_GLOBAL__N_15scaleEPFviE"), "(anonymous namespace)::scale");
+  EXPECT_EQ(shown_name("_ZN8__main__4meetB2v1Ei"), "__main__::meet");
+  EXPECT_EQ(shown_name("plain(\x1b)"), "plain(\\x1b)");
+}
+
 TEST(Describe, SizesAndDurations) {
   EXPECT_EQ(describe_size(4096), "4,096 bytes");
   EXPECT_EQ(describe_size(3 << 19), "1.5 MiB");

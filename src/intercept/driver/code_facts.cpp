@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "intercept/driver/devices.hpp"
-#include "recorder/kernel_name.hpp"
 #include "recorder/store.hpp"
 #include "support/host_memory.hpp"
 #include "support/text.hpp"
@@ -115,7 +114,7 @@ void KernelFacts::prepare_once(Kind kind, uint64_t handle) {
     if (!layout_.known && signature) layout_ = layout_of(*signature);
     if (signature || !image_) dereferenced();
     if (const uint64_t frame = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kind, handle)) {
-      recorder::note_kernel(recorder::shown_kernel_name(name_), recorder::NoteKind::frame,
+      recorder::note_kernel(support::shown_name(name_), recorder::NoteKind::frame,
                             "has a frame of " + rules::bytes(frame) + " a thread");
     }
     prepared_.store(true, std::memory_order_release);

@@ -11,11 +11,11 @@
 #include "progress/dump_files.hpp"
 #include "progress/stalls.hpp"
 #include "progress/unfinished.hpp"
-#include "recorder/kernel_name.hpp"
 #include "recorder/store.hpp"
 #include "rules/captures.hpp"
 #include "rules/launches.hpp"
 #include "support/file.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -48,7 +48,7 @@ void add_suspects(Finding& finding, Call& call, const recorder::Reader& recordin
       // A free that came after the launch waited for it, or was ordered after it.
       if (!stray || (stray->freed && stray->freed->ended->tick > launch.record.started)) continue;
       named.push_back(key);
-      rules::add_suspect(finding, recorder::shown_kernel_name(launch.kernel), *stray, launch.record.site);
+      rules::add_suspect(finding, support::shown_name(launch.kernel), *stray, launch.record.site);
     }
   }
 }

@@ -2,9 +2,9 @@
 
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/modules.hpp"
-#include "recorder/kernel_name.hpp"
 #include "recorder/store.hpp"
 #include "rules/handles.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -64,8 +64,8 @@ void Launch::check(Call& call) {
                    shape_.cooperative,
                    shape_.shared_bytes};
   if (call.is_captured()) {
-    recorder::note_kernel(recorder::shown_kernel_name(arguments_.facts()->name()),
-                          recorder::NoteKind::captured, "captured", record.site);
+    recorder::note_kernel(support::shown_name(arguments_.facts()->name()), recorder::NoteKind::captured,
+                          "captured", record.site);
   }
   if (readable) arguments_.check_pointers(call, record.launch);
 }

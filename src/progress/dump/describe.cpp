@@ -6,7 +6,6 @@
 #include <set>
 
 #include "progress/dump/device_code.hpp"
-#include "recorder/kernel_name.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 
@@ -34,7 +33,7 @@ bool is_toolkit_file(std::string_view file) {
 std::string place(const DeviceCode& code, std::vector<uint64_t> stack) {
   for (size_t level = 1; level < stack.size(); ++level)
     stack[level] -= DeviceCode::kInstructionSize;  // to the call
-  const auto name_at = [&](uint64_t address) { return recorder::shown_kernel_name(code.function(address)); };
+  const auto name_at = [&](uint64_t address) { return support::shown_name(code.function(address)); };
   const auto text_of = [&](const DeviceCode::Line& line, uint64_t address) {
     return fmt::format("{}:{} in {}", support::printable(support::shown_path(line.file)), line.number,
                        name_at(address));
@@ -57,7 +56,7 @@ DeviceCode code_of(const formats::GpuDump& dump) {
 }
 
 void add_kernel(DumpSummary& summary, const std::string& symbol, const formats::DumpedGrid* grid) {
-  std::string text = recorder::shown_kernel_name(symbol);
+  std::string text = support::shown_name(symbol);
   if (grid) text += fmt::format(", grid {}, block {}", coordinates(grid->grid), coordinates(grid->block));
   summary.kernels.push_back(symbol);
   summary.details.push_back({"kernel", text});

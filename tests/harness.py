@@ -8,7 +8,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 SOURCE = Path(__file__).resolve().parent.parent
+
+# For a test that takes `driver`: runs it on the test double and on a real GPU.
+on_both = pytest.mark.parametrize(
+    "driver", ["double", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
 
 
 @functools.cache

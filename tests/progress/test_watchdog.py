@@ -4,12 +4,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import line_of
+from harness import line_of, on_both
 
 SOURCE = Path(__file__).with_name("waits.cpp")
-on_both = pytest.mark.parametrize(
-    "driver", ["double", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
-)
 
 
 @on_both

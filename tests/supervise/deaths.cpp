@@ -1,0 +1,47 @@
+// Programs that die, for test_post_mortem.py.
+
+#include <unistd.h>
+
+#include <csignal>
+#include <stdexcept>
+#include <thread>
+
+#include "driver/scenarios/scenario.hpp"
+
+namespace scenarios {
+namespace {
+
+CUresult signalled_during_two_waits(int signal) {
+  CUcontext context = nullptr;
+  must(cuCtxGetCurrent(&context));
+  spin(5);
+  std::thread([=] {
+    must(cuCtxSetCurrent(context));
+    cuStreamSynchronize(nullptr);
+  }).detach();
+  std::thread([=] {
+    usleep(500'000);
+    kill(getpid(), signal);
+  }).detach();
+  return cuCtxSynchronize();
+}
+
+CORRECT(killed, SUCCESS) {
+  return signalled_during_two_waits(SIGKILL);
+}
+
+CORRECT(terminated, SUCCESS) {
+  return signalled_during_two_waits(SIGTERM);
+}
+
+CORRECT(throws, SUCCESS) {
+  on_device(4);
+  throw std::runtime_error("nobody catches this");
+}
+
+CORRECT(leaves_at_once, SUCCESS) {
+  _exit(3);
+}
+
+}  // namespace
+}  // namespace scenarios

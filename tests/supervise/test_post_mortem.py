@@ -1,0 +1,57 @@
+import signal
+
+import pytest
+from harness import on_both, read_json
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("name", "number", "severity"),
+    [("killed", signal.SIGKILL, "error"), ("terminated", signal.SIGTERM, "warning")],
+)
+def test_each_threads_call_in_flight(driver, name, number, severity, rollcage, tree):
+    run = rollcage(tree.program("deaths"), name)
+    assert run.returncode == -number
+    assert (
+        f"{severity}[process-died]: the program was killed by {number.name} with 2 CUDA calls in flight"
+        in run.stderr
+    )
+    calls = read_json(run.incidents[0] / "calls.json")
+    assert {call["call"] for call in calls if call["result"] == "in flight"} == {
+        "cuCtxSynchronize",
+        "cuStreamSynchronize",
+    }
+    assert [call["kernel"] for call in calls if "kernel" in call] == ["spin"]
+
+
+@on_both
+def test_uncaught_exception_outside_cuda(driver, rollcage, tree):
+    run = rollcage(tree.program("deaths"), "throws")
+    assert run.returncode == -signal.SIGABRT
+    assert "killed by SIGABRT while no CUDA call was in flight" in run.stderr
+    assert "cuMemAlloc" in run.stderr
+
+
+@on_both
+def test_crash_inside_the_driver_names_the_call_and_line(driver, rollcage, tree):
+    run = rollcage("--suppress=host-range-invalid", tree.program("scenarios"), "copy_to_read_only_host")
+    (finding,) = run.findings
+    assert finding["message"] == "the program was killed by SIGSEGV during cuMemcpyDtoH"
+    assert finding["at"]["native"][0]["function"] == "copy_to_read_only_host"
+
+
+def test_program_that_never_called_cuda(rollcage):
+    run = rollcage("sh", "-c", "kill -SEGV $$")
+    assert run.returncode == -signal.SIGSEGV
+    assert "the process never called CUDA" in run.stderr
+
+
+def test_grandchild_is_watched(rollcage, tree):
+    run = rollcage("--error-exitcode=7", "sh", "-c", '("$0" killed; true); true', tree.program("deaths"))
+    assert (run.returncode in (0, 7), run.rules) == (True, ["process-died"])
+    assert ("killed by SIGKILL" in run.stderr and run.returncode == 7) or "cannot be known" in run.stderr
+
+
+def test_grandchild_that_leaves_by_underscore_exit_is_no_death(rollcage, tree):
+    run = rollcage("sh", "-c", '"$0" leaves_at_once; echo $?', tree.program("deaths"))
+    assert (run.stdout, run.stderr) == ("3\n", "")

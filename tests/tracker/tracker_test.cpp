@@ -1,0 +1,91 @@
+#include "tracker/tracker.hpp"
+
+#include <gtest/gtest.h>
+
+namespace rollcage::tracker {
+namespace {
+
+class TrackerTest : public testing::Test {
+ protected:
+  void add(Kind kind, uint64_t handle, uint64_t context = 0, uint64_t parent = 0) {
+    tracker_.objects.add({tracker_.begin_life({}), kind, handle, context, parent});
+  }
+  void allocate(uint64_t base, uint64_t size, uint64_t context = 0) {
+    tracker_.device.add({tracker_.begin_life({}), Memory::device, base, size, context});
+  }
+  void end(Kind kind, uint64_t handle) { tracker_.end(kind, handle, now(), tracker_.next_serial()); }
+  bool alive(uint64_t handle) const { return !tracker_.objects.find(handle).value().ended; }
+  Moment now() { return {"end", 0, ++tick_}; }
+
+  Tracker tracker_;
+  uint64_t tick_ = 0;
+};
+
+TEST_F(TrackerTest, AnOwnerEndsWhatItOwnsAndNothingElse) {
+  add(Kind::context, 1);
+  add(Kind::library, 2);
+  add(Kind::kernel, 3, 0, 2);
+  add(Kind::function, 4, 1, 3);
+  add(Kind::stream, 5, 1);
+  allocate(100, 10, 1);
+  end(Kind::library, 2);
+  EXPECT_FALSE(alive(4));
+  EXPECT_TRUE(alive(5));
+  EXPECT_FALSE(tracker_.device.find(109)->ended);
+  end(Kind::context, 1);
+  EXPECT_FALSE(alive(5));
+  EXPECT_TRUE(tracker_.device.find(109)->ended);
+}
+
+TEST_F(TrackerTest, WhatIsIssuedAgainBeforeTheEndIsToldStaysAlive) {
+  add(Kind::stream, 1);
+  allocate(100, 10);
+  const uint64_t before = tracker_.next_serial();
+  add(Kind::stream, 1);
+  allocate(100, 10);
+  tracker_.end(Kind::stream, 1, now(), before);
+  tracker_.device.end_range(100, 1, now(), before);
+  EXPECT_TRUE(alive(1));
+  EXPECT_FALSE(tracker_.device.find(100)->ended);
+}
+
+TEST_F(TrackerTest, ABlockReplacesAllThatItOverlaps) {
+  allocate(100, 10);
+  allocate(110, 10);
+  allocate(130, 10);
+  allocate(105, 10);
+  EXPECT_FALSE(tracker_.device.find(100));
+  EXPECT_EQ(tracker_.device.find(114)->base, 105U);
+  EXPECT_FALSE(tracker_.device.find(115));
+  EXPECT_EQ(tracker_.device.size(), 2U);
+}
+
+TEST_F(TrackerTest, EndedThingsAreBoundedAndTheLatestKept) {
+  const uint64_t last = 5 * kEndedKept;
+  add(Kind::stream, last + 1);
+  for (uint64_t handle = 1; handle <= last; ++handle) {
+    add(Kind::event, handle);
+    end(Kind::event, handle);
+    allocate(handle * 8, 8);
+    tracker_.device.end_range(handle * 8, 1, now(), tracker_.next_serial());
+  }
+  EXPECT_LE(tracker_.objects.size(), 2 * kEndedKept + 1);
+  EXPECT_LE(tracker_.device.size(), 2 * kEndedKept);
+  EXPECT_FALSE(alive(last - kEndedKept + 1));
+  EXPECT_TRUE(alive(last + 1));
+}
+
+TEST_F(TrackerTest, AStreamJoinsACaptureThroughAnEvent) {
+  Captures& captures = tracker_.captures;
+  captures.begin(1, {});
+  captures.record(10, 1);
+  captures.wait(2, 10);
+  captures.wait(3, 11);
+  EXPECT_TRUE(captures.holds(2));
+  EXPECT_FALSE(captures.holds(3));
+  captures.end(1);
+  EXPECT_FALSE(captures.any());
+}
+
+}  // namespace
+}  // namespace rollcage::tracker

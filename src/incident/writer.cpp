@@ -39,21 +39,6 @@ Json finding_json(const Incident& incident) {
   return json;
 }
 
-Json calls_json(const Incident& incident) {
-  Json calls = Json::array();
-  for (const PastCall& call : incident.calls) {
-    Json json = {{"call", call.name},     {"arguments", object_of(call.arguments)},
-                 {"result", call.result}, {"thread", call.thread},
-                 {"count", call.count},   {"seconds_before", to_microsecond(call.seconds_before)}};
-    if (call.duration > 0) json["duration"] = to_microsecond(call.duration);
-    if (!call.kernel.empty()) json["kernel"] = call.kernel;
-    if (call.stream) json["stream"] = fmt::format("{:#x}", call.stream);
-    if (const findings::Frame* frame = call.at.headline()) json["at"] = *frame;
-    calls.push_back(std::move(json));
-  }
-  return calls;
-}
-
 std::string folder_name(const Incident& incident) {
   const auto seconds = static_cast<time_t>(incident.time);
   tm local{};
@@ -83,6 +68,21 @@ support::Result<std::string> fill_and_name(const Incident& incident, const std::
 }
 
 }  // namespace
+
+Json calls_json(const Incident& incident) {
+  Json calls = Json::array();
+  for (const PastCall& call : incident.calls) {
+    Json json = {{"call", call.name},     {"arguments", object_of(call.arguments)},
+                 {"result", call.result}, {"thread", call.thread},
+                 {"count", call.count},   {"seconds_before", to_microsecond(call.seconds_before)}};
+    if (call.duration > 0) json["duration"] = to_microsecond(call.duration);
+    if (!call.kernel.empty()) json["kernel"] = call.kernel;
+    if (call.stream) json["stream"] = fmt::format("{:#x}", call.stream);
+    if (const findings::Frame* frame = call.at.headline()) json["at"] = *frame;
+    calls.push_back(std::move(json));
+  }
+  return calls;
+}
 
 support::Result<std::string> write(const Incident& incident, const std::string& out) {
   if (const auto made = support::make_private_folders(out); !made) return made.error();

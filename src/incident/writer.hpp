@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "findings/json.hpp"
 #include "incident/incident.hpp"
 #include "support/result.hpp"
 
@@ -14,6 +15,9 @@ support::Result<std::string> write(const Incident& incident, const std::string& 
 // Stores the incident and prints its finding on stderr. Returns the folder, or nothing if it could not be
 // stored, which is said once.
 std::string publish(const Incident& incident, const std::string& out);
+
+// What calls.json holds.
+findings::Json calls_json(const Incident& incident);
 
 // Brings a stored incident's count of repeats up to date.
 support::Result<> write_count(const std::string& folder, uint64_t count);

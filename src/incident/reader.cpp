@@ -1,0 +1,176 @@
+#include "incident/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "findings/json.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
+
+namespace rollcage::incident {
+namespace {
+
+namespace fs = std::filesystem;
+using findings::Json;
+using support::Error;
+
+constexpr std::string_view kOwnFiles[] = {"finding.json", "calls.json", "versions.json"};
+
+bool holds_incident(const fs::path& folder) {
+  std::error_code ignored;
+  return std::ranges::any_of(
+      kOwnFiles, [&](auto name) { return fs::exists(fs::symlink_status(folder / name, ignored)); });
+}
+
+// Hands the file's JSON to `take`, which may throw as Json does.
+support::Result<> read_json(const std::string& path,
+                            const std::function<support::Result<>(const Json&)>& take) {
+  std::error_code ignored;
+  const fs::file_status status = fs::symlink_status(path, ignored);
+  if (status.type() == fs::file_type::not_found) return Error{path + " is missing; copy the whole folder"};
+  if (fs::exists(status) && !fs::is_regular_file(status)) return Error{path + " is not a plain file"};
+  const auto text = support::read_file(path);
+  if (!text) return text.error();
+  if (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff"))
+    return Error{path + " is UTF-16 text; save it as UTF-8"};
+  // Copying a value recurses, so depth is limited.
+  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 32; };
+  try {
+    return take(Json::parse(*text, shallow));
+  } catch (const Json::parse_error& error) {
+    if (error.byte >= text->size())
+      return Error{fmt::format("{} is truncated: it ends after {} bytes", path, text->size())};
+    return Error{fmt::format("{} is damaged: it stops being JSON at byte {}", path, error.byte)};
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    return Error{fmt::format("{} is damaged: {}", path, what.substr(what.find(' ') + 1))};
+  }
+}
+
+std::string plain_value(const Json& json) {
+  return json.is_string() ? json.get<std::string>() : json.is_null() ? "" : json.dump();
+}
+
+recorder::NamedValues named_values(const Json& json) {
+  recorder::NamedValues values;
+  for (const auto& [name, value] : json.get_ref<const Json::object_t&>())
+    values.emplace_back(name, plain_value(value));
+  return values;
+}
+
+support::Result<> take_finding(const Json& json, Stored& stored) {
+  if (const auto format = json.at("format").get<int64_t>(); format != kFormat) {
+    return Error{fmt::format("{} has incident format {}, and this Rollcage ({}) reads format {}{}",
+                             stored.folder, format, ROLLCAGE_VERSION, kFormat,
+                             format > kFormat ? "; open it with a newer one" : "")};
+  }
+  Incident& incident = stored.incident;
+  incident.finding = json.get<findings::Finding>();
+  // It becomes part of headings and of a folder's name.
+  const std::string& rule = incident.finding.rule;
+  if (rule.empty() || rule.size() > 64 ||
+      rule.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != rule.npos)
+    return Error{stored.folder + "/finding.json is damaged: its rule is not a rule's id"};
+  constexpr double kFarFuture = 1e11;
+  incident.time = std::clamp(json.value("time", 0.0), 0.0, kFarFuture);
+  incident.count = json.value("count", uint64_t{1});
+  const Json process = json.value("process", Json::object());
+  incident.process = {process.value("pid", 0), process.value("host", ""), process.value("program", "")};
+  stored.rank = plain_value(process.value("rank", Json()));
+  return {};
+}
+
+PastCall past_call(const Json& json) {
+  PastCall call{.seconds_before = json.value("seconds_before", 0.0),
+                .duration = json.value("duration", 0.0),
+                .thread = json.value("thread", 0),
+                .name = json.at("call").get<std::string>(),
+                .kernel = json.value("kernel", ""),
+                .arguments = named_values(json.value("arguments", Json::object())),
+                .stream = std::strtoull(json.value("stream", "0").c_str(), nullptr, 16),
+                .result = json.value("result", "ok"),
+                .count = json.value("count", uint64_t{1})};
+  if (json.contains("at")) {
+    auto frame = json.at("at").get<findings::Frame>();
+    (frame.module.empty() ? call.at.python : call.at.native).push_back(std::move(frame));
+  }
+  return call;
+}
+
+std::vector<fs::directory_entry> entries_of(const fs::path& folder, std::error_code& error) {
+  std::vector<fs::directory_entry> entries;
+  for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator();
+       at.increment(error))
+    entries.push_back(*at);
+  std::ranges::sort(entries);
+  return entries;
+}
+
+void collect_incidents(const fs::path& folder, int depth, std::vector<std::string>& found,
+                       std::error_code& error) {
+  if (holds_incident(folder)) return found.push_back(folder);
+  if (depth == 0) return;
+  for (const fs::directory_entry& entry : entries_of(folder, error)) {
+    std::error_code ignored;
+    if (entry.is_directory(ignored) && !entry.path().filename().native().starts_with('.'))
+      collect_incidents(entry.path(), depth - 1, found, ignored);
+  }
+}
+
+std::string folder_of(std::string path) {
+  if (support::file_name(path) == "finding.json") path.resize(path.size() - support::file_name(path).size());
+  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  return path.empty() ? "." : path;
+}
+
+}  // namespace
+
+bool Stored::has(std::string_view attachment) const {
+  return std::ranges::count(attachments, attachment, &Attachment::name) > 0;
+}
+
+support::Result<Stored> read(const std::string& path) {
+  Stored stored{folder_of(path)};
+  std::error_code error;
+  const std::vector<fs::directory_entry> entries = entries_of(stored.folder, error);
+  if (error)
+    return Error{fmt::format("cannot open the incident folder {}: {}", stored.folder, error.message())};
+  if (!holds_incident(stored.folder))
+    return Error{stored.folder + " is not an incident: it has no finding.json"};
+  const auto finding = read_json(stored.folder + "/finding.json",
+                                 [&](const Json& json) { return take_finding(json, stored); });
+  if (!finding) return finding.error();
+
+  const auto calls = read_json(stored.folder + "/calls.json", [&](const Json& json) {
+    for (const Json& call : json.get_ref<const Json::array_t&>())
+      stored.incident.calls.push_back(past_call(call));
+    return support::Result<>();
+  });
+  const auto versions = read_json(stored.folder + "/versions.json", [&](const Json& json) {
+    stored.incident.versions = named_values(json);
+    return support::Result<>();
+  });
+  if (!calls) stored.damage.push_back(calls.error().message);
+  if (!versions) stored.damage.push_back(versions.error().message);
+  for (const fs::directory_entry& entry : entries) {
+    const std::string name = entry.path().filename();
+    if (fs::is_regular_file(entry.symlink_status(error)) && std::ranges::count(kOwnFiles, name) == 0)
+      stored.attachments.push_back({name, entry.file_size(error)});
+  }
+  return stored;
+}
+
+support::Result<std::vector<std::string>> find_incidents(const std::string& path) {
+  constexpr int kDepth = 3;  // enough for reports gathered from several machines
+  std::vector<std::string> found;
+  std::error_code error;
+  collect_incidents(folder_of(path), kDepth, found, error);
+  if (error) return Error{fmt::format("cannot open the folder {}: {}", path, error.message())};
+  if (found.empty()) return Error{"there is no incident in " + path};
+  return found;
+}
+
+}  // namespace rollcage::incident

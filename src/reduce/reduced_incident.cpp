@@ -1,0 +1,74 @@
+#include "reduce/reduced_incident.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "compile/job_files.hpp"
+#include "incident/writer.hpp"
+#include "reduce/headers.hpp"
+#include "reduce/reproducer.hpp"
+#include "reduce/scratch.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::reduce {
+namespace {
+
+incident::Incident reduced_incident(const Replay& replay, const Reduction& reduction,
+                                    const compile::Job& job) {
+  incident::Incident incident = replay.stored.incident;
+  findings::Finding& finding = incident.finding;
+  // These spoke of the inputs as they were.
+  std::erase_if(finding.details, [](const findings::Detail& detail) {
+    return detail.label == "inputs" || detail.label == "options" || detail.label == "reduced" ||
+           detail.label == "depends on";
+  });
+  finding.add("reduced",
+              fmt::format("from {} to {}{}\nwith {} it {}", extent_of(specimen_of(replay.job)).text(),
+                          extent_of(reduction.specimen).text(),
+                          reduction.unfinished.empty() ? "" : " (" + reduction.unfinished + ")",
+                          job.compiler.title(), reduction.failure.describe()));
+  if (!reduction.depends_on.empty()) finding.add("depends on", support::join(reduction.depends_on, "\n"));
+  for (auto& [name, bytes] : compile::job_files(job))
+    incident.files.push_back({std::move(name), std::move(bytes)});
+  return incident;
+}
+
+support::Result<> add_reproducer(const compile::Job& job, const std::vector<incident::File>& stored,
+                                 const Failure& failure, const std::string& folder) {
+  const auto placed = place_headers(job, folder + "/headers", "headers");
+  if (!placed) return placed.error();
+  std::vector<std::string> files;
+  for (const compile::Call& call : placed->calls) {
+    for (const compile::Input& input : call.inputs)
+      files.push_back(std::ranges::find(stored, input.bytes, &incident::File::bytes)->name);
+  }
+  const std::string expected = fmt::format("With {} this {}", job.compiler.title(), failure.describe());
+  return support::write_file(folder + "/reproduce.c", reproducer_source(*placed, files, expected));
+}
+
+}  // namespace
+
+support::Result<std::string> store_reduced(const Replay& replay, const Reduction& reduction,
+                                           const std::string& name) {
+  const compile::Job job = job_with(replay.job, reduction.specimen);
+  const incident::Incident incident = reduced_incident(replay, reduction, job);
+  const auto beside = Scratch::make(std::filesystem::path(name).parent_path() / ".");
+  if (!beside) return beside.error();
+  const auto draft = incident::write(incident, beside->path());
+  if (!draft) return draft.error();
+  if (const auto added = add_reproducer(job, incident.files, reduction.failure, *draft); !added)
+    return added.error();
+  for (int attempt = 1;; ++attempt) {
+    std::string folder = attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
+    if (rename(draft->c_str(), folder.c_str()) == 0) return folder;
+    if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
+      return support::system_error("cannot make " + folder);
+  }
+}
+
+}  // namespace rollcage::reduce

@@ -1,0 +1,23 @@
+#include "reduce/scratch.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "support/path.hpp"
+
+namespace rollcage::reduce {
+
+support::Result<Scratch> Scratch::make(const std::string& parent) {
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string folder = !parent.empty() ? parent : chosen && *chosen ? chosen : "/tmp";
+  std::string path = support::absolute_path(folder) + "/rollcage-XXXXXX";
+  if (!mkdtemp(path.data())) return support::system_error("cannot make a temporary folder in " + folder);
+  return Scratch(std::move(path));
+}
+
+Scratch::~Scratch() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace rollcage::reduce

@@ -1,0 +1,119 @@
+#include "report/facts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <set>
+
+#include "findings/text.hpp"
+#include "support/path.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::report {
+namespace {
+
+constexpr size_t kMostRows = 16;
+
+void limit_rows(Rows& rows) {
+  if (rows.size() <= kMostRows + 1) return;
+  const size_t more = rows.size() - kMostRows;
+  rows.resize(kMostRows);
+  rows.emplace_back("", fmt::format("and {} more", support::with_commas(more)));
+}
+
+}  // namespace
+
+std::string describe_time(double time) {
+  const auto seconds = static_cast<time_t>(time);
+  tm parts{};
+  char text[32];
+  strftime(text, sizeof text, "%F %T", gmtime_r(&seconds, &parts));
+  return fmt::format("{}.{:03} UTC", text, static_cast<int>((time - static_cast<double>(seconds)) * 1000));
+}
+
+std::string describe_spread(const Group& group) {
+  std::set<std::pair<std::string, int>> processes;
+  std::set<std::pair<size_t, std::string>> ranks;  // by length first, which is by value
+  for (const incident::Stored& stored : group.incidents) {
+    processes.emplace(stored.incident.process.host, stored.incident.process.pid);
+    if (!stored.rank.empty()) ranks.emplace(stored.rank.size(), stored.rank);
+  }
+  std::string text = group.count() == 1 ? "once" : support::with_commas(group.count()) + " times";
+  if (processes.size() > 1) text += fmt::format(" in {} processes", processes.size());
+  std::vector<std::string> names;
+  names.reserve(ranks.size());
+  for (const auto& [length, rank] : ranks) names.push_back(rank);
+  if (names.size() > kMostRows) names = {names[0], names[1], "...", names.back()};
+  if (!names.empty())
+    text += fmt::format(" (rank{} {})", names.size() > 1 ? "s" : "", support::join(names, ", "));
+  return text;
+}
+
+std::string describe_whole(const Report& report) {
+  size_t incidents = 0;
+  for (const Group& group : report.groups) incidents += group.incidents.size();
+  return fmt::format("{} problems in {} incidents, earliest first", report.groups.size(),
+                     support::with_commas(incidents));
+}
+
+Rows occurrence_rows(const Group& group, bool with_hosts) {
+  Rows rows;
+  for (const incident::Stored& stored : group.incidents) {
+    const incident::Process& process = stored.incident.process;
+    rows.emplace_back(
+        describe_time(stored.incident.time),
+        fmt::format(
+            "{}process {}{}{}: {}", stored.rank.empty() ? "" : "rank " + stored.rank + ", ", process.pid,
+            with_hosts && !process.host.empty() ? " on " + process.host : "",
+            stored.incident.count > 1 ? ", " + support::with_commas(stored.incident.count) + " times" : "",
+            support::shown_path(stored.folder)));
+  }
+  limit_rows(rows);
+  return rows;
+}
+
+Rows stack_rows(const findings::Site& site) {
+  Rows rows;
+  for (const auto* frames : {&site.python, &site.native}) {
+    Rows some;
+    for (const findings::Frame& frame : *frames)
+      some.emplace_back(!some.empty() ? "" : frames == &site.python ? "Python" : "native", describe(frame));
+    limit_rows(some);
+    rows.insert(rows.end(), some.begin(), some.end());
+  }
+  return rows;
+}
+
+Rows compile_rows(const Group& group) {
+  Rows rows;
+  if (!group.job) return rows;
+  const compile::Family family = group.job->compiler.family;
+  for (const compile::Call& call : group.job->calls) {
+    std::vector<std::string> words = call.options;
+    for (const compile::Input& input : call.inputs) words.push_back(input.name.value_or("unnamed"));
+    for (std::string& word : words) word = support::abbreviated(word);
+    rows.emplace_back(fmt::format("{}{}", traits(family).prefix, function_name(family, call.step)),
+                      support::abbreviated(support::join(words, " "), 2000));
+  }
+  limit_rows(rows);
+  return rows;
+}
+
+Rows version_rows(const Group& group) {
+  const incident::Incident& incident = group.first().incident;
+  Rows rows = incident.versions;
+  if (group.job) rows.emplace_back("compiler", group.job->compiler.title());
+  if (!incident.process.program.empty()) rows.emplace_back("program", incident.process.program);
+  return rows;
+}
+
+Rows file_rows(const Group& group) {
+  Rows rows;
+  for (const auto& [name, size] : group.first().attachments)
+    rows.emplace_back(name, support::describe_size(size));
+  limit_rows(rows);
+  return rows;
+}
+
+}  // namespace rollcage::report

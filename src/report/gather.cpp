@@ -1,0 +1,93 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "compile/job_files.hpp"
+#include "formats/bytes.hpp"
+#include "formats/ptx_tokens.hpp"
+#include "report/report.hpp"
+#include "support/path.hpp"
+
+namespace rollcage::report {
+namespace {
+
+using incident::Stored;
+
+// Addresses, sizes, times and ranks differ from process to process. Digits within a name do not.
+std::string without_numbers(std::string_view text) {
+  std::string result;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    for (end = start; end < text.size() && formats::is_ptx_name_character(text[end]);) ++end;
+    if (!std::isdigit(static_cast<unsigned char>(text[start]))) result += text.substr(start, end - start);
+  }
+  return result;
+}
+
+std::string likeness(const findings::Finding& finding) {
+  std::string key = finding.rule + '\n' + without_numbers(finding.message);
+  if (const findings::Frame* frame = finding.at.headline()) {
+    key += frame->file.empty() ? fmt::format("\n{}+{}", support::file_name(frame->module), frame->offset)
+                               : fmt::format("\n{}:{}", frame->file, frame->line);
+  }
+  for (const findings::Detail& detail : finding.details) {
+    if (detail.label == "crash") key += '\n' + detail.text;
+  }
+  return key;
+}
+
+bool is_reduced(const Stored& stored) {
+  return std::ranges::count(stored.incident.finding.details, "reduced", &findings::Detail::label) > 0;
+}
+
+bool same_event(const Stored& left, const Stored& right) {
+  const incident::Incident& one = left.incident;
+  const incident::Incident& other = right.incident;
+  return one.time == other.time && one.process.pid == other.process.pid &&
+         one.process.host == other.process.host;
+}
+
+}  // namespace
+
+uint64_t Group::count() const {
+  uint64_t total = 0;
+  for (const Stored& stored : incidents) total = formats::saturating_add(total, stored.incident.count);
+  return total;
+}
+
+support::Result<Report> gather(const std::string& path) {
+  const auto folders = incident::find_incidents(path);
+  if (!folders) return folders.error();
+  Report report;
+  std::vector<Stored> all;
+  for (const std::string& folder : *folders) {
+    auto stored = incident::read(folder);
+    if (!stored) {
+      report.damage.push_back(stored.error().message);
+      continue;
+    }
+    report.damage.insert(report.damage.end(), stored->damage.begin(), stored->damage.end());
+    all.push_back(std::move(*stored));
+  }
+  if (all.empty()) return support::Error{report.damage.front()};
+
+  // A reduced incident stands for its original, beside which it usually lies.
+  std::ranges::stable_sort(
+      all, {}, [](const Stored& stored) { return std::pair(stored.incident.time, !is_reduced(stored)); });
+  std::map<std::string, size_t> group_of;
+  for (Stored& stored : all) {
+    const auto [entry, fresh] = group_of.emplace(likeness(stored.incident.finding), report.groups.size());
+    Group& group = fresh ? report.groups.emplace_back() : report.groups[entry->second];
+    if (!fresh && is_reduced(group.incidents.back()) && same_event(group.incidents.back(), stored)) continue;
+    if (fresh && stored.has("job.json")) {
+      auto job = compile::load_job(stored.folder);
+      if (job) group.job = std::move(*job);
+      if (!job) report.damage.push_back(job.error().message);
+    }
+    group.incidents.push_back(std::move(stored));
+  }
+  return report;
+}
+
+}  // namespace rollcage::report

@@ -1,0 +1,118 @@
+#include "report/history.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "findings/text.hpp"
+#include "formats/ptx_tokens.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::report {
+namespace {
+
+bool has_word(std::string_view text, std::string_view word) {
+  const size_t at = text.find(word);
+  const size_t end = at + word.size();
+  return at != text.npos && (end == text.size() || !formats::is_ptx_name_character(text[end]));
+}
+
+}  // namespace
+
+History::History(const incident::Incident& incident) : incident_(incident) {
+  const findings::Finding& finding = incident.finding;
+  if (finding.object == 0) return;
+  const std::string address = fmt::format("{:#x}", finding.object);
+  const auto birth = std::ranges::find_if(finding.details, [&](const findings::Detail& detail) {
+    return detail.text.starts_with(address + ",");
+  });
+  const auto death = std::ranges::find(finding.details, "ended", &findings::Detail::label);
+  if (birth == finding.details.end()) return;
+  Life life{birth->label + " " + address, death != finding.details.end()};
+  if (life.over) life.ended = find_ending(*death);
+  if (!life.over || life.ended) find_creation(*birth, life);
+  life_ = std::move(life);
+}
+
+// An object can end with its owner, so the call need not mention it, but then its site must be the detail's.
+std::optional<size_t> History::find_ending(const findings::Detail& detail) const {
+  std::optional<size_t> by_site;
+  for (size_t index = calls().size(); index-- > 0;) {
+    const incident::PastCall& call = calls()[index];
+    if (call.result != "ok" || !has_word(detail.text, call.name)) continue;
+    if (uses_object(index)) return index;
+    if (!by_site && describe_site(call.at) == describe_site(detail.site)) by_site = index;
+  }
+  return by_site;
+}
+
+// A call's record need not hold the handle that it returned. Then the latest call from the right line before
+// the first use is the best that can be said.
+void History::find_creation(const findings::Detail& detail, Life& life) const {
+  for (size_t index = life.ended.value_or(calls().size()); index-- > 0;) {
+    const incident::PastCall& call = calls()[index];
+    if (call.result != "ok") continue;
+    if (has_word(detail.text, call.name) && describe_site(call.at) == describe_site(detail.site)) {
+      life.creation_guessed = life.created && !uses_object(index);
+      if (!life.created || uses_object(index)) life.created = index;
+      if (uses_object(index)) return;
+    } else if (uses_object(index)) {
+      const bool earlier_life =
+          call.name.find("Destroy") != std::string::npos || call.name.find("Free") != std::string::npos;
+      if (earlier_life) return;
+      life.created.reset();
+      life.creation_guessed = false;
+    }
+  }
+}
+
+bool History::uses_object(size_t call) const {
+  const uint64_t object = incident_.finding.object;
+  const std::string address = fmt::format("{:#x}", object);
+  const auto is_object = [&](const auto& argument) { return argument.second == address; };
+  return object != 0 &&
+         (calls()[call].stream == object || std::ranges::any_of(calls()[call].arguments, is_object));
+}
+
+std::string_view History::part_in_life(size_t call) const {
+  if (life_ && life_->created == call)
+    return life_->creation_guessed ? "created here or earlier" : "created here";
+  if (life_ && life_->ended == call) return "ended here";
+  // Before its creation the address was something else's.
+  if (!uses_object(call) || (life_ && call < life_->created)) return {};
+  return life_ && life_->over && call > life_->ended ? "used after its end" : "uses it";
+}
+
+std::vector<size_t> History::notable(size_t recent) const {
+  constexpr size_t kMostUses = 4;
+  std::vector<size_t> chosen;
+  size_t uses = 0;
+  for (size_t index = calls().size(); index-- > 0;) {
+    const std::string_view part = part_in_life(index);
+    const bool telling = part.find("here") != part.npos || in_flight(calls()[index]);
+    if (index + recent >= calls().size() || telling ||
+        ((!part.empty() || failed(calls()[index])) && uses++ < kMostUses))
+      chosen.push_back(index);
+  }
+  std::ranges::reverse(chosen);
+  return chosen;
+}
+
+std::string describe_call(const incident::PastCall& call) {
+  std::vector<std::string> parts;
+  if (!call.kernel.empty()) parts.push_back(support::abbreviated(call.kernel));
+  for (const auto& [name, value] : call.arguments) parts.emplace_back(name).append("=").append(value);
+  return fmt::format("{}({}){}", call.name, support::join(parts, ", "),
+                     call.count > 1 ? " x" + support::with_commas(call.count) : "");
+}
+
+std::string describe_age(const incident::PastCall& call) {
+  return "-" + support::describe_duration(call.seconds_before);
+}
+
+std::string describe_site(const findings::Site& site) {
+  const findings::Frame* frame = site.headline();
+  return frame ? describe(*frame) : "";
+}
+
+}  // namespace rollcage::report

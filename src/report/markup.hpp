@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "report/history.hpp"
+
+namespace rollcage::report {
+
+// Safe as the text of an element or as a quoted attribute, and on a terminal too.
+std::string escaped(std::string_view text);
+
+// The calls as SVG: a lane for each thread and stream, and the object's life above them.
+std::string timeline_svg(const History& history);
+
+extern const std::string_view kStyleSheet;
+
+}  // namespace rollcage::report

@@ -16,7 +16,7 @@ rollcage_helper(rollcage-dump progress/dump/main.cpp rollcage_progress_dump)
 rollcage_library(incident rollcage_recorder)
 rollcage_library(intercept/guard rollcage_incident rollcage_settings)
 rollcage_library(supervise rollcage_progress rollcage_incident rollcage_settings rollcage_compile)
-rollcage_library(cli rollcage_supervise)
+rollcage_library(cli rollcage_reduce rollcage_report rollcage_supervise)
 
 file(GLOB auditor_sources CONFIGURE_DEPENDS intercept/loader/*.cpp intercept/loader/*.S)
 add_library(rollcage-audit MODULE ${auditor_sources})
@@ -34,6 +34,9 @@ target_link_options(rollcage-worker PRIVATE
                     LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/compile/worker/stand_ins.list)
 rollcage_library(intercept/compilers rollcage_intercept_guard rollcage_compile)
 rollcage_library(intercept/jit rollcage_intercept_compilers)
+rollcage_library(reduce/passes rollcage_formats)
+rollcage_library(reduce rollcage_reduce_passes rollcage_incident rollcage_compile static::dw)
+rollcage_library(report rollcage_incident rollcage_compile)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)

@@ -10,6 +10,7 @@ include(formats/samples.cmake)
 rollcage_unit_tests(inspect)
 rollcage_unit_tests(compile)
 include(compile/stand_in.cmake)
+rollcage_unit_tests(reduce)
 
 # Something to link against that has every name of the driver's. It is never loaded.
 set(stub_source ${PROJECT_BINARY_DIR}/src/generated/driver_stub.cpp)

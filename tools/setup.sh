@@ -9,6 +9,8 @@ packages="g++ cmake ninja-build python3 python3-venv ca-certificates libcli11-de
   libtomlplusplus-dev libxxhash-dev libzstd-dev liblz4-dev libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev
   libgtest-dev libbenchmark-dev"
 [ "$level" = build ] || packages="$packages libjemalloc2"
+# Ubuntu has Chromium only as a snap; the test of the HTML report is skipped without a browser.
+[ "$level" = build ] || ! grep -qs '^ID=debian' /etc/os-release || packages="$packages chromium fonts-dejavu-core"
 [ "$level" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
 
 install_packages() {

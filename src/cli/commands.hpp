@@ -31,6 +31,28 @@ struct CheckRequest {
 };
 int check(const CheckRequest& request);
 
+struct ReportRequest {
+  std::string path;
+  std::string html;  // a file to write
+  bool json = false;
+  bool markdown = false;
+};
+int show_report(const ReportRequest& request);
+
+// For replay and reduce.
+struct RerunRequest {
+  std::string path;  // an incident, or with a command a file
+  std::vector<std::string> command;
+  std::string output;
+  std::string library;
+  double timeout = 0;  // 0: the default
+  int runs = 0;        // likewise
+  int jobs = 0;        // likewise
+  bool any_site = false;
+};
+int replay(const RerunRequest& request);
+int reduce_input(const RerunRequest& request);
+
 // Empties the cache, or else describes it.
 int cache(bool clear);
 

@@ -30,6 +30,9 @@ class CommandLine {
     app_.footer(kExamples);
     add_run();
     add_check();
+    add_report();
+    add_replay();
+    add_reduce();
     add_explain();
     add_cache();
   }
@@ -88,6 +91,46 @@ class CommandLine {
     command->callback([this] { status_ = check(check_); });
   }
 
+  void add_report() {
+    CLI::App* command = app_.add_subcommand("report", "Show an incident, or a folder of them");
+    command->add_option("INCIDENT_OR_FOLDER", report_.path)->required();
+    command->add_option("--html", report_.html, "Write one self-contained page")->type_name("FILE");
+    CLI::Option* json = command->add_flag("--json", report_.json, "Print JSON");
+    command->add_flag("--markdown", report_.markdown, "Print Markdown for a bug tracker")->excludes(json);
+    command->callback([this] { status_ = show_report(report_); });
+  }
+
+  CLI::App* add_rerun(const std::string& name, const std::string& help) {
+    CLI::App* command = app_.add_subcommand(name, help);
+    command->add_option("INCIDENT", rerun_.path)->required();
+    command->add_option("--library", rerun_.library, "Use this compiler")->type_name("PATH");
+    command->add_option("--timeout", rerun_.timeout, "Count a run as stuck after this long")
+        ->type_name("S")
+        ->check(CLI::Range(0.001, 1e6).description(""));
+    return command;
+  }
+
+  void add_replay() {
+    CLI::App* command = add_rerun("replay", "Run an incident's compile again, without its program");
+    command->add_option("--runs", rerun_.runs, "Run it this many times")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""));
+    command->callback([this] { status_ = replay(rerun_); });
+  }
+
+  void add_reduce() {
+    CLI::App* command = add_rerun("reduce", "Shrink an incident's compile, or: FILE -o FILE -- COMMAND {}");
+    command->add_option("-o,--output", rerun_.output, "Write the reduced input here")->type_name("FILE");
+    command->add_option("-j,--jobs", rerun_.jobs, "Trials at a time (one a core)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 256).description(""));
+    command->add_flag("--any-site", rerun_.any_site, "Count a crash as the same wherever it happens");
+    command->callback([this] {
+      rerun_.command = program_;
+      status_ = reduce_input(rerun_);
+    });
+  }
+
   void add_cache() {
     CLI::App* command = app_.add_subcommand("cache", "Describe or empty the cache of compiles");
     CLI::Option* action = command->add_option("ACTION")->required()->check(CLI::IsMember({"stats", "clear"}));
@@ -110,6 +153,10 @@ class CommandLine {
     const auto named_first = [&](const CLI::App* command) { return command->get_name() == first; };
     if (first == "-h" || first == "--help" || first == "--version") return;
     if (app_.get_subcommands(named_first).empty()) arguments.insert(arguments.begin(), "run");
+    if (const auto mark = std::ranges::find(arguments, "--"); first == "reduce" && mark != arguments.end()) {
+      program_.assign(mark + 1, arguments.end());
+      arguments.erase(mark, arguments.end());
+    }
     if (arguments[0] != "run") return;
 
     size_t end = 1;
@@ -129,6 +176,8 @@ class CommandLine {
   std::map<std::string, std::string> flags_;
   Arguments program_;
   CheckRequest check_;
+  ReportRequest report_;
+  RerunRequest rerun_;
   int status_ = 0;
 };
 

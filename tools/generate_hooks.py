@@ -111,8 +111,12 @@ def match_rows(functions: list[Function], rows: list[Row]) -> list[Row]:
     return [row for _, row in chosen]
 
 
+def handler_of(function: Function, row: Row) -> str:
+    return "Handler()" if row.handler == "-" or function.has_32_bit_pointers else row.handler
+
+
 def hook(index: int, function: Function, row: Row) -> str:
-    handler = "Handler()" if row.handler == "-" or function.has_32_bit_pointers else row.handler
+    handler = handler_of(function, row)
     names = [parameter.name for parameter in function.parameters]
     described = ", ".join(f'{{"{p.name}", {p.use(handler)}}}' for p in function.parameters)
     probes = [] if row.probes in ("-", "any") else [f"CUDA_ERROR_{code}" for code in row.probes.split(",")]
@@ -120,7 +124,7 @@ def hook(index: int, function: Function, row: Row) -> str:
 constexpr std::array<Parameter, {len(names)}> kParameters{index}{{{{{described}}}}};
 constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)}}};
 CUresult {function.name}_hook({", ".join(f"{p.type} {p.name}" for p in function.parameters)}) {{
-  const std::array<uint64_t, {len(names)}> words{{{", ".join(f"word({name})" for name in names)}}};
+  const std::array<uint64_t, std::max({len(names)}, recorder::kArgumentWords)> words{{{", ".join(f"word({name})" for name in names)}}};
   Call call(table[{index}], words, __builtin_dwarf_cfa());
   auto handler = {handler};
   if (call.admit(handler)) call.answer(real.{function.name}({", ".join(names)}));
@@ -133,13 +137,22 @@ def entry(index: int, function: Function, row: Row) -> str:
     start = f'"{function.name}", "{function.base_name}", reinterpret_cast<void**>(&real.{function.name})'
     if row.role == "thin":
         return f"    {{{start}, reinterpret_cast<void*>({row.handler}), Role::query}},\n"
-    recorded = ",".join(parameter.recorded_name() for parameter in function.parameters)
-    per_thread = str(function.name.endswith(("_ptsz", "_ptds"))).lower()
-    return (
-        f"    {{{start}, reinterpret_cast<void*>({function.name}_hook), Role::{row.role}, {per_thread},\n"
-        f"     CUDA_ERROR_{row.refusal}, {str(row.probes == 'any').lower()}, kProbes{index}, kParameters{index},\n"
-        f'     "{recorded}"}},\n'
-    )
+    uses = [parameter.use(handler_of(function, row)) for parameter in function.parameters]
+    fields = [
+        start,
+        f"reinterpret_cast<void*>({function.name}_hook)",
+        f"Role::{row.role}",
+        function.name.endswith(("_ptsz", "_ptds")),
+        f"CUDA_ERROR_{row.refusal}",
+        row.probes == "any",
+        f"kProbes{index}",
+        f"kParameters{index}",
+        sum(1 << place for place, use in enumerate(uses) if use.startswith("Use::handle")),
+        any(use.startswith("Use::returned_handle") for use in uses),
+        '"' + ",".join(parameter.recorded_name() for parameter in function.parameters) + '"',
+    ]
+    texts = [str(field).lower() if isinstance(field, bool) else str(field) for field in fields]
+    return "    {" + ", ".join(texts) + "},\n"
 
 
 def hooks_source(functions: list[Function], rows: list[Row], header: str) -> str:

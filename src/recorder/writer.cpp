@@ -48,7 +48,7 @@ Writer::~Writer() {
   if (record_) record_->thread = -static_cast<int32_t>(thread_);
 }
 
-CallRecord& Writer::begin(Ref entry, Role role, uint64_t site, std::span<const uint64_t> arguments) {
+CallRecord& Writer::begin(Ref entry, Role role, uint64_t site, Arguments arguments) {
   Ring* into = record_ ? &ring(role) : nullptr;
   const uint64_t count = into ? into->count.load(std::memory_order_relaxed) : 0;
   CallRecord& call = into ? into->calls[count % Ring::kSize] : unrecorded_;
@@ -60,9 +60,7 @@ CallRecord& Writer::begin(Ref entry, Role role, uint64_t site, std::span<const u
   call.polls = role == Role::poll;
   call.captured = 0;
   call.in_flight = 1;
-  for (size_t index = 0; index < kArgumentWords; ++index) {
-    call.arguments[index] = index < arguments.size() ? arguments[index] : 0;
-  }
+  std::ranges::copy(arguments, call.arguments);
   if (into) into->count.store(count + 1, std::memory_order_release);
   return call;
 }

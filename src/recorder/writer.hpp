@@ -13,6 +13,9 @@ namespace rollcage::recorder {
 // An entry point as the recorder knows it. `parameters` is as in EntryRecord.
 Ref intern_entry(std::string_view name, std::string_view parameters, Role role);
 
+// A call's first arguments, filled up with zeros.
+using Arguments = std::span<const uint64_t, kArgumentWords>;
+
 // Writes one thread's calls, with no lock and no system call.
 class Writer {
  public:
@@ -28,7 +31,7 @@ class Writer {
   uint64_t whole_site(uint64_t site) { return site_id(python_.capture_whole(), native_stack(site)); }
 
   // Marks a call as in flight. The caller may fill in the rest of the record until it ends.
-  CallRecord& begin(Ref entry, Role role, uint64_t site, std::span<const uint64_t> arguments);
+  CallRecord& begin(Ref entry, Role role, uint64_t site, Arguments arguments);
   // A query or poll that repeats a recent one is counted on that one.
   void end(CallRecord& call, Role role);
 

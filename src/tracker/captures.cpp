@@ -32,8 +32,7 @@ void Captures::wait(uint64_t stream, uint64_t event) {
     origins_.emplace(stream, found->second);
 }
 
-bool Captures::holds(uint64_t stream) const {
-  if (!any()) return false;
+bool Captures::has(uint64_t stream) const {
   const std::lock_guard lock(mutex_);
   return origins_.contains(stream);
 }

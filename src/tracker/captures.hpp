@@ -33,13 +33,15 @@ class Captures {
   void wait(uint64_t stream, uint64_t event);
 
   bool any() const { return any_.load(std::memory_order_acquire); }
-  bool holds(uint64_t stream) const;
+  bool holds(uint64_t stream) const { return any() && has(stream); }
 
   void note_disturbance(const Disturbance& disturbance);
   // The stream's capture, the first time that it is asked for.
   std::optional<Capture> take_unreported(uint64_t stream);
 
  private:
+  bool has(uint64_t stream) const;
+
   mutable support::ForkSafeMutex mutex_;
   // Of each stream and event: the stream that began its capture.
   std::unordered_map<uint64_t, uint64_t> origins_;

@@ -9,11 +9,6 @@ std::string_view name(Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
-bool serves_as(Kind actual, Kind wanted) {
-  return actual == wanted || (actual == Kind::green_context && wanted == Kind::context) ||
-         (actual == Kind::kernel && wanted == Kind::function);
-}
-
 void Objects::add(Object object) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = objects_.try_emplace(object.handle);

@@ -31,7 +31,10 @@ constexpr size_t kKinds = static_cast<size_t>(Kind::pool) + 1;
 std::string_view name(Kind kind);
 
 // Whether the API takes an `actual` handle where it declares a `wanted` one.
-bool serves_as(Kind actual, Kind wanted);
+constexpr bool serves_as(Kind actual, Kind wanted) {
+  return actual == wanted || (actual == Kind::green_context && wanted == Kind::context) ||
+         (actual == Kind::kernel && wanted == Kind::function);
+}
 
 struct Object : Life {
   Kind kind = Kind::context;

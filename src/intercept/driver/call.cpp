@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cerrno>
 
 #include "intercept/driver/callers.hpp"
@@ -76,7 +77,8 @@ void Call::begin() {
   writer_ = &recorder::Writer::of_this_thread();
   serial_at_start_ = tracker().next_serial();
   const uint64_t site = entry_.role == Role::query ? 0 : writer_->site(frame_);
-  record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), entry_.role, site, arguments_);
+  record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), entry_.role, site,
+                            recorder::Arguments(arguments_.data(), recorder::kArgumentWords));
   ++thread_->depth;
   if (entry_.role != Role::query && entry_.role != Role::plain) record_->context = current_context();
 }
@@ -89,10 +91,10 @@ void Call::set_stream(uint64_t stream) {
 }
 
 void Call::check_parameters() {
-  for (size_t index = 0; index < arguments_.size(); ++index) {
+  has_handles_to_note_ = entry_.returns_handles;
+  for (uint32_t left = entry_.handles; left != 0; left &= left - 1) {
+    const int index = std::countr_zero(left);
     const Parameter& parameter = entry_.parameters[index];
-    has_handles_to_note_ |= parameter.use == Use::returned_handle;
-    if (parameter.use != Use::handle) continue;
     if (parameter.kind == Kind::context && entry_.role == Role::wait && arguments_[index])
       record_->context = arguments_[index];
     if (parameter.kind == Kind::stream) set_stream(arguments_[index]);
@@ -118,8 +120,10 @@ bool Call::check_handle(Kind kind, uint64_t handle, const char* parameter) {
         CUDA_ERROR_NOT_INITIALIZED);  // which the driver would say too, but for some handles it crashes first
     return false;
   }
-  if (thread_->find_live(kind, handle)) return true;
+  return thread_->find_live(kind, handle) || check_doubtful_handle(kind, handle, parameter);
+}
 
+bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter) {
   const rules::HandleUse use{name(), parameter, kind, handle};
   const auto index = static_cast<size_t>(kind);
   const auto known = tracker().objects.find(handle);

@@ -33,8 +33,9 @@ class Handler {
 // It has no destructor to run, so a thread that is cancelled inside the driver unwinds past it.
 class Call {
  public:
-  Call(const EntryPoint& entry, std::span<const uint64_t> arguments, const void* frame)
-      : entry_(entry), arguments_(arguments), frame_(frame) {}
+  // `words` holds the arguments, and then zeros up to as many as the recorder takes.
+  Call(const EntryPoint& entry, std::span<const uint64_t> words, const void* frame)
+      : entry_(entry), arguments_(words.first(entry.parameters.size())), frame_(frame) {}
 
   // Whether the driver is to be called.
   bool admit(Handler& handler) noexcept;
@@ -50,6 +51,7 @@ class Call {
   std::span<const uint64_t> arguments() const { return arguments_; }
   uint64_t return_address() const { return static_cast<const uint64_t*>(frame_)[-1]; }
   CUresult result() const { return result_; }
+  bool is_strict() const { return process_->strict; }
   bool answered() const { return answered_; }
   ThreadState& thread() const { return *thread_; }
   tracker::Tracker& tracker() const { return process_->tracker; }
@@ -83,9 +85,10 @@ class Call {
  private:
   void begin();
   void check_parameters();
+  [[gnu::cold]] bool check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter);
   void note_handles();
   void note_success(Handler& handler);
-  void note_failure(Handler& handler);
+  [[gnu::cold]] void note_failure(Handler& handler);
 
   const EntryPoint& entry_;
   std::span<const uint64_t> arguments_;

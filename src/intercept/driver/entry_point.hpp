@@ -44,6 +44,8 @@ struct EntryPoint {
   bool every_failure_is_probe = false;
   std::span<const CUresult> probes;
   std::span<const Parameter> parameters;
+  uint32_t handles = 0;  // a bit for each parameter that is one
+  bool returns_handles = false;
   std::string_view recorded_parameters;
   std::atomic<recorder::Ref> recorded = 0;  // set before its first call
 };

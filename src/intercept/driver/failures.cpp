@@ -90,7 +90,8 @@ bool is_lazy_start(const Call& call) {
   if (!ProcessState::get().forked_after_use) return result;
   // The runtime's calls in a forked child get no further than this.
   const EntryPoint& entry = *std::ranges::find(entry_points(), "cuCtxGetCurrent", &EntryPoint::symbol);
-  Call call(entry, {}, frame);
+  const std::array<uint64_t, recorder::kArgumentWords> words{};
+  Call call(entry, words, frame);
   Handler handler;
   call.admit(handler);
   call.answer(result);

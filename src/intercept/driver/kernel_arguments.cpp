@@ -33,12 +33,16 @@ bool KernelArguments::check(Call& call) {
 bool KernelArguments::check_array(Call& call) {
   const auto& parameters = facts_->layout().parameters;
   const uint64_t now = call.record().started;
-  if (!call.thread().can_read(array_, parameters.size() * sizeof *array_, now)) {
+  const ThreadState::KnownMemory known = call.thread().known_memory();
+  const auto can_read = [&](const void* pointer, uint64_t size) {
+    return known.holds(pointer, size) || call.thread().can_read(pointer, size, now);
+  };
+  if (!can_read(array_, parameters.size() * sizeof *array_)) {
     call.object(rules::unreadable_argument_array(use(call), word(array_), parameters.size()));
     return false;
   }
   for (size_t index = 0; index < parameters.size(); ++index) {
-    if (call.thread().can_read(array_[index], parameters[index].size, now)) continue;
+    if (can_read(array_[index], parameters[index].size)) continue;
     call.object(rules::unreadable_launch_argument(use(call), index, parameters.size(), word(array_[index]),
                                                   parameters[index].size, call.tracker()));
     return false;
@@ -98,9 +102,12 @@ bool KernelArguments::ends_a_range(Call& call, uint64_t address) const {
   return false;
 }
 
-bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
-  const uint64_t address = value(slot);
-  if (address == 0 || call.thread().is_live_device_memory(address)) return true;
+bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot, uint64_t address) {
+  return address == 0 || call.thread().is_live_device_memory(address) ||
+         check_doubtful_pointer(call, slot, address);
+}
+
+bool KernelArguments::check_doubtful_pointer(Call& call, formats::ParameterSlot slot, uint64_t address) {
   if (const auto pinned = call.tracker().host.find(address); pinned && !pinned->ended) return true;
   const bool dereferenced = std::ranges::binary_search(facts_->dereferenced(), slot);
   if ((!dereferenced && !user_settings().strict) || !is_unknown_to_driver(address)) return true;
@@ -114,21 +121,22 @@ bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
 void KernelArguments::check_pointers(Call& call, recorder::LaunchRecord& record) {
   const auto& parameters = facts_->layout().parameters;
   // Until the PTX has been read, any argument may be the reason to read it.
-  const bool check_all = user_settings().strict || !facts_->dereferenced_if_known();
+  const bool check_all = call.is_strict() || !facts_->dereferenced_if_known();
   size_t recorded = 0;
   for (uint32_t index = 0; index < parameters.size(); ++index) {
     const uint64_t address = parameters[index].size == sizeof address ? value({index, 0}) : 0;
     if (!looks_like_address(address)) continue;
     if (recorded < std::size(record.pointers) && index <= UINT8_MAX)
       record.pointers[recorded++] = uint64_t{index} << 56 | address;
-    if (check_all && !check_pointer(call, {index, 0})) return;
+    if (check_all && !check_pointer(call, {index, 0}, address)) return;
   }
   const KernelFacts::Slots* slots = facts_->dereferenced_if_known();
   if (!slots) return;
   for (const formats::ParameterSlot slot : *slots) {
+    const uint64_t address = value(slot);
     const bool done =
-        check_all && parameters[slot.parameter].size == sizeof(uint64_t) && looks_like_address(value(slot));
-    if (!done && !check_pointer(call, slot)) return;
+        check_all && parameters[slot.parameter].size == sizeof address && looks_like_address(address);
+    if (!done && !check_pointer(call, slot, address)) return;
   }
 }
 

@@ -31,7 +31,8 @@ class KernelArguments {
   bool check_buffer(Call& call);
   uint64_t value(formats::ParameterSlot slot) const;
   bool ends_a_range(Call& call, uint64_t address) const;
-  bool check_pointer(Call& call, formats::ParameterSlot slot);
+  bool check_pointer(Call& call, formats::ParameterSlot slot, uint64_t address);
+  [[gnu::cold]] bool check_doubtful_pointer(Call& call, formats::ParameterSlot slot, uint64_t address);
 
   uint64_t function_;
   void** array_;

@@ -20,8 +20,8 @@ uint64_t owning_context(Call& call, Kind kind) {
   if (kind != Kind::stream && kind != Kind::event && kind != Kind::module && kind != Kind::function) return 0;
   const uint64_t context = current_context();
   // A green context owns only its streams. The rest is its primary context's, and we let it outlive that.
-  const bool green = context != 0 && call.thread().find_live(Kind::green_context, context);
-  return green && kind != Kind::stream ? 0 : context;
+  const auto* live = call.thread().find_live(Kind::context, context);
+  return live && live->kind == Kind::green_context && kind != Kind::stream ? 0 : context;
 }
 
 void add_object(Call& call, Kind kind, uint64_t handle, uint64_t parent, std::shared_ptr<void> note) {

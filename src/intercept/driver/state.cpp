@@ -12,10 +12,6 @@
 namespace rollcage::intercept::driver {
 namespace {
 
-size_t spread(uint64_t address) {
-  return address * 0x9e37'79b9'7f4a'7c15 >> 40;
-}
-
 bool lies_within(uint64_t address, uint64_t size, uint64_t start, uint64_t end) {
   return address >= start && address < end && size <= end - address;
 }
@@ -29,11 +25,15 @@ uint64_t heap_start() {
 
 }  // namespace
 
-ProcessState::ProcessState() : faults_can_hide(user_settings().locate_faults && !own_dump_path().empty()) {
+ProcessState::ProcessState()
+    : strict(user_settings().strict),
+      faults_can_hide(user_settings().locate_faults && !own_dump_path().empty()) {
   pthread_atfork(nullptr, nullptr, [] { get().forked_after_use = get().initialized_by != 0; });
 }
 
 ThreadState::ThreadState() {
+  static const uint64_t kHeapStart = heap_start();
+  heap_start_ = kHeapStart;
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
   void* start = nullptr;
@@ -44,40 +44,23 @@ ThreadState::ThreadState() {
   stack_end_ = stack_start_ + size;
 }
 
-const ThreadState::LiveHandle* ThreadState::find_live(Kind kind, uint64_t handle) {
-  LiveHandle& known = handles_[spread(handle) % handles_.size()];
-  if (known.handle != handle || known.epoch != tracker_.objects.epoch(known.kind)) {
-    // The epoch is read first, so that an ending after the look-up is not missed.
-    const uint64_t epoch = tracker_.objects.epoch(kind);
-    const uint64_t kernel_epoch = tracker_.objects.epoch(Kind::kernel);
-    const uint64_t green_epoch = tracker_.objects.epoch(Kind::green_context);
-    auto object = tracker_.objects.find(handle);
-    if (!object || object->ended || !serves_as(object->kind, kind)) return nullptr;
-    const uint64_t its_epoch = object->kind == kind           ? epoch
-                               : object->kind == Kind::kernel ? kernel_epoch
-                                                              : green_epoch;
-    known = {handle, its_epoch, object->kind, std::move(object->note)};
-  }
-  return known.kind == kind || serves_as(known.kind, kind) ? &known : nullptr;
+const ThreadState::LiveHandle* ThreadState::look_up(Kind kind, uint64_t handle, LiveHandle& known) {
+  // The epochs are read first, so that an ending after the look-up is not missed.
+  const Kind stand_in = kind == Kind::function ? Kind::kernel : Kind::green_context;
+  const uint64_t epoch = tracker_.objects.epoch(kind);
+  const uint64_t stand_in_epoch = tracker_.objects.epoch(stand_in);
+  auto object = tracker_.objects.find(handle);
+  if (!object || object->ended || !serves_as(object->kind, kind)) return nullptr;
+  known = {handle, object->kind == kind ? epoch : stand_in_epoch, object->kind, std::move(object->note)};
+  return &known;
 }
 
-bool ThreadState::is_live_device_memory(uint64_t address) {
-  LiveRange& known = ranges_[spread(address) % ranges_.size()];
+bool ThreadState::look_up(uint64_t address, LiveRange& known) {
   const uint64_t epoch = tracker_.device.epoch();
-  if (address - known.base < known.size && known.epoch == epoch) return true;
   const auto block = tracker_.device.find(address);
   if (!block || block->ended) return false;
   known = {block->base, block->size, epoch};
   return true;
-}
-
-bool ThreadState::can_read(const void* pointer, uint64_t size, uint64_t now) {
-  static const uint64_t kHeapStart = heap_start();
-  const uint64_t address = word(pointer);
-  // Only the part in use: the rest of the first thread's stack is not mapped yet. A coroutine is on another.
-  const uint64_t here = word(__builtin_frame_address(0));
-  return (here >= stack_start_ && lies_within(address, size, here, stack_end_)) ||
-         lies_within(address, size, kHeapStart, word(sbrk(0))) || can_read_mapped(address, size, now);
 }
 
 bool ThreadState::can_read_mapped(uint64_t address, uint64_t size, uint64_t now) {

@@ -14,22 +14,24 @@ SCATTER = """extern "C" __global__ void scatter(float* values, long long index) 
 
 
 def numba_barrier():
-    from numba import cuda
+    from llvmlite import ir
+    from numba import cuda, int64
+    from numba.cuda.extending import intrinsic
 
-    clock = cuda.declare_device(
-        "clock_seconds",
-        "float64()",
-        link=cuda.CUSource(
-            'extern "C" __device__ int clock_seconds(double* out) { unsigned long long now;'
-            ' asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)); *out = now * 1e-9; return 0; }'
-        ),
-    )
+    @intrinsic
+    def clock(_typing):
+        def generate(_context, builder, _signature, _arguments):
+            return builder.asm(
+                ir.FunctionType(ir.IntType(64), []), "mov.u64 $0, %globaltimer;", "=l", [], True
+            )
+
+        return int64(), generate
 
     @cuda.jit(lineinfo=True)
     def meet(values):
         if cuda.blockIdx.x == 3:
             start = clock()
-            while clock() - start < 20:  # kept away
+            while clock() - start < 20_000_000_000:  # kept away
                 pass
         cuda.cg.this_grid().sync()  # the barrier
         values[cuda.grid(1)] = 1

@@ -47,6 +47,8 @@ add_custom_target(driver_sources DEPENDS ${hook_outputs})
 rollcage_library(intercept/driver rollcage_progress rollcage_intercept_jit rollcage_rules cuda_headers)
 target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp)
 add_dependencies(rollcage_intercept_driver driver_sources)
+# As one unit, so that the phases of a call are inlined into each other.
+set_target_properties(rollcage_intercept_driver PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
 # Has cuda.h declare every version of each entry point under its own name.

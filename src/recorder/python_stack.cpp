@@ -69,7 +69,7 @@ PythonFrameRecord PythonStacks::describe(Pointer frame, bool chosen) const {
           std::max(python_->line(code, python_->instruction(frame, code)), 0), user};
 }
 
-Ref PythonStacks::capture() {
+Ref PythonStacks::capture_line() {
   const Pointer frame = chosen_frame();
   if (!frame) return 0;
   const Pointer code = python_->code(frame);

@@ -17,7 +17,7 @@ Origin origin_of(std::string_view file);
 class PythonStacks {
  public:
   // The one frame that matters: the user's innermost, else the best there is. Fast enough for every call.
-  Ref capture();
+  Ref capture() { return python_ ? capture_line() : 0; }
   // That frame and the others, for a finding.
   Ref capture_whole();
 
@@ -36,6 +36,7 @@ class PythonStacks {
     Ref ref;
   };
 
+  Ref capture_line();
   Pointer chosen_frame();
   PythonFrameRecord describe(Pointer frame, bool chosen) const;
 

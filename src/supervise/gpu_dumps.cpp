@@ -49,9 +49,8 @@ GpuDumps::GpuDumps(const settings::Settings& settings) {
   setenv(progress::kDumpFolderVariable, folder.c_str(), 1);
   setenv("CUDA_COREDUMP_FILE", progress::dump_path(folder, "%p").c_str(), 1);
   setenv("CUDA_COREDUMP_GENERATION_FLAGS", kLightDump, 1);
-  // An explicit 0 matters: with the trigger alone, the driver dumps on a fault too, and then hides it for a
-  // while.
-  setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", settings.locate_faults ? "1" : "0", 1);
+  // The trigger implies this: with it set to 0, the driver makes no pipe.
+  setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1", 1);
   if (settings.kernel_timeout == 0) return;
   setenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1", 1);
   setenv("CUDA_COREDUMP_PIPE", progress::trigger_path(folder, "%p").c_str(), 1);

@@ -49,9 +49,8 @@ def test_healthy_run_is_untouched(rollcage, tree):
     assert run.stdout.startswith("wait 0\ncopy 0\n")
 
 
-@pytest.mark.parametrize("options", [[], ["--kernel-timeout=60"]])
-def test_fault_lists_its_candidates(options, rollcage, tree):
-    run = rollcage(*options, tree.program("stalls"), "store_last")
+def test_fault_lists_its_candidates(rollcage, tree):
+    run = rollcage(tree.program("stalls"), "store_last")
     assert run.stdout.startswith("wait 700\ncopy 700\n"), run
     assert run.rules == ["device-fault"], run
     assert "and 99 more like it" in run.stderr
@@ -88,7 +87,7 @@ def test_fault_from_python(client, program, locate, rollcage):
 
 @pytest.mark.parametrize("attempt", range(50))
 def test_armed_dump_hides_no_fault(attempt, rollcage, tree):
-    options = ["--locate-faults", *["--kernel-timeout=60"] * (attempt % 2)]
+    options = [["--locate-faults", "--kernel-timeout=60"][attempt % 2]]
     run = rollcage(
         *options, tree.program("stalls"), ["store_last", "store_then_copy", "store_midway"][attempt % 3]
     )

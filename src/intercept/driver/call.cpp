@@ -71,7 +71,7 @@ void guarded(Work work) {
 
 }  // namespace
 
-void Call::begin() {
+inline void Call::begin() {
   process_ = &ProcessState::get();
   thread_ = &ThreadState::get();
   writer_ = &recorder::Writer::of_this_thread();
@@ -90,7 +90,7 @@ void Call::set_stream(uint64_t stream) {
                                : recorder::kLegacyStream;
 }
 
-void Call::check_parameters() {
+inline void Call::check_parameters() {
   has_handles_to_note_ = entry_.returns_handles;
   for (uint32_t left = entry_.handles; left != 0; left &= left - 1) {
     const int index = std::countr_zero(left);
@@ -196,7 +196,7 @@ void Call::note_handles() {
   }
 }
 
-void Call::note_success(Handler& handler) {
+inline void Call::note_success(Handler& handler) {
   if (has_handles_to_note_) note_handles();
   handler.update(*this);
   const bool waited = entry_.role == Role::wait || entry_.role == Role::poll;

@@ -52,7 +52,9 @@ void CreateContext::update(Call& call) {
 
 void RetainPrimary::update(Call& call) {
   if (auto* primary = primary_of(device_)) *primary = word(*context_);
-  if (!call.thread().find_live(Kind::context, word(*context_))) CreateContext::update(call);
+  // The runtime gets hold of the handle, and makes it current, before it retains it.
+  const auto known = call.tracker().objects.find(word(*context_));
+  if (!known || known->ended || !known->created.call) CreateContext::update(call);
 }
 
 void ReleasePrimary::update(Call& call) {

@@ -60,7 +60,7 @@ void report_fault(Call& call) {
   const bool timed_out = own.timed_out != 0;
   const std::string path = own_dump_path();
   std::optional<support::Result<progress::DumpSummary>> dump;
-  if (timed_out || settings.locate_faults) {
+  if (settings.locate_faults || settings.kernel_timeout > 0) {
     dump = path.empty() ? support::Error{"GPU core dumps could not be armed"}
                         : progress::summarize_dump(path, timed_out ? progress::DumpQuestion::warps
                                                                    : progress::DumpQuestion::fault);

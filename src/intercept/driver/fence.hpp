@@ -4,12 +4,12 @@
 
 #include "intercept/driver/call.hpp"
 
-// Keeps --locate-faults from hiding a fault.
+// Keeps --locate-faults and --kernel-timeout from hiding a fault.
 //
-// With dumps on faults armed, the driver lets the faulting kernel run on, takes a tenth of a second or more
-// to begin its dump, and returns the error only some time after that. Waits and copies succeed meanwhile. But
-// no new kernel runs between the fault and the end of the dump. So after each wait we run an empty one, and
-// then look for the dump.
+// With dumps armed in either way, the driver lets the faulting kernel run on, takes a tenth of a second or
+// more to begin its dump, and returns the error only some time after that. Waits and copies succeed
+// meanwhile. But no new kernel runs between the fault and the end of the dump. So after each wait we run an
+// empty one, and then look for the dump.
 namespace rollcage::intercept::driver {
 
 // Where the driver will write this process's dump; empty unless the supervisor has armed dumps.

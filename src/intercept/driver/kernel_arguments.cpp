@@ -79,7 +79,7 @@ bool KernelArguments::check_buffer(Call& call) {
   return false;
 }
 
-uint64_t KernelArguments::value(formats::ParameterSlot slot) const {
+inline uint64_t KernelArguments::value(formats::ParameterSlot slot) const {
   const KernelFacts::Parameter& parameter = facts_->layout().parameters[slot.parameter];
   const char* start = array_ ? static_cast<const char*>(array_[slot.parameter]) : buffer_ + parameter.offset;
   uint64_t result = 0;
@@ -102,7 +102,7 @@ bool KernelArguments::ends_a_range(Call& call, uint64_t address) const {
   return false;
 }
 
-bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot, uint64_t address) {
+inline bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot, uint64_t address) {
   return address == 0 || call.thread().is_live_device_memory(address) ||
          check_doubtful_pointer(call, slot, address);
 }

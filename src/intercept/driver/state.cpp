@@ -25,9 +25,7 @@ uint64_t heap_start() {
 
 }  // namespace
 
-ProcessState::ProcessState()
-    : strict(user_settings().strict),
-      faults_can_hide(user_settings().locate_faults && !own_dump_path().empty()) {
+ProcessState::ProcessState() : strict(user_settings().strict), faults_can_hide(!own_dump_path().empty()) {
   pthread_atfork(nullptr, nullptr, [] { get().forked_after_use = get().initialized_by != 0; });
 }
 

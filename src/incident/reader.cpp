@@ -74,6 +74,8 @@ support::Result<> take_finding(const Json& json, Stored& stored) {
   if (rule.empty() || rule.size() > 64 ||
       rule.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != rule.npos)
     return Error{stored.folder + "/finding.json is damaged: its rule is not a rule's id"};
+  if (json.at("severity").get<std::string>() != name(incident.finding.severity))
+    return Error{stored.folder + "/finding.json is damaged: its severity is not error, warning or repair"};
   constexpr double kFarFuture = 1e11;
   incident.time = std::clamp(json.value("time", 0.0), 0.0, kFarFuture);
   incident.count = json.value("count", uint64_t{1});

@@ -46,18 +46,19 @@ support::Result<compile::Job> place_headers(compile::Job job, const std::string&
         std::ranges::any_of(job.files_read, included_by(*file.name)))
       given.push_back(file);
   }
+  const auto copy_of = [&](const std::string& path) { return known_as + inside_tree(path); };
   for (compile::Call& call : job.calls) {
     if (call.step != compile::Step::compile) continue;
     for (std::string& option : call.options) {
-      if (option.starts_with("-I=")) option = "--include-path=" + known_as + inside_tree(option.substr(3));
-      if (option.starts_with("-include=/")) option = "-include=" + known_as + inside_tree(option.substr(9));
+      if (option.starts_with("-I=")) option = "--include-path=" + copy_of(option.substr(3));
+      if (option.starts_with("-include=/")) option = "-include=" + copy_of(option.substr(9));
     }
     // NVRTC looks beside the source first, and must find the copies there and not this machine's files.
     const std::string source = given[0].name.value_or("");
     if (job.files_read.empty() || compile::find_option(call.options, {"no-source-include"})) continue;
-    const std::string beside = known_as + inside_tree(source.substr(0, source.rfind('/') + 1));
+    const std::string beside = copy_of(source.substr(0, source.rfind('/') + 1));
     call.options.insert(call.options.begin(), "--include-path=" + beside);
-    if (source.starts_with('/') || source.starts_with("../")) given[0].name = known_as + inside_tree(source);
+    if (source.starts_with('/') || source.starts_with("../")) given[0].name = copy_of(source);
   }
   return job;
 }

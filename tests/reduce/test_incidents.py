@@ -203,6 +203,10 @@ def test_an_incident_cannot_make_us_write_anywhere(incident_of, rollcage, tmp_pa
             lambda folder: (folder / "input-1.ll").unlink() or (folder / "input-1.ll").symlink_to(__file__),
             "not a plain file",
         ),
+        (
+            lambda folder: edit_json(folder / "finding.json", lambda it: it.update(severity="Odd")),
+            "its severity",
+        ),
         (shutil.rmtree, "No such file"),
     ],
 )

@@ -132,8 +132,13 @@ Changes globals(std::string_view text) {
   return top_lines(text, [](std::string_view line) { return line[0] == '@'; });
 }
 
+// The version stays, or the result would be invalid for a second reason.
 Changes metadata(std::string_view text) {
-  return top_lines(text, [](std::string_view line) { return line[0] == '!'; });
+  const std::string_view from_version = formats::slice(text, text.find("!nvvmir.version"));
+  const std::vector<std::string_view> kept = ir_tokens(formats::IrTokens(from_version).rest_of_line());
+  return top_lines(text, [&](std::string_view line) {
+    return line[0] == '!' && std::ranges::count(kept, formats::IrTokens(line).next()) == 0;
+  });
 }
 
 // The target stays: without it libNVVM takes the module for something else.

@@ -97,6 +97,9 @@ class DumpTables {
         row_field<uint64_t>(block_row, 0), row_field<Index3>(block_row, 8),
         row_field<Index3>(lane, 20),       {row_field<uint64_t>(has_fault_address ? warp_row : lane, 0)},
         row_field<uint32_t>(lane, 32),     row_field<uint32_t>(warp_row, 20) != 0};
+    for (size_t number = 0; number < kLanesInWarp; ++number) {
+      result.faulted_lanes += row_field<uint32_t>(row(lanes, number), 32) != 0 ? 1 : 0;
+    }
     if (const auto calls = backtraces_.find({lanes, chosen}); calls != backtraces_.end()) {
       for (size_t level = 0; level < kDeepestDumpedStack && !row(calls->second, level).empty(); ++level) {
         result.stack.push_back(row_field<uint64_t>(row(calls->second, level), 8));

@@ -29,6 +29,7 @@ struct DumpedWarp {
   std::vector<uint64_t> stack;
   uint32_t exception = 0;
   bool trapped = false;
+  uint32_t faulted_lanes = 0;  // the GPU may mark a whole warp for one thread's store
 };
 
 // A fault that a multiprocessor recorded. It remains when the warp has gone.

@@ -57,7 +57,7 @@ def test_fault_lists_its_candidates(rollcage, tree):
     assert at(NATIVE, "// last launch") in run.stderr
 
 
-@pytest.mark.parametrize("when", ["last", "midway"])
+@pytest.mark.parametrize("when", ["last", "midway", "load"])
 def test_fault_is_singled_out(when, rollcage, tree):
     run = rollcage("--locate-faults", tree.program("stalls"), f"store_{when}")
     print(run)
@@ -66,7 +66,9 @@ def test_fault_is_singled_out(when, rollcage, tree):
     assert at(NATIVE, f"// {when} launch") in run.stderr
     assert "(good" not in run.stderr
     if when == "midway":
-        assert "(5, 0, 0) of block (2, 0, 0)" in run.stderr
+        assert "(0, 0, 0) of block (2, 0, 0), or another of the 32 in its warp" in run.stderr
+    if when == "load":
+        assert "(5, 0, 0) of block (2, 0, 0)\n" in run.stderr
 
 
 @pytest.mark.parametrize("locate", [False, True])

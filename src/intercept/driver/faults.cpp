@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
+#include "formats/gpu_dump.hpp"
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/fence.hpp"
 #include "intercept/guard/guard.hpp"
@@ -53,12 +56,25 @@ void add_suspects(Finding& finding, Call& call, const recorder::Reader& recordin
   }
 }
 
+// A wait can fail as soon as its kernel is suspended, before the dump has been written.
+void await_dump(const std::string& path) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  for (bool begun = false; std::chrono::steady_clock::now() - start < (begun ? 8s : 2s);
+       std::this_thread::sleep_for(50ms)) {
+    const auto bytes = support::read_file(path);
+    if (bytes && formats::read_gpu_dump(*bytes)) return;
+    begun = static_cast<bool>(bytes);
+  }
+}
+
 void report_fault(Call& call) {
   const settings::Settings& settings = user_settings();
   const recorder::Recording& own = recorder::own_recording();
   const recorder::Reader recording(own);
   const bool timed_out = own.timed_out != 0;
   const std::string path = own_dump_path();
+  if (timed_out) await_dump(path);
   std::optional<support::Result<progress::DumpSummary>> dump;
   if (settings.locate_faults || settings.kernel_timeout > 0) {
     dump = path.empty() ? support::Error{"GPU core dumps could not be armed"}

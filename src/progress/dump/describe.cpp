@@ -104,8 +104,10 @@ DumpSummary describe_fault(const formats::GpuDump& dump) {
     summary.details.push_back(
         {"fault", fmt::format("{} at {}", warp->exception ? formats::exception_name(warp->exception) : "trap",
                               place(code, stack))});
+    const std::string others = fmt::format(", or another of the {} in its warp", warp->faulted_lanes);
     summary.details.push_back(
-        {"thread", fmt::format("{} of block {}", coordinates(warp->thread), coordinates(warp->block))});
+        {"thread", fmt::format("{} of block {}{}", coordinates(warp->thread), coordinates(warp->block),
+                               warp->faulted_lanes > 1 ? others : "")});
   } else if (!dump.faults.empty()) {
     const formats::DumpedFault& fault = dump.faults[0];
     const std::string where = fault.address ? " at " + place(code, {fault.address}) : "";

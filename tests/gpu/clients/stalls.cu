@@ -34,9 +34,14 @@ __global__ void store_midway(volatile int* values, long long index) {
   for (int round = 0; round < 100; ++round) values[0] = values[0] + 1;
 }
 
+__global__ void store_loaded(int* values, long long index) {
+  if (blockIdx.x == 2 && threadIdx.x == 5) values[0] = values[index];  // load store
+}
+
 int main(int /*count*/, char** arguments) {
   constexpr long long kFarAway = 1LL << 38;
   const std::string name = arguments[1];
+  const bool ends_with_store = name == "store_last" || name == "store_then_copy";
   int* values = nullptr;
   int host = 0;
   cudaMalloc(&values, 4096);
@@ -50,7 +55,8 @@ int main(int /*count*/, char** arguments) {
   for (int round = 0; name.find("store") == 0 && round <= 100; ++round) {
     if (round < 100) good<<<1, 32>>>(values);
     if (round == 50 && name == "store_midway") store_midway<<<4, 32>>>(values, kFarAway);  // midway launch
-    if (round == 100 && name != "store_midway") store_last<<<4, 32>>>(values, kFarAway);   // last launch
+    if (round == 50 && name == "store_load") store_loaded<<<4, 32>>>(values, kFarAway);    // load launch
+    if (round == 100 && ends_with_store) store_last<<<4, 32>>>(values, kFarAway);          // last launch
   }
   if (name == "store_then_copy")
     std::printf("copy %d\n", cudaMemcpy(&host, values, 4, cudaMemcpyDeviceToHost));

@@ -47,8 +47,7 @@ class DumpTables {
       for (size_t number = 0; !row(index, number).empty(); ++number) {
         const std::string_view entry = row(index, number);
         if (section.sh_type == kGrids) {
-          dump.grids.push_back({row_field<uint64_t>(entry, 0), row_field<uint64_t>(entry, 24),
-                                row_field<Index3>(entry, 72), row_field<Index3>(entry, 84)});
+          dump.grids.push_back({row_field<uint64_t>(entry, 0), row_field<uint64_t>(entry, 24)});
         } else if (const auto exception = row_field<uint32_t>(entry, 8)) {
           dump.faults.push_back(
               {exception, row_field<uint32_t>(entry, 12) ? row_field<uint64_t>(entry, 16) : 0});

@@ -17,8 +17,6 @@ using Index3 = std::array<uint32_t, 3>;
 struct DumpedGrid {
   uint64_t id = 0;
   uint64_t entry = 0;  // the kernel's address
-  Index3 grid{};
-  Index3 block{};
 };
 
 struct DumpedWarp {

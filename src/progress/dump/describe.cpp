@@ -55,11 +55,10 @@ DeviceCode code_of(const formats::GpuDump& dump) {
   return {dump.images, std::vector(addresses.begin(), addresses.end())};
 }
 
-void add_kernel(DumpSummary& summary, const std::string& symbol, const formats::DumpedGrid* grid) {
-  std::string text = support::shown_name(symbol);
-  if (grid) text += fmt::format(", grid {}, block {}", coordinates(grid->grid), coordinates(grid->block));
+// The dump has the grid's size too, but for a cooperative launch a wrong one.
+void add_kernel(DumpSummary& summary, const std::string& symbol) {
   summary.kernels.push_back(symbol);
-  summary.details.push_back({"kernel", text});
+  summary.details.push_back({"kernel", support::shown_name(symbol)});
 }
 
 void add_places(DumpSummary& summary, const DeviceCode& code, const std::vector<const DumpedWarp*>& warps) {
@@ -96,11 +95,10 @@ DumpSummary describe_fault(const formats::GpuDump& dump) {
     warp = std::ranges::find_if(dump.warps, &DumpedWarp::trapped);
   if (warp != dump.warps.end()) {
     const auto grid = std::ranges::find(dump.grids, warp->grid, &formats::DumpedGrid::id);
-    const bool has_grid = grid != dump.grids.end();
     std::vector<uint64_t> stack = warp->stack;
     if (!warp->exception)
       stack[0] -= DeviceCode::kInstructionSize;  // a trap leaves it at the next instruction
-    add_kernel(summary, code.function(has_grid ? grid->entry : stack.back()), has_grid ? &*grid : nullptr);
+    add_kernel(summary, code.function(grid != dump.grids.end() ? grid->entry : stack.back()));
     summary.details.push_back(
         {"fault", fmt::format("{} at {}", warp->exception ? formats::exception_name(warp->exception) : "trap",
                               place(code, stack))});
@@ -111,7 +109,7 @@ DumpSummary describe_fault(const formats::GpuDump& dump) {
   } else if (!dump.faults.empty()) {
     const formats::DumpedFault& fault = dump.faults[0];
     const std::string where = fault.address ? " at " + place(code, {fault.address}) : "";
-    if (fault.address) add_kernel(summary, code.function(fault.address), nullptr);
+    if (fault.address) add_kernel(summary, code.function(fault.address));
     summary.details.push_back({"fault", std::string(formats::exception_name(fault.exception)) + where});
     summary.details.push_back(
         {"thread", "not in the dump: a store does not hold its warp up, and that warp had ended"});
@@ -128,7 +126,7 @@ DumpSummary describe_warps(const formats::GpuDump& dump) {
       if (warp.grid == grid.id) warps.push_back(&warp);
     }
     if (warps.empty()) continue;
-    add_kernel(summary, code.function(grid.entry), &grid);
+    add_kernel(summary, code.function(grid.entry));
     add_places(summary, code, warps);
   }
   return summary;

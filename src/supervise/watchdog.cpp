@@ -63,7 +63,11 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
     if (!wait.trigger || wait.seconds - *wait.timed_out_at >= kGraceSeconds) end_process(process, call, wait);
     return;
   }
-  const bool warn = settings_.hang_after > 0 && wait.seconds >= settings_.hang_after && !wait.warned;
+  // The driver can stall in its own dump, and then holds up the program's way out.
+  const bool after_dump =
+      process.recording().timed_out != 0 && call.record.started > triggered_at_[process.pid()];
+  const bool warn =
+      !after_dump && settings_.hang_after > 0 && wait.seconds >= settings_.hang_after && !wait.warned;
   const bool time_out = settings_.kernel_timeout > 0 && wait.seconds >= settings_.kernel_timeout;
   if (!warn && !time_out) return;
 
@@ -78,7 +82,12 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   if (!time_out || progress::unfinished_launches(calls).empty()) return;
   wait.timed_out_at = wait.seconds;
   // The thread that gets the error writes the finding, so that it comes before the program's own report.
-  if (!process.mark_timed_out()) wait.trigger = dumps_.trigger(process.recording().own_pid);
+  if (after_dump) {
+    wait.trigger = support::Error{"the driver has not recovered from the dump of the earlier time-out"};
+  } else if (!process.mark_timed_out()) {
+    triggered_at_[process.pid()] = support::ticks();
+    wait.trigger = dumps_.trigger(process.recording().own_pid);
+  }
 }
 
 void Watchdog::end_process(const WatchedProcess& process, const Call& call, const Wait& wait) {

@@ -45,6 +45,7 @@ class Watchdog {
   uint64_t last_look_ = 0;
   std::map<WaitKey, Wait> waits_;
   std::set<std::pair<pid_t, uint64_t>> warned_sites_;
+  std::map<pid_t, uint64_t> triggered_at_;
   std::set<pid_t> ended_;
 };
 

@@ -60,7 +60,7 @@ void add_suspects(Finding& finding, Call& call, const recorder::Reader& recordin
 void await_dump(const std::string& path) {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
-  for (bool begun = false; std::chrono::steady_clock::now() - start < (begun ? 8s : 2s);
+  for (bool begun = false; std::chrono::steady_clock::now() - start < (begun ? 8s : 1s);
        std::this_thread::sleep_for(50ms)) {
     const auto bytes = support::read_file(path);
     if (bytes && formats::read_gpu_dump(*bytes)) return;

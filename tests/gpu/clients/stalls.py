@@ -1,4 +1,4 @@
-"""Kernels that hang or fault, from Python: stalls.py NAME. Prints the exception and how long it took to come."""
+"""Kernels that hang or fault, from Python: stalls.py NAME [grid|block]. Prints the exception and how long it took to come."""
 
 import sys
 import time
@@ -13,7 +13,7 @@ SCATTER = """extern "C" __global__ void scatter(float* values, long long index) 
 }"""
 
 
-def numba_barrier():
+def numba_barrier(scope):
     from llvmlite import ir
     from numba import cuda, int64
     from numba.cuda.extending import intrinsic
@@ -28,14 +28,22 @@ def numba_barrier():
         return int64(), generate
 
     @cuda.jit(lineinfo=True)
-    def meet(values):
-        if cuda.blockIdx.x == 3:
-            start = clock()
-            while clock() - start < 20_000_000_000:  # kept away
-                pass
-        cuda.cg.this_grid().sync()  # the barrier
+    def meet_in_grid(values):
+        start = clock()
+        while cuda.blockIdx.x == 3 and clock() - start < 20_000_000_000:
+            pass
+        cuda.cg.this_grid().sync()
         values[cuda.grid(1)] = 1
 
+    @cuda.jit(lineinfo=True)
+    def meet_in_block(values):
+        start = clock()
+        while cuda.threadIdx.x < 32 and clock() - start < 20_000_000_000:  # kept away
+            pass
+        cuda.syncthreads()  # the barrier
+        values[cuda.grid(1)] = 1
+
+    meet = meet_in_grid if scope == "grid" else meet_in_block
     values = cuda.to_device(np.zeros(8 * 64))
     meet[8, 64](values)  # numba's launch
     return cuda.synchronize
@@ -78,9 +86,9 @@ def torch_graph():
     return work
 
 
-wait = globals()[sys.argv[1]]()
+wait = globals()[sys.argv[1]](*sys.argv[2:])
 began = time.monotonic()
 try:
     wait()
 except Exception as error:
-    print(f"raised {type(error).__name__} after {time.monotonic() - began:.1f} s")
+    print(f"raised {type(error).__name__} after {time.monotonic() - began:.1f} s", flush=True)

@@ -14,9 +14,15 @@ rollcage_library(progress rollcage_recorder)
 rollcage_library(progress/dump rollcage_progress rollcage_formats static::dw)
 rollcage_helper(rollcage-dump progress/dump/main.cpp rollcage_progress_dump)
 rollcage_library(incident rollcage_recorder)
-rollcage_library(intercept/guard rollcage_incident rollcage_settings)
+rollcage_library(intercept/python rollcage_recorder)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/guest/ DESTINATION lib/rollcage/python FILES_MATCHING PATTERN *.py)
+rollcage_library(intercept/guard rollcage_intercept_python rollcage_incident rollcage_settings)
 rollcage_library(supervise rollcage_progress rollcage_incident rollcage_settings rollcage_compile)
-rollcage_library(cli rollcage_reduce rollcage_report rollcage_supervise)
+rollcage_library(doctor rollcage_compile)
+add_library(rollcage-self-test MODULE doctor/self_test_main.cpp)
+target_link_options(rollcage-self-test PRIVATE -nostdlib LINKER:-soname,libnvvm.so.rollcage)
+install(TARGETS rollcage-self-test DESTINATION lib/rollcage)
+rollcage_library(cli rollcage_doctor rollcage_reduce rollcage_report rollcage_supervise)
 
 file(GLOB auditor_sources CONFIGURE_DEPENDS intercept/loader/*.cpp intercept/loader/*.S)
 add_library(rollcage-audit MODULE ${auditor_sources})
@@ -57,6 +63,7 @@ target_compile_definitions(rollcage_intercept_driver PRIVATE __CUDA_API_VERSION_
 add_library(rollcage-guard MODULE intercept/main.cpp)
 target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_driver)
 target_link_options(rollcage-guard PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+                    LINKER:-soname,librollcage-guard.so
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/guard.map)
 install(TARGETS rollcage-guard DESTINATION lib/rollcage)
 

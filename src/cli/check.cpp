@@ -89,7 +89,7 @@ std::string checked_as_text(const CheckedFile& file) {
   std::string text;
   for (findings::Finding finding : file.findings) {
     finding.details.insert(finding.details.begin(), {"file", support::printable(file.path)});
-    text += findings::to_text(finding);
+    text += findings::for_stream(STDOUT_FILENO, finding);
   }
   for (const std::string& part : file.not_inspected)
     text += support::printable("not inspected: " + part) + "\n";

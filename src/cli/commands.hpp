@@ -56,4 +56,13 @@ int reduce_input(const RerunRequest& request);
 // Empties the cache, or else describes it.
 int cache(bool clear);
 
+// `doctor`. With a library, it is the process that the doctor starts to ask that library about itself.
+int examine(const std::string& only_library);
+
+// For each command, each option with the placeholder of its value. The option "" is the command's argument.
+using Vocabulary = std::map<std::string, std::map<std::string, std::string>>;
+int print_completion_script(const std::string& shell);
+// Answers that script. The last word is the one being typed.
+int complete(const Vocabulary& vocabulary, const std::vector<std::string>& words);
+
 }  // namespace rollcage::cli

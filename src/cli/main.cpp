@@ -18,7 +18,13 @@ constexpr char kExamples[] = R"(
 Examples:
   rollcage python train.py
   rollcage --strict --error-exitcode 3 ./solver --steps 100
+  rollcage torchrun --nproc-per-node 2 train.py
+  mpirun -n 4 rollcage ./solver
+  pytest --rollcage
+  rollcage check kernel.ptx
   rollcage explain stream-destroyed
+  rollcage doctor
+  source <(rollcage completion bash)
 
 Each option of run is also a variable (ROLLCAGE_ERROR_EXITCODE) and a key in rollcage.toml (error-exitcode).)";
 
@@ -35,6 +41,8 @@ class CommandLine {
     add_reduce();
     add_explain();
     add_cache();
+    add_doctor();
+    add_completion();
   }
 
   int execute(Arguments arguments) {
@@ -42,6 +50,8 @@ class CommandLine {
       std::cerr << app_.help();
       return kUnusable;
     }
+    if (arguments.size() > 1 && arguments[0] == "completion" && arguments[1] == "--")
+      return complete(vocabulary(), {arguments.begin() + 2, arguments.end()});
     separate_program(arguments);
     try {
       std::ranges::reverse(arguments);  // as CLI11 takes them
@@ -145,6 +155,39 @@ class CommandLine {
     command->callback([=, this] {
       status_ = *markdown ? explain_as_markdown() : explain(*rule ? rule->as<std::string>() : "");
     });
+  }
+
+  void add_doctor() {
+    CLI::App* command =
+        app_.add_subcommand("doctor", "Describe the driver, compilers and clients here, and test the guard");
+    CLI::Option* library = command->add_option("--probe")->group("");
+    command->callback([=, this] { status_ = examine(*library ? library->as<std::string>() : ""); });
+  }
+
+  void add_completion() {
+    CLI::App* command = app_.add_subcommand("completion", "Print the script that completes these commands");
+    CLI::Option* shell =
+        command->add_option("SHELL")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+    command->callback([=, this] { status_ = print_completion_script(shell->as<std::string>()); });
+  }
+
+  Vocabulary vocabulary() const {
+    Vocabulary words;
+    for (const CLI::App* command : app_.get_subcommands({})) {
+      auto& options = words[command->get_name()];
+      for (const CLI::Option* option : command->get_options()) {
+        if (option->get_group().empty()) continue;
+        const std::string type = option->get_type_name();
+        if (option->get_positional()) {
+          options.emplace("", type.find('{') == type.npos ? option->get_name() : type.substr(type.find('{')));
+        } else {
+          options[option->get_name()] = option->get_items_expected_max() == 0 ? ""
+                                        : type.empty()                        ? "FILE"
+                                                                              : type;
+        }
+      }
+    }
+    return words;
   }
 
   // Makes `run` explicit, and sets the program and its arguments aside, where no parser can alter them.

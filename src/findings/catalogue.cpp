@@ -1,5 +1,6 @@
 #include "findings/catalogue.hpp"
 
+#include "findings/catalogue/clients.hpp"
 #include "findings/catalogue/compilers.hpp"
 #include "findings/catalogue/handles.hpp"
 #include "findings/catalogue/images.hpp"
@@ -18,6 +19,7 @@ std::span<const Subject> catalogue() {
       {"Images", kImageRules},
       {"Hangs and faults", kProgressRules},
       {"Compilers and device code", kCompilerRules},
+      {"Clients", kClientRules},
       {"The process", kProcessRules},
   };
   return kSubjects;

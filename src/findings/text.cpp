@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "support/colour.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 
@@ -44,6 +45,24 @@ std::string to_text(const Finding& finding, std::string_view incident) {
   append_row(out, "outcome", finding.outcome);
   append_row(out, "help", fmt::format("{} (rollcage explain {})", finding.help, finding.rule));
   append_row(out, "incident", support::shown_path(incident));
+  return out;
+}
+
+std::string for_stream(int descriptor, const Finding& finding, std::string_view incident) {
+  using support::Colour;
+  std::string plain = to_text(finding, incident);
+  if (!support::shows_colour(descriptor)) return plain;
+  const Colour colour = finding.severity == Severity::error     ? Colour::red
+                        : finding.severity == Severity::warning ? Colour::yellow
+                                                                : Colour::green;
+  constexpr size_t kLabelEnd = 12;
+  std::string out;
+  for (const std::string_view line : support::split(plain, '\n')) {
+    const size_t end = std::min(line.size(), out.empty() ? line.find("]:") + 2 : kLabelEnd);
+    out +=
+        support::painted(line.substr(0, end), out.empty() ? colour : Colour::blue).append(line.substr(end)) +
+        "\n";
+  }
   return out;
 }
 

@@ -19,4 +19,7 @@ std::string headline(const Finding& finding);
 // The block that goes to stderr, safe for a terminal. `incident` is its folder, or empty.
 std::string to_text(const Finding& finding, std::string_view incident = {});
 
+// That block as it is to be written to `descriptor`: in colour, if that is wanted there.
+std::string for_stream(int descriptor, const Finding& finding, std::string_view incident = {});
+
 }  // namespace rollcage::findings

@@ -2,10 +2,13 @@
 
 #include <gnu/libc-version.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 
+#include "incident/launcher.hpp"
 #include "recorder/symbols.hpp"
 #include "support/text.hpp"
 #include "support/ticks.hpp"
@@ -56,6 +59,15 @@ void resolve_sites(Incident& incident, const recorder::Reader& recording) {
   recorder::add_symbols(sites);
 }
 
+// A process knows its own rank best. Its supervisor has the recorded one, or else shares its launcher.
+void add_place_in_job(Incident& incident) {
+  Process& process = incident.process;
+  const bool own = process.pid == getpid();
+  if (const auto rank = launcher_rank(); rank && (own || !process.rank)) process.rank = rank;
+  if (process.rank) incident.finding.add("rank", std::to_string(*process.rank));
+  if (const char* test = own ? std::getenv("PYTEST_CURRENT_TEST") : nullptr) process.test = test;
+}
+
 }  // namespace
 
 Incident assemble(findings::Finding finding, const recorder::Reader& recording, int pid) {
@@ -70,10 +82,13 @@ Incident assemble(findings::Finding finding, const recorder::Reader& recording, 
   for (auto& [name, value] : recording.facts()) {
     if (name == "program") {
       incident.process.program = std::move(value);
+    } else if (name == "rank") {
+      incident.process.rank = std::atoi(value.c_str());
     } else {
       incident.versions.emplace_back(std::move(name), std::move(value));
     }
   }
+  add_place_in_job(incident);
   resolve_sites(incident, recording);
   return incident;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Process {
   int pid = 0;
   std::string host;
   std::string program;
+  std::optional<int> rank;
+  std::string test;  // what pytest was running, in this process or in the one that started it
 };
 
 struct PastCall {

@@ -36,6 +36,8 @@ Json finding_json(const Incident& incident) {
   json["time"] = to_microsecond(incident.time);
   json["process"] = {
       {"pid", incident.process.pid}, {"host", incident.process.host}, {"program", incident.process.program}};
+  if (incident.process.rank) json["process"]["rank"] = *incident.process.rank;
+  if (!incident.process.test.empty()) json["process"]["test"] = incident.process.test;
   return json;
 }
 
@@ -97,7 +99,8 @@ support::Result<std::string> write(const Incident& incident, const std::string& 
 std::string publish(const Incident& incident, const std::string& out) {
   static std::atomic_flag said;
   const auto folder = write(incident, out);
-  (void)support::write_all(STDERR_FILENO, findings::to_text(incident.finding, folder ? *folder : ""));
+  (void)support::write_all(STDERR_FILENO,
+                           findings::for_stream(STDERR_FILENO, incident.finding, folder ? *folder : ""));
   if (!folder && !said.test_and_set())
     support::notice("the incident was not stored: " + folder.error().message);
   return folder ? *folder : "";

@@ -1,10 +1,12 @@
-// The guard's one export, which the auditor calls at the first use of each function that it has redirected.
+// The guard's exports. The auditor calls the first at the first use of each function that it has redirected.
 
 #include <cerrno>
 #include <filesystem>
 
+#include "incident/launcher.hpp"
 #include "intercept/compilers/compilers.hpp"
 #include "intercept/driver/bind.hpp"
+#include "intercept/guard/journal.hpp"
 #include "intercept/loader/exports.hpp"
 #include "recorder/store.hpp"
 #include "support/file.hpp"
@@ -23,6 +25,7 @@ void note_files(const Library& library) {
 
 void* choose_hook(Export& called) {
   note_files(*called.library);
+  if (const auto rank = incident::launcher_rank()) recorder::note_fact("rank", std::to_string(*rank));
   if (called.library->family == Family::driver) return driver::bind(called);
   return bind_compiler(called);
 }
@@ -39,6 +42,11 @@ extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called) {
   }
   errno = program_errno;
   return target;
+}
+
+// For the Python package.
+extern "C" [[gnu::visibility("default")]] const char* rollcage_findings() noexcept {
+  return journal_json();
 }
 
 }  // namespace rollcage::intercept

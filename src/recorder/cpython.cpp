@@ -1,9 +1,9 @@
 #include "recorder/cpython.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdlib>
+
+#include "support/symbol.hpp"
 
 namespace rollcage::recorder {
 namespace {
@@ -14,13 +14,7 @@ constexpr size_t kObjectLength = 16;
 constexpr size_t kBytesData = 32;
 constexpr size_t kStringState = 32;
 
-template <class T>
-bool find_symbol(T& target, const char* name) {
-  void* address = dlsym(RTLD_DEFAULT, name);
-  if (!address) dlerror();  // else the program would be told of our failure
-  target = reinterpret_cast<T>(address);
-  return address != nullptr;
-}
+using support::find_symbol;
 
 void append_utf8(std::string& out, uint32_t code) {
   // Python keeps a path's undecodable bytes as these surrogates.

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <string>
 
+#include "recorder/julia.hpp"
 #include "recorder/store.hpp"
 #include "support/guest.hpp"
 #include "support/path.hpp"
@@ -41,7 +42,7 @@ int visit_module(dl_phdr_info* module, size_t /*size*/, void* argument) {
 }
 
 Ref intern_module(const char* path) {
-  if (!path) return intern("(generated code)");
+  if (!path) return intern(kGeneratedCode);
   if (*path) return intern(support::absolute_path(path));
   std::error_code ignored;
   return intern(std::filesystem::read_symlink("/proc/self/exe", ignored).native());
@@ -58,6 +59,7 @@ Ref intern_stack(std::span<const uint64_t> addresses) {
     dl_iterate_phdr(visit_module, &search);
   }
   for (size_t index = 0; index < addresses.size(); ++index) {
+    if (!search.paths[index]) search.frames[index].offset = addresses[index] - 1;
     const bool as_before = index > 0 && search.paths[index] == search.paths[index - 1];
     search.frames[index].module =
         as_before ? search.frames[index - 1].module : intern_module(search.paths[index]);

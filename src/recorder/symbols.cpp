@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "recorder/julia.hpp"
 #include "support/path.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
@@ -51,7 +52,8 @@ bool is_users(const Frame& frame) {
                                              "libc.so",    "libffi",    "libjulia", "libstdc++",
                                              "libpthread", "libpython", "python",   "ld-linux"};
   constexpr std::string_view kFunctions[] = {"libcudart_static_", "__cuda", "cudart::", "std::", "_start"};
-  constexpr std::string_view kFolders[] = {"/usr/include/", "/site-packages/", "/lib-dynload/"};
+  constexpr std::string_view kFolders[] = {"/usr/include/", "/site-packages/", "/lib-dynload/",
+                                           "/.julia/packages/"};
   const std::string_view module = support::file_name(frame.module);
   const std::string_view function = frame.function;
   const auto in_folder = [&](std::string_view folder) {
@@ -75,6 +77,9 @@ void add_symbols(std::span<findings::Site* const> sites) {
     for (const Frame& frame : site->native) answers[{frame.module, frame.offset}];
   }
   if (!answers.empty()) look_up(answers);
+  for (auto& [address, frames] : answers) {
+    if (address.first == kGeneratedCode) frames = julia_frames(address.second);
+  }
 
   for (findings::Site* site : sites) {
     std::vector<Frame> frames;

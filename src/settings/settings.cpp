@@ -69,7 +69,7 @@ constexpr Option kOptions[] = {
      assign<&Settings::kernel_timeout, parse_seconds>},
     {"locate-faults", flag, "", "Name the kernel and line of a fault on the device",
      assign<&Settings::locate_faults, parse_switch>},
-    {"no-repair", flag, "", "Give the compilers their inputs unchanged",
+    {"no-repair", flag, "", "Repair neither the compilers' inputs nor the clients' defects",
      assign<&Settings::no_repair, parse_switch>},
     {"force-repair", flag, "", "Shorten long names even for compilers that can hold them",
      assign<&Settings::force_repair, parse_switch>},

@@ -8,6 +8,7 @@
 
 #include "findings/catalogue/process.hpp"
 #include "recorder/reader.hpp"
+#include "supervise/client_aborts.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
 #include "support/ticks.hpp"
@@ -72,6 +73,7 @@ std::optional<Finding> post_mortem(const Death& death, const recorder::Recording
   const recorder::Reader reader(recording);
   const std::vector<Call> in_flight = reader.calls_in_flight();
   const int signal = death.status ? WTERMSIG(*death.status) : 0;
+  if (auto cause = signal == SIGABRT ? explain_abort(reader) : std::nullopt) return cause;
   // With no status and no call in flight, a crash cannot be told from the _exit() that ends a forked worker.
   if (in_flight.empty() && (signal == 0 || asks_to_stop(signal))) return std::nullopt;
   const auto stuck = [](const Call& call) {

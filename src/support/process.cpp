@@ -95,7 +95,9 @@ class HelperSpawn {
 
 std::string private_file(std::string_view name) {
   const std::filesystem::path folder = own_binary().parent_path();
-  return (folder.filename() == "rollcage" ? folder : folder.parent_path() / "lib/rollcage") / name;
+  if (folder.filename() == "rollcage") return folder / name;
+  const std::filesystem::path of_wheel = folder.parent_path() / "libexec/rollcage";
+  return (access(of_wheel.c_str(), F_OK) == 0 ? of_wheel : folder.parent_path() / "lib/rollcage") / name;
 }
 
 std::vector<char*> exec_array(const std::vector<std::string>& strings) {

@@ -120,6 +120,11 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return ordinal == 0 ? initialized() : CUDA_ERROR_INVALID_DEVICE;
 }
 
+CUresult cuDeviceGetCount(int* count) {
+  *count = 1;
+  return initialized();
+}
+
 CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
   std::strncpy(name, "Test double", size);
   return initialized();

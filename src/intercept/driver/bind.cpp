@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "intercept/driver/addresses.hpp"
+#include "intercept/driver/numba.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::intercept::driver {
@@ -62,7 +63,7 @@ void* bind(Export& called) {
     return called.real;
   }
   entry->recorded = recorder::intern_entry(entry->name, entry->recorded_parameters, entry->role);
-  return entry->hook;
+  return hook_for_numba(*entry);
 }
 
 const Library& guarded_driver() {

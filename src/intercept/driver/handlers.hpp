@@ -13,3 +13,4 @@
 #include "intercept/driver/launches.hpp"
 #include "intercept/driver/modules.hpp"
 #include "intercept/driver/objects.hpp"
+#include "intercept/driver/pycuda.hpp"

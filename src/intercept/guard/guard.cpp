@@ -9,6 +9,7 @@
 
 #include "findings/text.hpp"
 #include "incident/writer.hpp"
+#include "intercept/guard/journal.hpp"
 #include "recorder/store.hpp"
 #include "recorder/writer.hpp"
 #include "support/file.hpp"
@@ -131,7 +132,7 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   auto& ledger = support::forever<Ledger>();
   const std::string kind = fmt::format("{} {} ", finding.rule, finding.subject);
   const std::string by_id = kind + std::to_string(finding.at.id);
-  if (ledger.count_repeat(by_id)) return;
+  if (ledger.count_repeat(by_id)) return enter_in_journal(by_id, finding);
 
   for (const findings::Detail& detail : finding.details) {
     if (finding.severity == findings::Severity::warning &&
@@ -145,9 +146,11 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   const findings::Frame* frame = incident.finding.at.headline();
   const auto line =
       ledger.open(frame ? fmt::format("{}at {} {}", kind, frame->file, describe(*frame)) : by_id, by_id);
-  if (!line) return;
+  if (!line) return enter_in_journal(by_id, incident.finding);
   incident.files = std::move(files);
-  ledger.set_folder(*line, incident::publish(incident, user_settings().out));
+  const std::string folder = incident::publish(incident, user_settings().out);
+  ledger.set_folder(*line, folder);
+  enter_in_journal(by_id, incident.finding, folder);
 }
 
 }  // namespace rollcage::intercept

@@ -1,0 +1,78 @@
+"""Decides whether an exception is what a failed call became, and puts the finding on it.
+
+The guard runs this in the program, from its first error finding on (src/intercept/python/notes.cpp).
+"""
+
+import sys
+
+DROP, KEEP, DELIVERED = range(3)
+
+# `status = call()` may be followed by `if status:` and a `raise`.
+LINES_TO_CHECK = 3
+
+# Programs raise and catch these by the thousand, and none is how a client reports a failed call.
+EVERYDAY = (
+    ArithmeticError,
+    AttributeError,
+    FileNotFoundError,
+    ImportError,
+    LookupError,
+    NameError,
+    StopAsyncIteration,
+    StopIteration,
+    TypeError,
+)
+
+
+def is_at_the_call(stack: str) -> bool:
+    """Whether the user's code is still where `stack` (a line a frame, innermost first) says that it was."""
+    now = []
+    frame = sys._getframe(1).f_back
+    while frame:
+        if frame.f_lineno:
+            now.append((frame.f_lineno, frame.f_code.co_name))
+        frame = frame.f_back
+    then = [entry.split(" ", 2) for entry in stack.splitlines()]
+    if len(then) >= 200:  # the outer frames were not kept, so the two cannot be lined up
+        return any((int(line), function) in now for user, line, function in then if user == "1")
+    inside = False
+    while then and now:
+        (user, line, function), (line_now, function_now) = then.pop(), now.pop()
+        if (function, int(line)) != (function_now, line_now):
+            if function != function_now or user != "1":
+                break
+            # Only the function that made the call is taken to hand its status on to another.
+            made_the_call = all(entry[0] != "1" for entry in then)
+            return 0 < line_now - int(line) <= LINES_TO_CHECK and (made_the_call or not now)
+        inside = inside or user == "1"
+    return inside
+
+
+def add_to_message(error: BaseException, note: str) -> None:
+    """Before 3.11, a traceback shows no notes."""
+    before = str(error)
+    if error.args and isinstance(error.args[-1], str):
+        error.args = (*error.args[:-1], f"{error.args[-1]}\n{note}")
+    elif not error.args or type(error) in (Exception, RuntimeError, AssertionError):
+        error.args = (*error.args, note)
+    message = vars(error).get("msg")  # which Numba prints in place of the arguments
+    if str(error) == before and isinstance(message, str):
+        vars(error)["msg"] = f"{message}\n{note}"
+
+
+def attach(error: BaseException, text: bytes, stack: bytes, delivered: bool) -> int:
+    if not isinstance(error, Exception) or isinstance(error, EVERYDAY):
+        return KEEP
+    note = text.decode(errors="replace").rstrip()
+    notes = getattr(error, "__notes__", [])
+    if note in notes:
+        return DELIVERED
+    # A client may wrap its own exception in another.
+    if delivered and note not in getattr(error.__context__, "__notes__", []):
+        return DROP
+    if not is_at_the_call(stack.decode(errors="replace")):
+        return DROP
+    vars(error)["__notes__"] = [*notes, note]
+    if sys.version_info < (3, 11):
+        add_to_message(error, note)
+    return DELIVERED

@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+#include <gnu/libc-version.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "doctor/diagnosis.hpp"
+#include "support/colour.hpp"
+#include "support/file.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::cli {
+namespace {
+
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+void print_section(std::string_view title, const Rows& rows) {
+  const bool colour = support::shows_colour(STDOUT_FILENO);
+  fmt::print("\n{}\n", colour ? support::painted(title, support::Colour::plain) : std::string(title));
+  if (rows.empty()) fmt::print("  none\n");
+  for (const auto& [label, text] : rows) {
+    const std::string row = label.empty() ? text : fmt::format("{:<23} {}", label, text);
+    fmt::print("  {}\n", support::printable(row));
+  }
+}
+
+Rows driver_rows(const support::Result<doctor::Probed>& driver) {
+  if (!driver) return {{"", "none: " + driver.error().message}};
+  const compile::Compiler& library = driver->compiler;
+  Rows rows{{fmt::format("CUDA {}.{}", library.release.major, library.release.minor), library.path}};
+  for (size_t index = 0; index < driver->gpus.size(); ++index)
+    rows.emplace_back(fmt::format("GPU {}", index), driver->gpus[index]);
+  if (driver->gpus.empty()) rows.emplace_back("no GPU", driver->no_gpu);
+  return rows;
+}
+
+Rows compiler_rows(const doctor::Survey& survey) {
+  Rows rows;
+  for (const auto& [path, source, probed] : survey.compilers) {
+    rows.emplace_back(probed ? probed->compiler.title() : "unusable",
+                      fmt::format("{} ({}){}", path, source, probed ? "" : ": " + probed.error().message));
+  }
+  return rows;
+}
+
+// The self-test, and the same question of each real library. Returns whether all is well.
+bool test_interception(const doctor::Survey& survey) {
+  Rows rows;
+  if (const auto passed = doctor::self_test(); !passed) rows.emplace_back("failed", passed.error().message);
+  size_t count = 0;
+  const auto check = [&](const support::Result<doctor::Probed>& probed) {
+    if (probed && !probed->intercepted) rows.emplace_back("not intercepted", probed->compiler.path);
+    if (probed) ++count;
+  };
+  check(survey.driver);
+  for (const doctor::FoundCompiler& found : survey.compilers) check(found.probed);
+  const bool passed = rows.empty();
+  if (passed)
+    rows.emplace_back("passed",
+                      fmt::format("calls reach the guard from a test library and {} of NVIDIA's", count));
+  print_section("Self-test", rows);
+  return passed;
+}
+
+}  // namespace
+
+int examine(const std::string& only_library) {
+  if (!only_library.empty()) {
+    doctor::answer_probe(only_library);
+    return 0;
+  }
+  if (const auto settings = settle({}); !settings) {
+    support::notice(settings.error().message);
+    return kUnusable;
+  }
+  utsname system{};
+  uname(&system);
+  fmt::print("Rollcage {} on Linux {}, glibc {}\n", ROLLCAGE_VERSION, system.release, gnu_get_libc_version());
+
+  const doctor::Survey survey = doctor::survey();
+  print_section("Driver", driver_rows(survey.driver));
+  print_section("Compilers", compiler_rows(survey));
+  Rows clients;
+  if (!survey.python.empty()) clients.emplace_back("Python", survey.python);
+  for (const auto& [name, version] : survey.clients) clients.emplace_back(name, version);
+  print_section("Clients", clients);
+  Rows mismatches;
+  for (const std::string& text : doctor::mismatches(survey)) mismatches.emplace_back("", text);
+  print_section("Mismatches", mismatches);
+  Rows defects;
+  for (const auto& [rule, affected] : doctor::known_defects(survey))
+    defects.emplace_back(rule->id, support::join(affected, ", "));
+  print_section("Known defects, which Rollcage repairs (rollcage explain RULE)", defects);
+  return test_interception(survey) ? 0 : 1;
+}
+
+}  // namespace rollcage::cli

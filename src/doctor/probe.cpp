@@ -1,0 +1,101 @@
+#include "doctor/probe.hpp"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/socket.h>
+
+#include <filesystem>
+
+#include "compile/engine.hpp"
+#include "support/file.hpp"
+#include "support/process.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::doctor {
+namespace {
+
+// Each answer is "KEY VALUE" and a NUL, which no path can hold.
+void say(std::string_view key, std::string_view value) {
+  (void)support::write_all(STDOUT_FILENO, fmt::format("{} {}{}", key, value, '\0'));
+}
+
+void describe_gpus(const compile::Library& driver) {
+  int count = 0;
+  int status = driver.call("cuInit", 0);
+  if (status == 0) status = driver.call("cuDeviceGetCount", &count);
+  const char* name = "an unknown error";
+  if (status != 0) driver.call("cuGetErrorName", status, &name);
+  if (count == 0) say("no-gpu", status == 0 ? "the driver sees none" : fmt::format("cuInit gives {}", name));
+  for (int device = 0; device < count; ++device) {
+    char title[256] = {};
+    int major = 0;
+    int minor = 0;
+    size_t bytes = 0;
+    driver.call("cuDeviceGetName", title, static_cast<int>(sizeof title) - 1, device);
+    driver.call("cuDeviceGetAttribute", &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    driver.call("cuDeviceGetAttribute", &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    driver.call("cuDeviceTotalMem_v2", &bytes, device);
+    say("gpu", fmt::format("{}, sm_{}{}, {}", title, major, minor, support::describe_size(bytes)));
+  }
+}
+
+}  // namespace
+
+void answer_probe(const std::string& library) {
+  void* handle = dlopen(library.c_str(), RTLD_LAZY);
+  link_map* map = nullptr;
+  if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0)
+    return say("error", dlerror());
+  const auto compiler = compile::identify_compiler(map->l_name);
+  if (!compiler) return say("error", compiler.error().message);
+  const auto opened = compile::Library::open(map->l_name);
+  if (compiler->family == compile::Family::driver) describe_gpus(*opened);
+  // An old nvJitLink has no version to ask for, and the guard comes with the first call.
+  if (compiler->family == compile::Family::jitlink) opened->call("__nvJitLinkDestroy_12_0", nullptr);
+
+  std::error_code ignored;
+  say("path", std::filesystem::canonical(map->l_name, ignored).native());
+  say("family", compile::traits(compiler->family).id);
+  say("release", fmt::format("{}.{}", compiler->release.major, compiler->release.minor));
+  say("ir", fmt::format("{}.{}", compiler->ir_version.major, compiler->ir_version.minor));
+  if (dlopen(support::private_file("librollcage-guard.so").c_str(), RTLD_LAZY | RTLD_NOLOAD))
+    say("guard", "");
+}
+
+support::Result<std::string> output_of(const std::vector<std::string>& command) {
+  const auto helper = support::start_helper(command);
+  if (!helper) return helper.error();
+  const timeval patience{.tv_sec = 60};
+  setsockopt(helper->get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  shutdown(helper->get(), SHUT_WR);
+  auto output = support::read_all(helper->get());
+  if (!output) return support::Error{"it did not answer within a minute"};
+  return output;
+}
+
+support::Result<Probed> probe(const std::string& library) {
+  std::error_code ignored;
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  const auto answers =
+      output_of({self, "--suppress", "process-died", "--", self, "doctor", "--probe", library});
+  if (!answers) return answers.error();
+  Probed probed;
+  for (const std::string_view answer : support::split(*answers, '\0')) {
+    const std::string_view key = answer.substr(0, answer.find(' '));
+    const std::string value(answer.substr(std::min(answer.size(), key.size() + 1)));
+    if (key == "error") return support::Error{value};
+    if (key == "path") probed.compiler.path = value;
+    if (key == "family") probed.compiler.family = compile::find_family(value).value_or(compile::Family{});
+    if (key == "release") probed.compiler.release = formats::parse_version(value);
+    if (key == "ir") probed.compiler.ir_version = formats::parse_version(value);
+    if (key == "guard") probed.intercepted = true;
+    if (key == "gpu") probed.gpus.push_back(value);
+    if (key == "no-gpu") probed.no_gpu = value;
+  }
+  if (probed.compiler.path.empty()) return support::Error{"the process that loaded it died"};
+  return probed;
+}
+
+}  // namespace rollcage::doctor

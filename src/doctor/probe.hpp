@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compile/job.hpp"
+#include "support/result.hpp"
+
+// NVIDIA's libraries are asked what they are in a process of their own, under the guard: one may crash or
+// hang, and each answer also tests the interception.
+namespace rollcage::doctor {
+
+struct Probed {
+  compile::Compiler compiler;  // its path has every link followed
+  bool intercepted = false;
+  std::vector<std::string> gpus;
+  std::string no_gpu;  // why a driver has none
+};
+
+// `library` is as dlopen takes it.
+support::Result<Probed> probe(const std::string& library);
+
+// The other side: `rollcage doctor --probe LIBRARY`.
+void answer_probe(const std::string& library);
+
+// What a command prints, if it ends within a minute.
+support::Result<std::string> output_of(const std::vector<std::string>& command);
+
+}  // namespace rollcage::doctor

@@ -1,0 +1,97 @@
+#include "intercept/driver/numba.hpp"
+
+#include <fmt/core.h>
+
+#include "findings/catalogue/clients.hpp"
+#include "intercept/driver/state.hpp"
+#include "intercept/guard/guard.hpp"
+#include "intercept/python/interpreter.hpp"
+#include "recorder/cpython.hpp"
+#include "recorder/writer.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+// A function whose last parameter Numba may not know of.
+struct Lengthened {
+  const char* symbol;
+  int parameters;
+  std::atomic<void*> hook = nullptr;
+  // Once Numba has been caught at it: its name, and where in ctypes its calls return to.
+  std::atomic<const std::string*> client = nullptr;
+  std::atomic<const void*> caller = nullptr;
+};
+
+Lengthened get_device_v2{"cuCtxGetDevice_v2", 2};
+Lengthened synchronize_v2{"cuCtxSynchronize_v2", 1};
+
+bool is_in_numbas_wrapper() {
+  const recorder::CPython& python = *recorder::CPython::find();
+  const auto frame = python.innermost_frame();
+  const auto code = frame ? python.code(frame) : nullptr;
+  return code && python.text(python.function(code)).ends_with("_cuda_api_call") &&
+         python.text(python.file(code)).ends_with("numba/cuda/cudadrv/driver.py");
+}
+
+bool comes_short(Lengthened& function, const void* caller) {
+  if (!is_in_numbas_wrapper()) return false;
+  if (function.caller) return function.caller == caller;
+  const python::Visit visit;
+  static python::Object* short_caller;
+  if (!short_caller) short_caller = python::guest_function("numba_call", "short_caller");
+  const python::Reference client(
+      short_caller ? python::api().call(short_caller, "si", function.symbol, function.parameters) : nullptr);
+  if (client.text().empty()) return false;
+  function.client = new std::string(client.text());
+  function.caller = caller;
+  return true;
+}
+
+// The context to pass on, or nothing if the call is refused.
+[[gnu::noinline]] std::optional<CUcontext> meant_context(Lengthened& function, CUcontext given,
+                                                         const void* caller) noexcept try {
+  static std::atomic_flag announced;
+  // Null means the current context.
+  if (!given || !comes_short(function, caller)) return given;
+  const bool repair = !user_settings().no_repair;
+  if (repair ? announced.test_and_set() : ThreadState::get().find_live(Kind::context, word(given)) != nullptr)
+    return repair ? nullptr : given;
+
+  findings::Finding finding(findings::kNumbaContextArgument,
+                            fmt::format("{} called {} without the context that it takes",
+                                        *function.client.load(), function.symbol));
+  finding.at.id = recorder::Writer::of_this_thread().site(__builtin_dwarf_cfa());
+  finding.outcome = repair ? "the current context is passed in this call and in later ones"
+                           : "not sent to the driver; returned CUDA_ERROR_INVALID_CONTEXT";
+  if (!repair) finding.severity = findings::Severity::error;
+  const bool refused = refuses(finding);
+  report(std::move(finding));
+  if (refused) return std::nullopt;
+  return repair ? nullptr : given;
+} catch (const std::exception&) {
+  return given;
+}
+
+CUresult get_device_for_numba(CUdevice* device, CUcontext given) {
+  const auto context = meant_context(get_device_v2, given, __builtin_return_address(0));
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  return reinterpret_cast<decltype(&cuCtxGetDevice_v2)>(get_device_v2.hook.load())(device, *context);
+}
+
+CUresult synchronize_for_numba(CUcontext given) {
+  const auto context = meant_context(synchronize_v2, given, __builtin_return_address(0));
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  return reinterpret_cast<decltype(&cuCtxSynchronize_v2)>(synchronize_v2.hook.load())(*context);
+}
+
+}  // namespace
+
+void* hook_for_numba(const EntryPoint& entry) {
+  const bool gets_device = entry.symbol == get_device_v2.symbol;
+  if ((!gets_device && entry.symbol != synchronize_v2.symbol) || python::api().minor == 0) return entry.hook;
+  (gets_device ? get_device_v2 : synchronize_v2).hook = entry.hook;
+  return gets_device ? reinterpret_cast<void*>(get_device_for_numba)
+                     : reinterpret_cast<void*>(synchronize_for_numba);
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,103 @@
+#include "intercept/driver/pycuda.hpp"
+
+#include <dlfcn.h>
+
+#include "findings/catalogue/clients.hpp"
+#include "intercept/guard/guard.hpp"
+#include "intercept/python/interpreter.hpp"
+#include "recorder/store.hpp"
+
+namespace rollcage::intercept::driver {
+namespace {
+
+// Where its extension module is loaded, which is about a megabyte long.
+std::atomic<uint64_t> pycuda_base;
+constexpr uint64_t kPyCudaSpan = 8 << 20;
+
+// Leaves a mark among the calls, for the post-mortem.
+void mark_abort(std::string_view what, uint64_t site) {
+  recorder::Writer& writer = recorder::Writer::of_this_thread();
+  const auto role = recorder::Role::plain;
+  constexpr std::array<uint64_t, recorder::kArgumentWords> kNoArguments{};
+  writer.end(writer.begin(recorder::intern_entry(what, "", role), role, site, kNoArguments), role);
+}
+
+// Is destroyed just before the stack that PyCUDA keeps for the thread, at its end or the process's.
+struct ContextStack {
+  ~ContextStack() {
+    if (entered_at) mark_abort(findings::kPyCudaDropsStack, entered_at);
+  }
+  // PyCUDA pops the driver's one context before it pushes another, so its last call says whether it has any.
+  uint64_t entered_at = 0;
+};
+
+python::Object* on_pool_hazard(python::Object* /*self*/, python::Object* /*arguments*/) {
+  static std::atomic_flag announced;
+  try {
+    const uint64_t site = recorder::Writer::of_this_thread().site(__builtin_dwarf_cfa());
+    const tracker::Moment& popped = ThreadState::get().context_released;
+    if (user_settings().no_repair) {
+      mark_abort(findings::kPyCudaDropsBlock, site);
+    } else if (!announced.test_and_set()) {
+      Finding finding(
+          findings::kPyCudaPool,
+          "a block of a DeviceMemoryPool was dropped with no current context, which aborts PyCUDA");
+      finding.at.id = site;
+      if (popped.site) finding.add("context", "popped", popped.site);
+      finding.outcome = "this block and later ones are returned safely";
+      report(std::move(finding));
+    }
+  } catch (const std::exception&) {
+    announced.clear();  // the repair itself does not depend on its announcement
+  }
+  return python::api().build("");
+}
+
+// PyCUDA calls the driver with no lock of its own held.
+void watch_pools() {
+  static python::Method method{"on_hazard", on_pool_hazard};
+  const python::Api& api = python::api();
+  const python::Visit visit;
+  python::Object* watch = python::guest_function("pycuda_pool", "watch");
+  const python::Reference callback(watch ? api.make_function(&method, nullptr, nullptr) : nullptr);
+  const int repair = user_settings().no_repair ? 0 : 1;
+  const python::Reference version(callback ? api.call(watch, "iO", repair, callback.get()) : nullptr);
+  if (version) recorder::note_fact("PyCUDA", version.text());
+}
+
+// Asking the loader is slow, so each thread remembers the callers that it has asked about.
+struct ContextCallers {
+  struct Caller {
+    uint64_t address = 0;
+    uint64_t base = 0;  // 0 unless it is PyCUDA
+  };
+
+  uint64_t pycuda_base_of(uint64_t address) {
+    Caller& caller = known[address % known.size()];
+    if (caller.address == address) return caller.base;
+    Dl_info module{};
+    const bool is_pycuda =
+        dladdr(reinterpret_cast<void*>(address), &module) != 0 && module.dli_fname &&
+        std::string_view(module.dli_fname).find("pycuda/_driver") != std::string_view::npos;
+    caller = {address, is_pycuda ? word(module.dli_fbase) : 0};
+    return caller.base;
+  }
+
+  std::array<Caller, 61> known;
+};
+
+}  // namespace
+
+void follow_pycuda(Call& call, ContextUse use) {
+  const uint64_t caller = call.return_address();
+  const bool may_be_first = use == ContextUse::obtained || use == ContextUse::made;
+  if (pycuda_base ? caller - pycuda_base > kPyCudaSpan : !may_be_first || !python::interpreter()) return;
+  const uint64_t base = support::PerThread<ContextCallers>::get().pycuda_base_of(caller);
+  if (base == 0) return;
+  if (pycuda_base.exchange(base) == 0) watch_pools();
+
+  static thread_local ContextStack stack;
+  if (use != ContextUse::obtained) stack.entered_at = use == ContextUse::left ? 0 : call.moment().site;
+}
+
+}  // namespace rollcage::intercept::driver

@@ -1,0 +1,50 @@
+#include "supervise/client_aborts.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "findings/catalogue/clients.hpp"
+
+namespace rollcage::supervise {
+namespace {
+
+findings::Finding dropped_block(const std::vector<recorder::Call>& calls, const recorder::Call& drop) {
+  findings::Finding finding(
+      findings::kPyCudaPool,
+      "PyCUDA aborted: a block of a DeviceMemoryPool was dropped while its thread had no current context");
+  finding.severity = findings::Severity::error;
+  const auto left = std::find_if(calls.rbegin(), calls.rend(), [&](const recorder::Call& call) {
+    return call.thread == drop.thread && (call.name == "cuCtxPopCurrent" || call.name == "cuCtxDetach");
+  });
+  if (left == calls.rend()) {
+    finding.add("context", "no call of this thread had made one current");
+  } else {
+    finding.add("context", "popped by " + std::string(left->name), left->record.site);
+  }
+  finding.help += "; without --no-repair, Rollcage repairs this";
+  return finding;
+}
+
+}  // namespace
+
+std::optional<findings::Finding> explain_abort(const recorder::Reader& recording) {
+  const std::vector<recorder::Call> calls = recording.calls();
+  // A mark counts only if its thread did nothing after it.
+  std::set<int> went_on;
+  for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
+    if (call->role == recorder::Role::query || !went_on.insert(call->thread).second) continue;
+    if (call->name != findings::kPyCudaDropsBlock && call->name != findings::kPyCudaDropsStack) continue;
+    findings::Finding finding =
+        call->name == findings::kPyCudaDropsBlock
+            ? dropped_block(calls, *call)
+            : findings::Finding(findings::kPyCudaContextStack,
+                                "PyCUDA aborted: a thread ended while a context that was made current here "
+                                "was still on its context stack");
+    finding.at.id = call->record.site;
+    finding.outcome = "the process was killed by SIGABRT";
+    return finding;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rollcage::supervise

@@ -11,6 +11,7 @@ option(ROLLCAGE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/OldGlibc.cmake)
 
 add_subdirectory(src)
 install(FILES LICENSE README.md DESTINATION share/doc/rollcage OPTIONAL)
@@ -22,3 +23,5 @@ if(ROLLCAGE_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()
+
+include(cmake/Packaging.cmake)

@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTEST = build/venv/bin/pytest -q -n $(JOBS)
 
-.PHONY: all setup demo test test-sanitize test-old-toolchains lint clean
+.PHONY: all setup demo test test-sanitize test-old-toolchains test-clients test-packages wheel lint clean
 
 # $(call stage,PRESET): configure, build and install.
 stage = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && \
@@ -33,6 +33,18 @@ test-old-toolchains: all
 	@tools/setup.sh test
 	tools/old-toolchains.sh
 	$(PYTEST) tests/compile/test_old_toolchains.py
+
+test-clients: all
+	@tools/setup.sh test
+	tools/clients.sh
+	$(PYTEST) tests/python tests/clients
+
+test-packages: all wheel
+	$(PYTEST) tests/python/test_packages.py
+
+wheel:
+	@tools/setup.sh test
+	tools/wheel.sh
 
 lint:
 	@tools/setup.sh lint

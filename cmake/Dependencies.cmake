@@ -2,7 +2,10 @@
 
 find_package(Threads REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-find_package(nlohmann_json 3.10 REQUIRED)
+find_package(nlohmann_json 3.10)
+if(NOT nlohmann_json_FOUND)
+  message(FATAL_ERROR "The libraries that Rollcage is built from are missing: tools/setup.sh installs them.")
+endif()
 find_package(CLI11 2.1 REQUIRED)
 
 # Used from their headers alone.
@@ -30,6 +33,11 @@ execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/find-cuda.sh OUTPUT_VARIABLE
 set(ROLLCAGE_CUDA_ROOT "" CACHE PATH "A CUDA 13 toolkit; found by tools/find-cuda.sh if empty")
 if(NOT ROLLCAGE_CUDA_ROOT)
   set(ROLLCAGE_CUDA_ROOT ${found_cuda})
+endif()
+if(NOT ROLLCAGE_CUDA_ROOT AND SKBUILD)
+  # Those of the build requirements in pyproject.toml.
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia.cu13 as root; print(*root.__path__, end='')"
+                  OUTPUT_VARIABLE ROLLCAGE_CUDA_ROOT)
 endif()
 if(NOT EXISTS "${ROLLCAGE_CUDA_ROOT}/include/cuda.h")
   message(FATAL_ERROR "No CUDA 13 headers were found. Run `make setup`, or set ROLLCAGE_CUDA_ROOT.")

@@ -42,7 +42,7 @@ if ! tools/find-cuda.sh >/dev/null; then
   echo "setup: no CUDA 13.0 toolkit; installing NVIDIA's wheels into build/cuda"
   pip_install --upgrade --target build/cuda 'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-nvcc==13.0.*' \
     'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cccl==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-nvrtc==13.0.*' \
-    'nvidia-nvjitlink==13.0.*'
+    'nvidia-nvjitlink==13.0.*' 'nvidia-cuda-profiler-api==13.0.*'
 fi
 
 [ "$level" = build ] || [ -x build/venv/bin/pytest ] || pip_install 'pytest>=8,<10' 'pytest-xdist>=3,<4'

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -79,6 +80,21 @@ int close_from(posix_spawn_file_actions_t* actions, int first) {
       posix_spawn_file_actions_addclose(actions, number);
   }
   return closedir(open);
+}
+
+int wait_by_clock(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* end)
+    STANDS_FOR(pthread_cond_clockwait);
+int wait_by_clock(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* end) {
+  static const auto kNewer = newer<decltype(&wait_by_clock)>("pthread_cond_clockwait");
+  if (kNewer) return kNewer(condition, mutex, clock, end);
+  constexpr long kSecond = 1'000'000'000;
+  timespec now{};
+  timespec wall{};
+  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_REALTIME, &wall);
+  const long fraction = wall.tv_nsec + end->tv_nsec - now.tv_nsec + kSecond;
+  wall = {wall.tv_sec + end->tv_sec - now.tv_sec - 1 + fraction / kSecond, fraction % kSecond};
+  return pthread_cond_timedwait(condition, mutex, &wall);
 }
 
 // The start of struct dl_find_object. The unwinder reads only the last of these.

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Installs the clients, launcher and Pythons of `make test-clients` into build/toolchains.
+# About 1 GB is downloaded. Needs micromamba, mamba or conda.
+set -eu
+cd "$(dirname "$0")/.."
+# shellcheck source=tools/conda.sh
+. tools/conda.sh
+
+environment pycuda python=3.12 pycuda=2025.1.2 cuda-version=12.9
+environment julia julia=1.12
+environment openmpi openmpi
+for version in 3.9 3.10 3.12 3.13 3.14; do
+  environment "python-$version" "python=$version"
+done
+[ -d build/toolchains/numba-0.62 ] || build/venv/bin/pip install --quiet --target build/toolchains/numba-0.62 numba==0.62.1

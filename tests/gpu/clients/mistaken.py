@@ -43,4 +43,4 @@ def use_torch():
 try:
     globals()[f"use_{sys.argv[1]}"]()
 except Exception as error:
-    print("raised", type(error).__name__)
+    print("raised", type(error).__name__, *getattr(error, "__notes__", []))

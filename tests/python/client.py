@@ -1,0 +1,47 @@
+"""A small client of the driver that, like numba-cuda, never asks for an error string."""
+
+import ctypes
+
+cuda = ctypes.CDLL("libcuda.so.1")
+
+
+class DriverError(Exception):
+    pass
+
+
+def check(status):
+    if status:
+        raise DriverError(f"status {status}")
+
+
+def start():
+    context = ctypes.c_void_p()
+    check(cuda.cuInit(0))
+    check(cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0))
+    check(cuda.cuCtxSetCurrent(context))
+    return context
+
+
+def live_stream():
+    start()
+    stream = ctypes.c_void_p()
+    check(cuda.cuStreamCreate(ctypes.byref(stream), 0))
+    return stream
+
+
+def dead_stream():
+    stream = live_stream()
+    check(cuda.cuStreamDestroy_v2(stream))
+    return stream
+
+
+def wait(stream):
+    check(cuda.cuStreamSynchronize(stream))
+
+
+def copy_to_nowhere():
+    """Segfaults in the driver."""
+    start()
+    memory = ctypes.c_uint64()
+    check(cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4096)))
+    check(cuda.cuMemcpyDtoH_v2(ctypes.c_void_p(4096), memory, ctypes.c_size_t(4096)))

@@ -1,3 +1,9 @@
 add_executable(call_costs call_costs.cpp)
 target_link_libraries(call_costs PRIVATE rollcage_support cuda_headers cuda_every_name)
 set_target_properties(call_costs PROPERTIES SKIP_BUILD_RPATH ON)
+
+add_executable(library_costs library_costs.cpp)
+rollcage_runtime_program(library_costs)
+target_link_libraries(library_costs PRIVATE cuda_headers cuda_every_name)
+# The run path must lead to the library, and not to the stub of the driver.
+set_target_properties(library_costs PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib")

@@ -25,7 +25,9 @@ if(ROLLCAGE_SANITIZE)
   target_link_options(rollcage_options INTERFACE -fsanitize=address,undefined)
 else()
   # The staged tree must run wherever it is copied, and beside any C++ runtime of the program's.
-  target_link_options(rollcage_options INTERFACE -static-libstdc++ -static-libgcc)
+  # The C++ library and its users are the exception: exceptions pass between them, so they share one runtime.
+  target_link_options(rollcage_options INTERFACE
+                      "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:SHARES_CXX_RUNTIME>>>:-static-libstdc++;-static-libgcc>")
 endif()
 
 # rollcage_library(FOLDER DEPENDENCY...): the sources of src/FOLDER as the static library rollcage_FOLDER,

@@ -67,6 +67,9 @@ target_link_options(rollcage-guard PRIVATE LINKER:--no-undefined LINKER:-z,nodel
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/intercept/guard.map)
 install(TARGETS rollcage-guard DESTINATION lib/rollcage)
 
+rollcage_library(runtime rollcage_rules rollcage_compile rollcage_incident)
+target_include_directories(rollcage_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
+
 add_executable(rollcage cli/main.cpp)
 target_link_libraries(rollcage PRIVATE rollcage_cli CLI11::CLI11)
 install(TARGETS rollcage DESTINATION bin)

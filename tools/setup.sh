@@ -46,4 +46,5 @@ if ! tools/find-cuda.sh >/dev/null; then
 fi
 
 [ "$level" = build ] || [ -x build/venv/bin/pytest ] || pip_install 'pytest>=8,<10' 'pytest-xdist>=3,<4'
+[ "$level" = build ] || build/venv/bin/python -c 'import numpy' 2>/dev/null || pip_install 'numpy>=1.26,<3'
 [ "$level" != lint ] || [ -x build/venv/bin/mypy ] || pip_install 'ruff==0.14.*' 'mypy==1.18.*'

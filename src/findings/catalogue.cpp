@@ -5,6 +5,7 @@
 #include "findings/catalogue/handles.hpp"
 #include "findings/catalogue/images.hpp"
 #include "findings/catalogue/launches.hpp"
+#include "findings/catalogue/library.hpp"
 #include "findings/catalogue/memory.hpp"
 #include "findings/catalogue/process.hpp"
 #include "findings/catalogue/progress.hpp"
@@ -21,6 +22,7 @@ std::span<const Subject> catalogue() {
       {"Compilers and device code", kCompilerRules},
       {"Clients", kClientRules},
       {"The process", kProcessRules},
+      {"The C++ library", kLibraryRules},
   };
   return kSubjects;
 }

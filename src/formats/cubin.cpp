@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <map>
 
 #include "formats/bytes.hpp"
 
@@ -14,6 +15,8 @@ constexpr uint32_t kCompatibilitySection = SHT_LOPROC + 0x86;
 constexpr uint8_t kArchitectureSpecificAttribute = 0x09;
 constexpr uint8_t kFrameSizeAttribute = 0x11;
 constexpr uint8_t kStackSizeAttribute = 0x12;
+constexpr uint8_t kParameterAttribute = 0x17;
+constexpr uint8_t kParameterBytesAttribute = 0x19;
 constexpr uint8_t kEntrySymbol = 0x10;
 
 class SectionTable {
@@ -64,6 +67,25 @@ void for_each_attribute(std::string_view list, Visit visit) {
     visit(*attribute, slice(list, sizeof(Attribute), length));
     list = slice(list, sizeof(Attribute) + length);
   }
+}
+
+// By the index of each function's code section.
+std::map<uint64_t, uint64_t> parameter_bytes_by_section(const SectionTable& sections, uint64_t file_size) {
+  std::map<uint64_t, uint64_t> found;
+  uint64_t read = 0;  // sections that overlap could otherwise have us read the file many times over
+  for (uint64_t index = 0; index < sections.count() && read <= file_size; ++index) {
+    const Elf64_Shdr section = sections.at(index);
+    if (section.sh_type != kInfoSection || section.sh_info == 0) continue;
+    read += sections.contents(section).size();
+    uint64_t total = 0;
+    bool has_parameters = false;
+    for_each_attribute(sections.contents(section), [&](const Attribute& attribute, std::string_view) {
+      if (attribute.id == kParameterBytesAttribute) total = attribute.value;
+      has_parameters |= attribute.id == kParameterAttribute;
+    });
+    if (total > 0 || !has_parameters) found[section.sh_info] = total;
+  }
+  return found;
 }
 
 }  // namespace
@@ -118,11 +140,14 @@ std::vector<CubinSymbol> cubin_symbols(std::string_view bytes) {
   for (size_t end = names.find('\0'); end != names.npos; end = names.find('\0', end + 1)) {
     name_ends.push_back(end);
   }
+  const auto parameter_bytes = parameter_bytes_by_section(sections, bytes.size());
   std::vector<CubinSymbol> symbols;
   while (const auto entry = read_at<Elf64_Sym>(entries, symbols.size() * sizeof(Elf64_Sym))) {
     const auto end = std::lower_bound(name_ends.begin(), name_ends.end(), entry->st_name);
     symbols.push_back({slice(names, entry->st_name, end == name_ends.end() ? 0 : *end - entry->st_name),
                        ELF64_ST_TYPE(entry->st_info) == STT_FUNC && (entry->st_other & kEntrySymbol)});
+    if (const auto total = parameter_bytes.find(entry->st_shndx); total != parameter_bytes.end())
+      symbols.back().parameter_bytes = total->second;
   }
   for_each_attribute(sections.contents(sections.find(kInfoSection, false)),
                      [&](const Attribute& attribute, std::string_view data) {

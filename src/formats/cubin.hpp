@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +21,8 @@ Architecture cubin_architecture(std::string_view bytes);
 struct CubinSymbol {
   std::string_view name;
   bool kernel = false;
-  uint64_t frame_bytes = 0;  // local memory a thread; for a kernel, with what it calls
+  uint64_t frame_bytes = 0;                 // local memory a thread; for a kernel, with what it calls
+  std::optional<uint64_t> parameter_bytes;  // of a kernel, if the cubin says
 };
 
 std::vector<CubinSymbol> cubin_symbols(std::string_view bytes);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -27,6 +28,14 @@ std::filesystem::path own_binary() {
   dladdr1(reinterpret_cast<void*>(&own_binary), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
   std::error_code ignored;
   return std::filesystem::canonical(map && *map->l_name ? map->l_name : "/proc/self/exe", ignored);
+}
+
+// glibc's own. compute-sanitizer preloads another, and crashes when that is called by a process, like our
+// go-between, that it has not seen start.
+decltype(&posix_spawn) plain_posix_spawn() {
+  void* const libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+  void* const found = libc ? dlsym(libc, "posix_spawn") : nullptr;
+  return found ? reinterpret_cast<decltype(&posix_spawn)>(found) : &posix_spawn;
 }
 
 class HelperSpawn {
@@ -79,11 +88,12 @@ class HelperSpawn {
   static int spawn(void* argument) {
     auto& self = *static_cast<HelperSpawn*>(argument);
     pid_t helper = 0;
-    self.error_ = posix_spawn(&helper, self.arguments_[0], &self.files_, &self.attributes_,
-                              self.arguments_.data(), self.environment_.data());
+    self.error_ = self.posix_spawn_(&helper, self.arguments_[0], &self.files_, &self.attributes_,
+                                    self.arguments_.data(), self.environment_.data());
     return 0;
   }
 
+  decltype(&posix_spawn) posix_spawn_ = plain_posix_spawn();
   std::vector<char*> arguments_;
   std::vector<char*> environment_;
   posix_spawn_file_actions_t files_{};

@@ -182,6 +182,7 @@ CUresult cuLinkDestroy(CUlinkState link) {
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream stream, void** array, void** extra) {
+  const InContextOf its(stream);
   ENTER(usable());
   crash_unless_alive(stream);
   crash_unless_alive(function->module);

@@ -223,7 +223,8 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
-  *id = reinterpret_cast<uintptr_t>(context);
+  ENTER(CUDA_SUCCESS);
+  *id = reinterpret_cast<uintptr_t>(context) + context->generation;  // a reset gives it a new one
   return context->alive ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 

@@ -50,7 +50,8 @@ struct Allocation : Owned {
 
 inline std::recursive_mutex mutex;
 inline auto& allocations = *new std::map<uint64_t, Allocation>;
-inline thread_local std::vector<CUcontext> context_stack;
+// Destructors call the driver after the thread's own objects have gone.
+inline thread_local auto& context_stack = *new std::vector<CUcontext>;
 
 inline int captures = 0;
 inline bool capture_broken = false;
@@ -87,6 +88,28 @@ struct CUfunc_st {
 struct CUmod_st : cuda_double::Owned {
   std::map<std::string, CUfunc_st> functions;
 };
+
+namespace cuda_double {
+
+// A launch or a stream-ordered allocation runs in its stream's context, whatever the thread has current.
+class InContextOf {
+ public:
+  explicit InContextOf(CUstream stream)
+      : pushed_(stream > CU_STREAM_PER_THREAD && initialized() == CUDA_SUCCESS) {
+    if (!pushed_) return;
+    const std::lock_guard lock(mutex);
+    crash_unless_alive(stream);
+    context_stack.push_back(stream->context);
+  }
+  ~InContextOf() {
+    if (pushed_) context_stack.pop_back();
+  }
+
+ private:
+  bool pushed_;
+};
+
+}  // namespace cuda_double
 
 // Starts an entry point: takes the lock, and returns early with the result of `condition` if that is a
 // failure.

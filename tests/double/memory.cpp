@@ -85,6 +85,7 @@ CUresult cuMemAllocPitch(CUdeviceptr* address, size_t* pitch, size_t width, size
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
+  const InContextOf its(stream);
   ENTER(usable());
   crash_unless_alive(stream);
   return allocate(address, size, {});

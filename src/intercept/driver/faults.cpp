@@ -17,6 +17,7 @@
 #include "recorder/store.hpp"
 #include "rules/captures.hpp"
 #include "rules/launches.hpp"
+#include "rules/sticky.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 
@@ -26,15 +27,6 @@ namespace {
 std::atomic<bool> fault_reported;
 
 // After one of these, every call in the context returns it.
-bool is_sticky(CUresult result) {
-  constexpr CUresult kSticky[] = {
-      CUDA_ERROR_ILLEGAL_ADDRESS,       CUDA_ERROR_LAUNCH_TIMEOUT,      CUDA_ERROR_ASSERT,
-      CUDA_ERROR_HARDWARE_STACK_ERROR,  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
-      CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC,          CUDA_ERROR_LAUNCH_FAILED,
-      CUDA_ERROR_TENSOR_MEMORY_LEAK};
-  return std::ranges::count(kSticky, result) > 0;
-}
-
 // Arguments that are too doubtful to warn of at a launch are worth naming once something has faulted.
 void add_suspects(Finding& finding, Call& call, const recorder::Reader& recording) {
   constexpr size_t kSuspectsShown = 6;
@@ -99,7 +91,7 @@ void report_fault(Call& call) {
 }  // namespace
 
 bool explain_inherited_failure(Call& call) {
-  if (is_sticky(call.result())) {
+  if (rules::is_sticky(call.result())) {
     if (!fault_reported.exchange(true)) report_fault(call);
     return true;
   }

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "rollcage/context.hpp"
+
+namespace rollcage::runtime {
+
+struct Launch {
+  struct Dimensions {
+    constexpr Dimensions(uint32_t width = 1, uint32_t height = 1, uint32_t depth = 1)
+        : x(width), y(height), z(depth) {}
+    uint32_t x, y, z;
+  };
+
+  Dimensions grid = {};
+  Dimensions block = {};
+  uint32_t shared_bytes = 0;  // dynamic; the kernel is opted in to more than 48 KiB as needed
+  bool cooperative = false;
+};
+
+// Loaded device code. It is unloaded only after the kernels that were launched from it.
+class ROLLCAGE_API Module {
+ public:
+  // `image` is a cubin, a fatbin or PTX, and is not needed afterwards.
+  Module(const Context& context, std::string_view image);
+
+ private:
+  friend detail::Access;
+  detail::Handle<detail::ModuleState> state_;
+};
+
+class ROLLCAGE_API Kernel {
+ public:
+  // `name` is the symbol: mangled, unless the kernel is extern "C".
+  Kernel(const Module& module, std::string_view name);
+
+  const std::string& name() const;
+  std::span<const size_t> parameter_sizes() const;
+  // A cooperative launch with as many blocks, along x, as can be resident at once.
+  Launch cooperative(Launch::Dimensions block, uint32_t shared_bytes = 0) const;
+
+ private:
+  friend detail::Access;
+  detail::Handle<detail::KernelState> state_;
+};
+
+}  // namespace rollcage::runtime

@@ -1,0 +1,161 @@
+#include "rollcage/context.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "findings/catalogue/handles.hpp"
+#include "findings/catalogue/library.hpp"
+#include "runtime/access.hpp"
+#include "runtime/context_state.hpp"
+#include "support/guest.hpp"
+
+namespace rollcage::runtime {
+namespace detail {
+namespace {
+
+// A device has one state at a time, and so one janitor.
+std::shared_ptr<ContextState> context_of(int ordinal) {
+  struct Contexts {
+    std::mutex mutex;
+    std::map<int, std::weak_ptr<ContextState>> by_device;
+  };
+  start_driver();
+  auto& contexts = support::forever<Contexts>();
+  const std::lock_guard lock(contexts.mutex);
+  auto context = contexts.by_device[ordinal].lock();
+  if (!context || !context->alive())
+    contexts.by_device[ordinal] = context = std::make_shared<ContextState>(ordinal);
+  return context;
+}
+
+}  // namespace
+
+ContextState::ContextState(int device_ordinal) : ordinal(device_ordinal) {
+  if (const CUresult result = driver.cuDeviceGet(&device, ordinal))
+    fail({findings::kCudaUnavailable, fmt::format("there is no device {}", ordinal)}, result);
+  check(driver.cuDevicePrimaryCtxRetain(&handle, device), "cuDevicePrimaryCtxRetain");
+  try {
+    open();
+  } catch (...) {
+    driver.cuDevicePrimaryCtxRelease(device);
+    throw;
+  }
+}
+
+void ContextState::open() {
+  check(driver.cuCtxGetId(handle, &id), "cuCtxGetId");
+  const Current current(*this);
+  check(driver.cuStreamCreate(&janitor, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+}
+
+ContextState::~ContextState() {
+  bool abandoned = forked;
+  release_in(*this, [&] {
+    // Deliberately left to the end of the process: a program that has given up on a kernel must be able to
+    // exit.
+    abandoned = is_stuck();
+    if (abandoned) return;
+    driver.cuStreamSynchronize(janitor);
+    collect();
+    driver.cuStreamDestroy(janitor);
+  });
+  overdue_.clear();
+  // A reset leaves the references as they were.
+  if (!abandoned) driver.cuDevicePrimaryCtxRelease(device);
+}
+
+void ContextState::fail_dead() const {
+  if (forked) fail_after_fork();
+  fail(findings::Finding(findings::kContextDestroyed,
+                         fmt::format("the context of device {} has ended", ordinal))
+           .add("cause", "other code reset it, as cudaDeviceReset does, or the process is exiting"));
+}
+
+int ContextState::attribute(CUdevice_attribute which) const {
+  int value = 0;
+  driver.cuDeviceGetAttribute(&value, which, device);
+  return value;
+}
+
+bool ContextState::is_stuck() {
+  while (!overdue_.empty() && driver.cuEventQuery(overdue_.front().get()) != CUDA_ERROR_NOT_READY)
+    overdue_.pop_front();
+  return !overdue_.empty();
+}
+
+void ContextState::mark_overdue(std::shared_ptr<CUevent_st> event) {
+  const std::lock_guard lock(mutex_);
+  if (!is_stuck() || overdue_.back() != event) overdue_.push_back(std::move(event));
+}
+
+void ContextState::retire(std::function<void()> release) {
+  CUevent after = nullptr;
+  if (driver.cuStreamQuery(janitor) == CUDA_ERROR_NOT_READY) {
+    if (driver.cuEventCreate(&after, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) after = nullptr;
+    if (!after || driver.cuEventRecord(after, janitor) != CUDA_SUCCESS) driver.cuStreamSynchronize(janitor);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    retired_.push_back({after, std::move(release)});
+  }
+  collect();
+}
+
+void ContextState::collect() {
+  std::unique_lock lock(mutex_);
+  while (!is_stuck() && !retired_.empty()) {
+    if (CUevent after = retired_.front().after) {
+      if (driver.cuEventQuery(after) == CUDA_ERROR_NOT_READY) return;
+      driver.cuEventDestroy(after);
+    }
+    const std::function<void()> release = std::move(retired_.front().release);
+    retired_.pop_front();
+    lock.unlock();  // it may block, and a wait with a deadline needs the lock
+    release();
+    lock.lock();
+  }
+}
+
+void Current::enter(CUcontext context) noexcept {
+  CUcontext current = nullptr;
+  if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS) return;
+  pushed_ = current != context && driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+  entered_ = pushed_ || current == context;
+}
+
+void order_after(CUstream later, CUstream earlier) noexcept {
+  if (driver.cuStreamQuery(earlier) != CUDA_ERROR_NOT_READY) return;
+  CUevent event = nullptr;
+  const bool made = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
+  if (!made || driver.cuEventRecord(event, earlier) != CUDA_SUCCESS ||
+      driver.cuStreamWaitEvent(later, event, 0) != CUDA_SUCCESS)
+    driver.cuStreamSynchronize(earlier);
+  if (made) driver.cuEventDestroy(event);
+}
+
+void fail_other_context(std::string_view what, const ContextState& its, const ContextState& streams) {
+  if (!its.alive()) its.fail_dead();
+  fail({findings::kWrongContext,
+        fmt::format("a stream of device {} was given {} of device {}", streams.ordinal, what, its.ordinal)});
+}
+
+}  // namespace detail
+
+Context::Context(int device) : state_(detail::context_of(device)) {}
+
+int Context::device() const {
+  return state_->ordinal;
+}
+
+std::string Context::architecture() const {
+  if (!state_->alive()) state_->fail_dead();
+  return fmt::format("sm_{}{}", state_->attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                     state_->attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+}
+
+CUctx_st* Context::native() const {
+  return state_->handle;
+}
+
+}  // namespace rollcage::runtime

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/ledger.hpp"
+#include "runtime/users.hpp"
+
+namespace rollcage::runtime::detail {
+
+struct StreamState {
+  StreamState(std::shared_ptr<ContextState> owner, bool marks_kernels);
+  ~StreamState();
+
+  // Waits for all that is queued. The context must be current.
+  void drain();
+
+  const std::shared_ptr<ContextState> context;
+  const std::shared_ptr<Lane> lane = std::make_shared<Lane>();
+  const bool marks_each_kernel;
+  CUstream handle = nullptr;
+  Ledger ledger;
+};
+
+}  // namespace rollcage::runtime::detail

@@ -1,0 +1,30 @@
+# These need a driver or a compiler, so test_runtime.py runs them.
+function(rollcage_runtime_test name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE .)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 SHARES_CXX_RUNTIME ON)
+endfunction()
+
+# Through the shared library, so that a name which it fails to export is noticed.
+file(GLOB runtime_tests CONFIGURE_DEPENDS runtime/*_test.cpp)
+rollcage_runtime_test(runtime_test ${runtime_tests})
+rollcage_runtime_program(runtime_test)
+target_link_libraries(runtime_test PRIVATE cuda_headers GTest::gtest_main ${CMAKE_DL_LIBS})
+rollcage_runtime_test(runtime_layouts runtime/layouts.cpp)
+rollcage_runtime_program(runtime_layouts)
+
+set(lifetime_sources runtime/lifetimes.cpp runtime/witness.cpp)
+rollcage_runtime_test(runtime_lifetimes ${lifetime_sources})
+target_link_libraries(runtime_lifetimes PRIVATE rollcage_runtime)
+
+# ThreadSanitizer excludes the other two. Only the sources that share state between threads are built again.
+if(NOT ROLLCAGE_SANITIZE)
+  foreach(name buffer context copies driver launch ledger module pool stream users)
+    list(APPEND lifetime_sources ${PROJECT_SOURCE_DIR}/src/runtime/${name}.cpp)
+  endforeach()
+  rollcage_runtime_test(runtime_lifetimes_tsan ${lifetime_sources})
+  target_compile_options(runtime_lifetimes_tsan PRIVATE -fsanitize=thread -g1)
+  target_link_options(runtime_lifetimes_tsan PRIVATE -fsanitize=thread)
+  target_link_libraries(runtime_lifetimes_tsan PRIVATE rollcage_runtime)
+endif()

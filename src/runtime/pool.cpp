@@ -1,7 +1,10 @@
+#include <map>
+
 #include "rollcage/stream.hpp"
 #include "rules/evidence.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
+#include "support/guest.hpp"
 
 namespace rollcage::runtime {
 namespace detail {
@@ -11,24 +14,50 @@ namespace {
   fail(call_failed(result, call).add("asked for", rules::bytes(size)), result);
 }
 
+// Pools are emptied and used again, never destroyed. Driver 580 can crash in a later wait on a stream whose
+// frees went to a pool that has since been destroyed, even if the stream was idle by then.
+class SparePools {
+ public:
+  CUmemoryPool take(CUdevice device) {
+    const std::lock_guard lock(mutex_);
+    const auto spare = by_device_.extract(device);
+    return spare ? spare.mapped() : nullptr;
+  }
+  void put(CUdevice device, CUmemoryPool pool) {
+    const std::lock_guard lock(mutex_);
+    by_device_.emplace(device, pool);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::multimap<CUdevice, CUmemoryPool> by_device_;
+};
+
+// At each wait, the driver gives back what the pool holds beyond this.
+void keep_at_most(CUmemoryPool pool, cuuint64_t bytes) {
+  driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes);
+}
+
 }  // namespace
 
 struct PoolState {
   explicit PoolState(std::shared_ptr<ContextState> owner) : context(std::move(owner)) {
     const Current current(*context);
+    handle = support::forever<SparePools>().take(context->device);
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     properties.location.id = context->device;
-    check(driver.cuMemPoolCreate(&handle, &properties), "cuMemPoolCreate");
-    // By default the driver would empty the pool at every wait.
-    cuuint64_t everything = ~cuuint64_t{0};
-    driver.cuMemPoolSetAttribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &everything);
+    if (!handle) check(driver.cuMemPoolCreate(&handle, &properties), "cuMemPoolCreate");
+    keep_at_most(handle, UINT64_MAX);
   }
   PoolState(const PoolState&) = delete;
-  // The driver keeps the pool until the frees that are queued have run.
   ~PoolState() {
-    release_in(*context, [&] { driver.cuMemPoolDestroy(handle); });
+    release_in(*context, [&] {
+      keep_at_most(handle, 0);
+      driver.cuMemPoolTrimTo(handle, 0);
+      support::forever<SparePools>().put(context->device, handle);
+    });
   }
 
   const std::shared_ptr<ContextState> context;

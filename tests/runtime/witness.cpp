@@ -127,7 +127,7 @@ AFTER(cuEventRecord, CUevent event, CUstream stream) { live(events, event) = liv
 AFTER(cuEventQuery, CUevent event) { merge(seen_finished, live(events, event)); }
 AFTER(cuEventSynchronize, CUevent event) { merge(seen_finished, live(events, event)); }
 AFTER(cuMemPoolCreate, CUmemoryPool* pool, const CUmemPoolProps*) { pools[*pool] = true; }
-AFTER(cuMemPoolDestroy, CUmemoryPool pool) { end(pools, pool); }
+AFTER(cuMemPoolDestroy, CUmemoryPool) { require(false, "a pool was destroyed, which can crash the driver"); }
 AFTER(cuMemFreeAsync, CUdeviceptr address, CUstream stream) { end(blocks, address, live(streams, stream).clock); }
 AFTER(cuMemAllocHost, void** address, size_t size) { blocks[reinterpret_cast<uint64_t>(*address)] = {size}; }
 AFTER(cuMemFreeHost, void* address) { end(blocks, reinterpret_cast<uint64_t>(address)); }
@@ -187,7 +187,9 @@ std::string leaks() {
   add(references, " context references ");
   add(streams.size(), " streams ");
   add(events.size(), " events ");
-  add(pools.size(), " pools ");
+  // They are kept for reuse, so there may be as many as the shelves and threads can hold at once.
+  constexpr size_t kMostPoolsAtOnce = 24;
+  add(pools.size() > kMostPoolsAtOnce ? pools.size() : 0, " pools ");
   add(modules.size(), " modules ");
   add(blocks.size(), " blocks ");
   return text;

@@ -27,6 +27,6 @@ inline constexpr size_t kLargestSize = size_t{1} << 56;
 size_t total_size(size_t count, size_t element_size);
 
 // A user's text as a message shows it.
-std::string quoted(std::string_view text);
+std::string in_quotes(std::string_view text);
 
 }  // namespace rollcage::runtime::detail

@@ -58,17 +58,17 @@ void CheckedCompile::receive(findings::Finding finding, const compile::Job& job)
 void CheckedCompile::require_success(const compile::Reply& reply) {
   if (reply.status == 0) return;
   const compile::Compiler& compiler = service_.job().compiler;
-  const bool driver = compiler.family == compile::Family::driver;
+  const bool in_driver = compiler.family == compile::Family::driver;
   findings::Finding finding =
       error_ ? *error_
-             : findings::Finding(driver ? findings::kImageInvalid : findings::kCompileFailed,
+             : findings::Finding(in_driver ? findings::kImageInvalid : findings::kCompileFailed,
                                  fmt::format("{} failed with its code {}", compiler.title(), reply.status));
   // Where the service made the failure, the log is the finding over again.
   const std::string said = text_output(reply, compile::traits(compiler.family).error_log);
   if (!said.empty() && !said.starts_with(findings::headline(finding))) finding.add("log", said);
   if (!log_.empty()) finding.add("earlier", log_);
   finding.outcome.clear();  // it speaks of return codes
-  fail(std::move(finding), driver ? reply.status : 0, incident_);
+  fail(std::move(finding), in_driver ? reply.status : 0, incident_);
 }
 
 compile::Reply CheckedCompile::run(compile::Call call) {

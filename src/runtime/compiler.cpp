@@ -34,7 +34,7 @@ class Build {
     real_ = parsed.text();
     virtual_ = "compute_" + real_.substr(real_.find('_') + 1);
     if (parsed.sm == 0 || architecture != (wants_ptx_ ? virtual_ : real_))
-      refuse(quoted(architecture) + " is not an architecture such as sm_90 or compute_90");
+      refuse(in_quotes(architecture) + " is not an architecture such as sm_90 or compute_90");
     if (source.language != Compiler::Language::cuda && !source.headers.empty())
       refuse("only CUDA C++ takes headers");
     // The compilers would take a NUL for the end, and go on with the part before it.

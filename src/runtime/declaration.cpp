@@ -121,7 +121,7 @@ std::string_view scalar_name(char kind, size_t size) {
 
 void require_identifier(std::string_view name, std::string_view role) {
   const auto refuse = [&](std::string_view why) {
-    fail({findings::kLayoutInvalid, fmt::format("the {} name {} {}", role, quoted(name), why)});
+    fail({findings::kLayoutInvalid, fmt::format("the {} name {} {}", role, in_quotes(name), why)});
   };
   const auto allowed = [](char c) {
     return is_digit(c) || is_capital(c) || (c >= 'a' && c <= 'z') || c == '_';

@@ -65,7 +65,7 @@ size_t total_size(size_t count, size_t element_size) {
                     support::with_commas(element_size))});
 }
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   return "'" + support::printable(support::abbreviated(text)) + "'";
 }
 

@@ -29,10 +29,10 @@ Layout make_record(Layout::Fields fields, bool packed) {
     const auto& member = record->members.emplace_back(
         LayoutState::Member{std::move(name), rounded_up(record->size, alignment), type});
     if (!record->by_name.emplace(member.name, &member).second)
-      fail({findings::kLayoutInvalid, "a record has two fields named " + quoted(member.name)});
+      fail({findings::kLayoutInvalid, "a record has two fields named " + in_quotes(member.name)});
     record->size = member.offset + type->size;
     if (record->size > kLargestSize)
-      fail({findings::kSizeOverflow, "a record outgrows all memory at its field " + quoted(member.name)});
+      fail({findings::kSizeOverflow, "a record outgrows all memory at its field " + in_quotes(member.name)});
     record->alignment = std::max(record->alignment, alignment);
     record->digest = record->digest.then(member.name).then(type->digest.hex());
   }
@@ -57,8 +57,8 @@ class PathReader {
 
  private:
   [[noreturn]] void refuse(std::string_view why) const {
-    const std::string reached = position_ == 0 ? "the layout" : quoted(path_.substr(0, position_));
-    fail({findings::kFieldMismatch, fmt::format("in the path {}, {} {}", quoted(path_), reached, why)});
+    const std::string reached = position_ == 0 ? "the layout" : in_quotes(path_.substr(0, position_));
+    fail({findings::kFieldMismatch, fmt::format("in the path {}, {} {}", in_quotes(path_), reached, why)});
   }
 
   void read_index() {
@@ -81,7 +81,7 @@ class PathReader {
     const size_t start = position_ + (position_ > 0);
     const std::string_view name = path_.substr(start, path_.find_first_of(".[", start) - start);
     const auto found = record.by_name.find(name);
-    if (found == record.by_name.end()) refuse("has no field " + quoted(name));
+    if (found == record.by_name.end()) refuse("has no field " + in_quotes(name));
     place_ = {&found->second->type, place_.offset + found->second->offset};
     position_ = start + name.size();
   }

@@ -15,7 +15,7 @@ namespace {
   std::vector<std::string> names;
   names.reserve(module.parameter_bytes.size());
   for (const auto& [name, bytes] : module.parameter_bytes) names.push_back(name);
-  findings::Finding finding(findings::kKernelNotFound, "the module has no kernel " + quoted(symbol));
+  findings::Finding finding(findings::kKernelNotFound, "the module has no kernel " + in_quotes(symbol));
   if (!names.empty()) finding.add("it has", support::abbreviated(support::join(names, ", "), 600));
   fail(std::move(finding), CUDA_ERROR_NOT_FOUND);
 }

@@ -19,7 +19,7 @@ size_t Record::locate(std::string_view path, char kind, size_t size) const {
                                     : field.form == Form::record
                                         ? "a record"
                                         : detail::scalar_name(field.kind, field.size);
-    detail::fail({findings::kFieldMismatch, fmt::format("the field {} is {}, not {}", detail::quoted(path),
+    detail::fail({findings::kFieldMismatch, fmt::format("the field {} is {}, not {}", detail::in_quotes(path),
                                                         actual, detail::scalar_name(kind, size))});
   }
   if (bytes_.size() != layout_.size())

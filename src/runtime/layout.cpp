@@ -16,7 +16,7 @@ size_t rounded_up(size_t size, size_t alignment) {
   return (size + alignment - 1) / alignment * alignment;
 }
 
-Layout make_record(Layout::Fields fields, bool packed) {
+Layout make_record(Layout::Fields&& fields, bool packed) {
   if (fields.empty()) fail({findings::kLayoutInvalid, "a record has no fields"});
   auto record = std::make_shared<LayoutState>(Form::record);
   record->packed = packed;

@@ -76,7 +76,7 @@ Verdict check_architectures(std::string_view call, const ImageContents& contents
 Verdict check_parameter_limit(std::string_view call, std::string_view ptx) {
   const formats::PtxModule module = formats::read_ptx(ptx);
   const bool roomy = module.header.version >= formats::Version{8, 1} && module.header.target.sm >= 70;
-  const uint64_t limit = roomy ? 32'764 : 4'096;
+  const uint64_t limit = roomy ? 32'764 : 4'352;
   for (const formats::PtxFunction& function : module.functions) {
     if (!function.kernel || function.parameter_bytes() <= limit) continue;
     return Finding(findings::kParameterLimit, fmt::format("{} was given a kernel whose parameters take {}",

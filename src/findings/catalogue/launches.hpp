@@ -69,7 +69,7 @@ inline constexpr Rule kLaunchDimensions{
 inline constexpr Rule kParameterLimit{"parameter-limit", Severity::error,
                                       "a kernel's parameters are larger than a launch can carry",
                                       "pass large records by reference",
-                                      "A kernel's parameters may take 4,096 bytes in all, or 32,764 from PTX "
+                                      "A kernel's parameters may take 4,352 bytes in all, or 32,764 from PTX "
                                       "ISA 8.1 on sm_70 and later. The driver's "
                                       "own code is returned."};
 

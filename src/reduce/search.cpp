@@ -5,7 +5,6 @@
 #include <thread>
 
 namespace rollcage::reduce {
-namespace {
 
 // A place in a sweep: the run of `width` changes that ends at `end`.
 struct Cursor {
@@ -20,8 +19,6 @@ struct Cursor {
     return {widest > 1 && count > 0 ? (widest + 1) / 2 : 0, count};
   }
 };
-
-}  // namespace
 
 struct Search::Attempt {
   Specimen candidate;

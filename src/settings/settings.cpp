@@ -94,7 +94,7 @@ constexpr Option kOptions[] = {
      assign_limit<&Thresholds::copy>},
     {"argument-limit", value, "N", "Refuse a noinline function's argument of more scalars (default 50000)",
      assign_limit<&Thresholds::argument>},
-    {"frame-limit", value, "SIZE", "Warn of more local memory a thread (default 256K)",
+    {"frame-limit", value, "SIZE", "Warn of more local memory a thread (default 512K)",
      assign_limit<&Thresholds::frame>},
 };
 

@@ -15,8 +15,8 @@ struct Thresholds {
   uint64_t copy = 1 << 20;
   // Scalars. libNVVM takes 1 s for 8,192, 3 s for 16,384 and over a minute for 65,536.
   uint64_t argument = 50'000;
-  // Bytes. Reserved for each of 270,336 resident threads, this is 66 GiB of the card's 80.
-  uint64_t frame = 256 << 10;
+  // Bytes. No device can launch a larger one. A smaller one may never be launched, and is judged if it is.
+  uint64_t frame = 512 << 10;
 };
 
 }  // namespace rollcage::settings

@@ -32,6 +32,15 @@ ForkSafeMutex::ForkSafeMutex() {
   registry.members.push_back(this);
 }
 
+void ForkSafeMutex::lock_contended() {
+  constexpr int kTries = 200;
+  for (int tries = 0; tries < kTries; ++tries) {
+    for (int pauses = 0; pauses < 4; ++pauses) __builtin_ia32_pause();
+    if (try_lock()) return;
+  }
+  std::mutex::lock();
+}
+
 ForkSafeMutex::~ForkSafeMutex() {
   auto& registry = forever<MutexRegistry>();
   const std::lock_guard lock(registry.mutex);

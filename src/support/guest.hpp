@@ -21,6 +21,14 @@ class ForkSafeMutex : public std::mutex {
  public:
   ForkSafeMutex();
   ~ForkSafeMutex();
+
+  // Most holders keep it for nanoseconds, far less than it takes to sleep and be woken.
+  void lock() {
+    if (!try_lock()) lock_contended();
+  }
+
+ private:
+  void lock_contended();
 };
 
 // One T for each thread, made at its first use and destroyed after the thread's thread_local objects.

@@ -101,8 +101,8 @@ TEST(Aggregates, FramesAndParametersInIr) {
   const auto frame = [](const std::string& size) {
     return ir_kernel("%a = alloca i8, i64 " + size + "\ncall void @g(i8* %a)");
   };
-  EXPECT_EQ(rules_in({frame("262145")}), Rules{"huge-frame"});
-  EXPECT_EQ(rules_in({frame("262144")}), Rules{});
+  EXPECT_EQ(rules_in({frame("524289")}), Rules{"huge-frame"});
+  EXPECT_EQ(rules_in({frame("524288")}), Rules{});
   EXPECT_EQ(rules_in({ir_kernel("", "define ptx_kernel void @j([32765 x i8] %x) {\nret void\n}")}),
             Rules{"parameter-limit"});
   EXPECT_EQ(rules_in({ir_kernel("", "define ptx_kernel void @j([32764 x i8] %x) {\nret void\n}")}), Rules{});
@@ -140,7 +140,7 @@ TEST(Dialect, DependsOnTheCompilerAndTheArchitecture) {
 
 TEST(PtxChecks, FramesAddUpAlongCallsAndParametersDependOnTheVersion) {
   const auto frames = [](const std::string& call) {
-    return ptx_module(".func f() { .local .b8 a[200000]; call f; }\n.entry k() { .local .b32 b[20000]; " +
+    return ptx_module(".func f() { .local .b8 a[400000]; call f; }\n.entry k() { .local .b32 b[20000]; " +
                       call + " }");
   };
   EXPECT_EQ(rules_in({frames("call f;")}), Rules{"huge-frame"});

@@ -23,11 +23,11 @@ inline constexpr Rule kEventDestroyed{
 inline constexpr Rule kContextDestroyed{
     "context-destroyed", Severity::error, "a destroyed context was used or is still current",
     "make a live context current; after a reset, retain the primary context again",
-    "Destroying a context does not remove it from other threads, and the driver lets a destroyed context be "
-    "made "
-    "current, so the failure comes at the next call that needs it. The driver's own code is returned. "
-    "Destroying a "
-    "green context twice would corrupt the heap, and is refused."};
+    "Making a destroyed context current, or destroying it again, can corrupt the heap, and is refused. A "
+    "context "
+    "that is destroyed or reset also stays current on other threads, whose next call that needs it fails "
+    "with the "
+    "driver's own code. Asking after a context, as with cuCtxGetId, is never reported."};
 
 inline constexpr Rule kModuleUnloaded{"module-unloaded", Severity::error,
                                       "a module or library was used after it was unloaded",

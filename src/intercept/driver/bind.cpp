@@ -43,8 +43,11 @@ bool claim(const Library& library) {
 
 // A function of a newer driver, or of the graphics interfaces, may make handles that we would then not know.
 void note_unknown_function(std::string_view name) {
-  constexpr std::pair<std::string_view, Kind> kWords[] = {
-      {"Stream", Kind::stream}, {"Event", Kind::event}, {"GraphI", Kind::graph_exec}, {"Link", Kind::link}};
+  constexpr std::pair<std::string_view, Kind> kWords[] = {{"Stream", Kind::stream},
+                                                          {"Event", Kind::event},
+                                                          {"GraphI", Kind::graph_exec},
+                                                          {"Link", Kind::link},
+                                                          {"CtxCreate", Kind::context}};
   for (const auto& [text, kind] : kWords) {
     if (name.find(text) != std::string_view::npos)
       ProcessState::get().may_be_made_unseen[static_cast<size_t>(kind)] = true;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 
@@ -38,17 +39,27 @@ bool is_code(Kind kind) {
 }
 
 // What the driver returns when it does notice.
-CUresult code_for_bad(Kind kind, bool ended_with_owner) {
+CUresult code_for_bad(Kind kind, const tracker::Object* ended) {
   switch (kind) {
-    case Kind::context: return CUDA_ERROR_INVALID_CONTEXT;
-    case Kind::green_context: return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    case Kind::context:
+    case Kind::green_context: return ended ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_ERROR_INVALID_CONTEXT;
     case Kind::stream:
-    case Kind::event: return ended_with_owner ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_ERROR_INVALID_HANDLE;
+    case Kind::event:
+      return ended && ended->ended_with_owner ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_ERROR_INVALID_HANDLE;
     case Kind::graph:
     case Kind::graph_exec:
     case Kind::pool: return CUDA_ERROR_INVALID_VALUE;
     default: return CUDA_ERROR_INVALID_HANDLE;
   }
+}
+
+// A primary context keeps its handle, and clients ask after other contexts on purpose. Any other use of a
+// destroyed context takes a reference to freed memory, which often works and sometimes corrupts the heap.
+bool is_safe_with_ended_context(const EntryPoint& entry, uint64_t context) {
+  const ProcessState& process = ProcessState::get();
+  return std::ranges::count(entry.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0 ||
+         std::ranges::count(process.primary_contexts, context) > 0 ||
+         process.may_be_made_unseen[static_cast<size_t>(Kind::context)];
 }
 
 bool driver_has_shut_down() {
@@ -130,16 +141,15 @@ bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* paramet
   const bool complete = !process_->was_made_unseen[index];
   if (driver_has_shut_down()) return true;
   if (known && known->ended && serves_as(known->kind, kind)) {
-    // The driver keeps a destroyed context's memory and checks it, so that failure is explained afterwards.
-    if (kind == Kind::context || !complete) return true;
+    if (!complete || (kind == Kind::context && is_safe_with_ended_context(entry_, handle))) return true;
     // NVIDIA's own libraries load code unseen, and may be holding a new handle at the same address.
     if (is_code(kind) && caller_is_nvidia(*this)) return true;
-    return object(rules::ended_handle(use, *known), code_for_bad(kind, known->ended_with_owner));
+    return object(rules::ended_handle(use, *known), code_for_bad(kind, &*known));
   }
   has_handles_to_note_ |= !known || known->ended;
   const bool all_seen = is_always_seen(kind) && complete && !process_->may_be_made_unseen[index];
   Verdict verdict = rules::check_unknown_handle(use, known, all_seen);
-  return !verdict || object(std::move(*verdict), code_for_bad(kind, false));
+  return !verdict || object(std::move(*verdict), code_for_bad(kind, nullptr));
 }
 
 bool Call::check_readable(const void* pointer, uint64_t size, const char* parameter) {

@@ -315,14 +315,28 @@ CORRECT(block_outlives_its_pool, SUCCESS) {
 MISTAKE(destroyed_context_made_current, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "in new_context") {
   CUcontext context = new_context();
   must(cuCtxDestroy(context));
-  must(cuCtxPushCurrent(context));
-  return allocate();
+  return cuCtxPushCurrent(context);
 }
 
-MISTAKE(context_destroyed_twice, "context-destroyed", ERROR_INVALID_CONTEXT, "the driver returned") {
+MISTAKE(context_destroyed_twice, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "not sent to the driver") {
   CUcontext context = new_context();
   must(cuCtxDestroy(context));
   return cuCtxDestroy(context);
+}
+
+MISTAKE(reset_context_is_still_current, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED,
+        "the driver returned") {
+  must(cuDevicePrimaryCtxReset(0));
+  return allocate();
+}
+
+CORRECT(primary_context_made_current_before_it_is_retained_again, SUCCESS) {
+  CUcontext context = nullptr;
+  must(cuCtxGetCurrent(&context));
+  must(cuDevicePrimaryCtxReset(0));
+  must(cuCtxSetCurrent(context));
+  must(cuDevicePrimaryCtxRetain(&context, 0));
+  return allocate();
 }
 
 CORRECT(probe_of_destroyed_context, ERROR_CONTEXT_IS_DESTROYED) {

@@ -140,7 +140,7 @@ TEST(Dialect, DependsOnTheCompilerAndTheArchitecture) {
 
 TEST(PtxChecks, FramesAddUpAlongCallsAndParametersDependOnTheVersion) {
   const auto frames = [](const std::string& call) {
-    return ptx_module(".func f() { .local .b8 a[400000]; call f; }\n.entry k() { .local .b32 b[20000]; " +
+    return ptx_module(".func f() { .local .b8 a[500000]; call f; }\n.entry k() { .local .b32 b[20000]; " +
                       call + " }");
   };
   EXPECT_EQ(rules_in({frames("call f;")}), Rules{"huge-frame"});

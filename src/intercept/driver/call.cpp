@@ -58,7 +58,8 @@ CUresult code_for_bad(Kind kind, const tracker::Object* ended) {
 bool is_safe_with_ended_context(const EntryPoint& entry, uint64_t context) {
   const ProcessState& process = ProcessState::get();
   return std::ranges::count(entry.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0 ||
-         std::ranges::count(process.primary_contexts, context) > 0 ||
+         std::ranges::any_of(process.primary_contexts,
+                             [&](uint64_t primary) { return primary == context; }) ||
          process.may_be_made_unseen[static_cast<size_t>(Kind::context)];
 }
 

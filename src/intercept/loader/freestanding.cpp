@@ -47,14 +47,16 @@ char* append(char* out, size_t number) {
 }
 
 void* allocate(size_t bytes) {
-  const long address = system_call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const long address =
+      system_call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return address < 0 ? nullptr : reinterpret_cast<void*>(address);
 }
 
 void say(const char* first, const char* second) {
   const char* pieces[] = {"rollcage: ", first, " ", second, "\n"};
   iovec line[5];
-  for (size_t index = 0; index < 5; ++index) line[index] = {const_cast<char*>(pieces[index]), length(pieces[index])};
+  for (size_t index = 0; index < 5; ++index)
+    line[index] = {const_cast<char*>(pieces[index]), length(pieces[index])};
   system_call(SYS_writev, 2, line, 5);
 }
 

@@ -31,7 +31,8 @@ Elf64_Sym* LoadedObject::end() const {
   const Elf64_Word first_hashed = gnu_hash_[1];
   const Elf64_Word* buckets = gnu_hash_ + 4 + 2 * gnu_hash_[2];
   Elf64_Word last = 0;
-  for (Elf64_Word index = 0; index < bucket_count; ++index) last = buckets[index] > last ? buckets[index] : last;
+  for (Elf64_Word index = 0; index < bucket_count; ++index)
+    last = buckets[index] > last ? buckets[index] : last;
   if (last < first_hashed) return symbols_ + first_hashed;
   while ((buckets[bucket_count + last - first_hashed] & 1) == 0) ++last;
   return symbols_ + last + 1;

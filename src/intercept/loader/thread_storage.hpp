@@ -10,8 +10,8 @@ namespace rollcage::intercept {
 void note_environment(char** environment);
 
 // Call for each library that is loaded before the program starts. When their storage outgrows the room that
-// glibc has left (jemalloc, a sanitizer), this starts the program afresh with exactly enough; none of its code
-// has run yet. The room is not passed on to children, whose small thread stacks it would overflow.
+// glibc has left (jemalloc, a sanitizer), this starts the program afresh with exactly enough; none of its
+// code has run yet. The room is not passed on to children, whose small thread stacks it would overflow.
 void make_room_for(const link_map& map);
 
 }  // namespace rollcage::intercept

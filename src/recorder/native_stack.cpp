@@ -16,7 +16,7 @@ namespace rollcage::recorder {
 namespace {
 
 // A frame that has gone may have left a sanitizer's red zone where its return address was.
-[[gnu::no_sanitize("address")]] uint64_t stack_word(const char* place) {
+[[gnu::no_sanitize_address]] uint64_t stack_word(const char* place) {
   return *reinterpret_cast<const uint64_t*>(place);
 }
 

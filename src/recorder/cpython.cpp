@@ -1,6 +1,7 @@
 #include "recorder/cpython.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "support/symbol.hpp"
@@ -80,17 +81,24 @@ int CPython::instruction(Pointer frame, Pointer code) const {
 }
 
 uint64_t CPython::fingerprint(Pointer code) const {
-  const auto tail = [](std::string_view bytes) {
-    uint64_t words[2] = {};
-    const size_t count = std::min(bytes.size(), sizeof words);
-    if (count > 0) std::memcpy(words, bytes.data() + bytes.size() - count, count);
-    return (words[0] * 0x9e37'79b9'7f4a'7c15 + words[1]) * 31 + bytes.size();
+  uint64_t hash = reinterpret_cast<uint64_t>(function(code)) + field<uint32_t>(code, layout_->first_line);
+  const auto mix = [&](std::string_view bytes) {
+    hash += bytes.size();
+    for (size_t at = 0; at < bytes.size(); at += sizeof hash) {
+      uint64_t piece = 0;
+      bytes.copy(reinterpret_cast<char*>(&piece), sizeof piece, at);
+      hash = std::rotl(hash ^ piece, 23) * 0x9e37'79b9'7f4a'7c15;
+    }
   };
+  // A path differs at its end, and a table of lines from its start.
+  constexpr size_t kMixed = 48;
+  const std::string_view path = characters(file(code)).bytes;
   const auto table = field<Pointer>(code, layout_->line_table);
-  const uint64_t lines = tail({table + kBytesData, field<size_t>(table, kObjectLength)});
-  return (tail(characters(file(code)).bytes) * 131 + lines) * 131 +
-         reinterpret_cast<uint64_t>(function(code)) +
-         (uint64_t{field<uint32_t>(code, layout_->first_line)} << 40);
+  const std::string_view lines(table + kBytesData, field<size_t>(table, kObjectLength));
+  hash += lines.size();
+  mix(path.substr(path.size() - std::min(path.size(), kMixed / 2)));
+  mix(lines.substr(0, kMixed));
+  return hash;
 }
 
 CPython::Characters CPython::characters(Pointer string) const {

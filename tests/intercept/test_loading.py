@@ -124,7 +124,9 @@ class TestBesideOtherGuests:
         assert rollcage(*command).stdout == bare(*command).stdout
 
     def test_many_libraries_with_thread_storage(self, build, rollcage, tmp_path):
-        one = build("one.so", "__thread int kept; int touch(void) { return ++kept; }", "-shared", "-fPIC")
+        one = build(
+            "one.so", "static __thread int kept; int touch(void) { return ++kept; }", "-shared", "-fPIC"
+        )
         copies = [shutil.copy(one, tmp_path / f"lib{number}.so") for number in range(120)]
         program = textwrap.dedent("""
             import ctypes, sys, threading

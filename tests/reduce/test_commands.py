@@ -29,6 +29,7 @@ def reducing(rollcage, tmp_path):
     return run
 
 
+@pytest.mark.unsanitized  # ASan would stop ptxas before it crashes
 def test_haystack_comes_to_a_few_lines_and_its_threshold_is_named(rollcage, bare, tmp_path):
     write_haystack(cuda_root() / "bin/nvcc", tmp_path / "hay.ptx", 12)
     ptxas = [cuda_root() / "bin/ptxas", "-arch", "sm_89", "-o", "/dev/null"]

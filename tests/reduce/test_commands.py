@@ -34,12 +34,14 @@ def test_haystack_comes_to_a_few_lines_and_its_threshold_is_named(rollcage, bare
     write_haystack(cuda_root() / "bin/nvcc", tmp_path / "hay.ptx", 12)
     ptxas = [cuda_root() / "bin/ptxas", "-arch", "sm_89", "-o", "/dev/null"]
     run = rollcage("reduce", "hay.ptx", "-o", "small.ptx", "--", *ptxas, "{}")
-    assert run.returncode == 0 and re.search(r"a \.file path over (15,9|16,0)\d\d characters", run.stdout), (
-        run
-    )
+    # The overrun is a segfault from 16,000 characters. With some paths to the tests, the heap lies so that a longer
+    # one aborts first, and that is then the failure to keep.
+    aborts = "keeping     crashes (SIGABRT" in run.stdout
+    threshold = r"1[5-9],\d\d\d" if aborts else r"(15,9|16,0)\d\d"
+    assert run.returncode == 0 and re.search(rf"a \.file path over {threshold} characters", run.stdout), run
     small = (tmp_path / "small.ptx").read_text()
     assert len(small.splitlines()) <= 12
-    assert bare(*ptxas, "small.ptx").returncode == -signal.SIGSEGV
+    assert bare(*ptxas, "small.ptx").returncode in (-signal.SIGSEGV, -signal.SIGABRT)
     (tmp_path / "cured.ptx").write_text(small.replace("x" * 10_000, "", 1))
     assert bare(*ptxas, "cured.ptx").returncode == 0, "the result is valid but for its fault"
 

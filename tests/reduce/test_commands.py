@@ -42,7 +42,7 @@ def test_haystack_comes_to_a_few_lines_and_its_threshold_is_named(rollcage, bare
     small = (tmp_path / "small.ptx").read_text()
     assert len(small.splitlines()) <= 12
     assert bare(*ptxas, "small.ptx").returncode in (-signal.SIGSEGV, -signal.SIGABRT)
-    (tmp_path / "cured.ptx").write_text(small.replace("x" * 10_000, "", 1))
+    (tmp_path / "cured.ptx").write_text(re.sub(r"[px]{10000}", "", small, count=1))
     assert bare(*ptxas, "cured.ptx").returncode == 0, "the result is valid but for its fault"
 
 

@@ -22,7 +22,7 @@ __device__ float stage{index}(const float* in, int count) {{
     stores = "".join(f"out[{index}] = stage{index}(out, count);\n" for index in range(functions))
     source = out.with_suffix(".cu")
     source.write_text("\n".join([*parts, f"__global__ void all(float* out, int count) {{\n{stores}}}\n"]))
-    subprocess.run([nvcc, "-G", "-ptx", "-arch=sm_89", source, "-o", out], check=True)
+    subprocess.run([nvcc, "-G", "-ptx", "-arch=sm_89", source, "-o", out], check=True, cwd="/")
 
 
 def numba_module_with_malformed_intrinsic() -> str:

@@ -45,7 +45,7 @@ char* locate(uint64_t address, size_t size, bool on_device) {
 
 // A sanitizer must not pre-empt the crash.
 [[gnu::no_sanitize_address]] CUresult copy(uint64_t to, bool to_device, uint64_t from, bool from_device,
-                                              size_t size, CUstream stream = nullptr) {
+                                           size_t size, CUstream stream = nullptr) {
   ENTER(usable());
   crash_unless_alive(stream);
   if (size == 0 || (stream > CU_STREAM_PER_THREAD && stream->capturing)) return CUDA_SUCCESS;

@@ -129,6 +129,8 @@ Outcome Session::run(const Watch& watch) {
     return {.reply = std::move(*found_), .cached = true};
   }
   Outcome outcome = run_in_worker(watch);
+  // A kill from outside says nothing of the job. Only once: it may have been the kernel, short of memory.
+  if (outcome.killed) outcome = run_in_worker(watch);
   if (has_kind(dependencies_, Dependency::Kind::program)) {
     return {.fate = Outcome::Fate::unavailable,
             .cause = "the compile reads one of the program's own descriptors"};

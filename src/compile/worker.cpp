@@ -42,6 +42,7 @@ struct Worker::Connection {
 namespace {
 
 constexpr int kWatchIntervalMs = 10;
+constexpr int kMostStarts = 5;
 constexpr int kLongestStartMs = 120'000;
 constexpr double kSlowCompileSeconds = 30;
 
@@ -154,7 +155,7 @@ Result<std::shared_ptr<Worker>> Worker::start(const Job& job) {
     auto worker = std::make_shared<Worker>(std::move(*connection));
     const Result<> begun = worker->begin(job);
     if (begun) return worker;
-    if (attempt == 3 || !worker->dead_) return begun.error();
+    if (attempt == kMostStarts || !worker->dead_) return begun.error();
   }
 }
 
@@ -201,7 +202,9 @@ void Worker::explain_death(Outcome& outcome) {
   outcome.fate = Outcome::Fate::crashed;
   if (!ended || !decode(ended->bytes, status)) {
     outcome.cause = "its worker was lost";
+    outcome.killed = true;
   } else {
+    outcome.killed = WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM);
     outcome.cause = WIFSIGNALED(status) ? support::signal_name(WTERMSIG(status))
                                         : "exit status " + std::to_string(WEXITSTATUS(status));
   }

@@ -31,6 +31,7 @@ struct Outcome {
   uint64_t crash_site = 0;  // the innermost frame in the compiler, as an offset in it; 0 if unknown
   uint64_t memory_limit = 0;
   bool cached = false;
+  bool killed = false;  // it crashed by no act of its own
 };
 
 // A process that runs the calls of one job at a time, forked from a template that has the compiler loaded and

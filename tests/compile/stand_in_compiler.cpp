@@ -1,7 +1,9 @@
 // A library with NVRTC's API that misbehaves as its source text says, for faults that no real compiler has on
 // demand. Its output names the process that compiled it.
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -41,6 +43,7 @@ int nvrtcCompileProgram(Program* program) {
   const std::string& source = program->source;
   if (source == "exit") std::exit(3);
   if (source == "abort") std::fputs("last words\n", stderr), std::abort();
+  if (source == "killed" || (source == "killed once" && mkdir("was killed", 0700) == 0)) raise(SIGKILL);
   if (source == "print") std::puts("on stdout"), std::fputs("on stderr\n", stderr);
   if (source == "setting") program->output = std::getenv("STAND_IN_SETTING") ? "set " : "unset ";
   // These two end by themselves, in case nothing stops them.

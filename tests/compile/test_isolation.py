@@ -201,6 +201,12 @@ def test_program_may_close_our_descriptors_or_kill_our_helpers(compiling):
     assert (run.said, run.stderr) == ([[0, 0]], "")
 
 
+def test_killed_worker_is_replaced_once(compiling):
+    run = compiling("say(stand_in('killed once').status, stand_in('killed').status)")
+    assert (run.said, run.rules) == ([[0, 6]], ["error[compiler-crashed]"])
+    assert "crashed (SIGKILL)" in run.stderr
+
+
 def test_workers_die_with_the_program_though_its_child_lives_on(compiling, tmp_path):
     code = """
         stand_in("")

@@ -25,7 +25,8 @@ HANDLE_KINDS = {
     "CUlinkState": "link",
     "CUmemoryPool": "pool",
 }
-ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "thin"}
+ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "thin", "quick", "hand"}
+RECORDED_AS = {"thin": "query", "quick": "launch"}
 HEADERS = "#include <cuda.h>\n#include <cudaProfiler.h>\n"
 NOTICE = "// Written by tools/generate_hooks.py from entry_points.txt and cuda.h.\n"
 
@@ -115,39 +116,76 @@ def handler_of(function: Function, row: Row) -> str:
     return "Handler()" if row.handler == "-" or function.has_32_bit_pointers else row.handler
 
 
+def shortcut(index: int, function: Function, row: Row) -> str:
+    """The body of a hook that tries a shorter way before it comes to the one in full."""
+    names = [parameter.name for parameter in function.parameters]
+    call = f"const CUresult result = real.{function.name}({', '.join(names)});"
+
+    def in_full(record: str, made: str) -> str:
+        return f"{function.name}_in_full({', '.join([*names, '__builtin_dwarf_cfa()', record, made])})"
+
+    if row.role == "thin":
+        handles = " || ".join(p.name for p in function.parameters if p.type in HANDLE_KINDS) or "false"
+        return f"""if ({handles}) return {in_full("nullptr", "std::nullopt")};
+  {call}
+  return result == CUDA_SUCCESS ? result : {in_full("nullptr", "result")};"""
+    stream = "".join(f"{p.name}, " for p in function.parameters if p.type == "CUstream")
+    return f"""QuickLaunch quick(table[{index}], __builtin_dwarf_cfa());
+  if (!quick.admit({stream}{row.handler.partition("(")[2]}) return {in_full("quick.record()", "std::nullopt")};
+  {call}
+  return quick.finish(result) ? result : {in_full("quick.record()", "result")};"""
+
+
 def hook(index: int, function: Function, row: Row) -> str:
     handler = handler_of(function, row)
     names = [parameter.name for parameter in function.parameters]
+    declared = [f"{p.type} {p.name}" for p in function.parameters]
     described = ", ".join(f'{{"{p.name}", {p.use(handler)}}}' for p in function.parameters)
     probes = [] if row.probes in ("-", "any") else [f"CUDA_ERROR_{code}" for code in row.probes.split(",")]
-    return f"""
+    driver = f"real.{function.name}({', '.join(names)})"
+
+    def phases(origin: str, answer: str) -> str:
+        return f"""const std::array<uint64_t, std::max({len(names)}, recorder::kArgumentWords)> words{{{", ".join(f"word({name})" for name in names)}}};
+  Call call(table[{index}], words, {origin});
+  auto handler = {handler};
+  {answer}
+  return call.finish(handler);"""
+
+    text = f"""
 constexpr std::array<Parameter, {len(names)}> kParameters{index}{{{{{described}}}}};
 constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)}}};
-CUresult {function.name}_hook({", ".join(f"{p.type} {p.name}" for p in function.parameters)}) {{
-  const std::array<uint64_t, std::max({len(names)}, recorder::kArgumentWords)> words{{{", ".join(f"word({name})" for name in names)}}};
-  Call call(table[{index}], words, __builtin_dwarf_cfa());
-  auto handler = {handler};
-  if (call.admit(handler)) call.answer(real.{function.name}({", ".join(names)}));
-  return call.finish(handler);
+"""
+    body = phases("__builtin_dwarf_cfa()", f"if (call.admit(handler)) call.answer({driver});")
+    if row.role in RECORDED_AS:
+        more = ["const void* frame", "recorder::CallRecord* begun", "std::optional<CUresult> made"]
+        text += f"""[[gnu::noinline]] CUresult {function.name}_in_full({", ".join(declared + more)}) {{
+  {phases("frame, begun", f"if (call.admit(handler) || made) call.answer(made ? *made : {driver});")}
 }}
 """
+        body = shortcut(index, function, row)
+    return text + f"CUresult {function.name}_hook({', '.join(declared)}) {{\n  {body}\n}}\n"
 
 
 def entry(index: int, function: Function, row: Row) -> str:
     start = f'"{function.name}", "{function.base_name}", reinterpret_cast<void**>(&real.{function.name})'
-    if row.role == "thin":
+    if row.role == "hand":
         return f"    {{{start}, reinterpret_cast<void*>({row.handler}), Role::query}},\n"
     uses = [parameter.use(handler_of(function, row)) for parameter in function.parameters]
+    last_place = {parameter.type: place for place, parameter in enumerate(function.parameters)}
+    places = [
+        last_place.get(kind, -1) for kind in ("CUstream", "CUevent", "CUcontext" * (row.role == "wait"))
+    ]
     fields = [
         start,
         f"reinterpret_cast<void*>({function.name}_hook)",
-        f"Role::{row.role}",
+        f"Role::{RECORDED_AS.get(row.role, row.role)}",
         function.name.endswith(("_ptsz", "_ptds")),
         f"CUDA_ERROR_{row.refusal}",
         row.probes == "any",
         f"kProbes{index}",
         f"kParameters{index}",
         sum(1 << place for place, use in enumerate(uses) if use.startswith("Use::handle")),
+        "{" + ", ".join(map(str, places)) + "}",
         any(use.startswith("Use::returned_handle") for use in uses),
         '"' + ",".join(parameter.recorded_name() for parameter in function.parameters) + '"',
     ]
@@ -171,7 +209,7 @@ namespace {{
 using recorder::Role;
 using tracker::Memory;
 using Use = Parameter::Use;
-{"".join(hook(index, *pair) for index, pair in entries if pair[1].role != "thin")}
+{"".join(hook(index, *pair) for index, pair in entries if pair[1].role != "hand")}
 }}  // namespace
 
 EntryPoint table[{len(functions)}] = {{

@@ -82,22 +82,25 @@ int CPython::instruction(Pointer frame, Pointer code) const {
 
 uint64_t CPython::fingerprint(Pointer code) const {
   uint64_t hash = reinterpret_cast<uint64_t>(function(code)) + field<uint32_t>(code, layout_->first_line);
-  const auto mix = [&](std::string_view bytes) {
-    hash += bytes.size();
-    for (size_t at = 0; at < bytes.size(); at += sizeof hash) {
-      uint64_t piece = 0;
-      bytes.copy(reinterpret_cast<char*>(&piece), sizeof piece, at);
-      hash = std::rotl(hash ^ piece, 23) * 0x9e37'79b9'7f4a'7c15;
-    }
+  // The last word that ends within the first `size` bytes. What it holds of the object's header is dropped.
+  const auto word_before = [](Pointer bytes, size_t size) {
+    const auto word = field<uint64_t>(bytes + size - sizeof hash, 0);
+    return size >= sizeof word ? word : word >> (64 - 8 * size);
   };
+  const auto mix = [&](uint64_t word) { hash = std::rotl(hash ^ word, 23) * 0x9e37'79b9'7f4a'7c15; };
   // A path differs at its end, and a table of lines from its start.
-  constexpr size_t kMixed = 48;
   const std::string_view path = characters(file(code)).bytes;
   const auto table = field<Pointer>(code, layout_->line_table);
-  const std::string_view lines(table + kBytesData, field<size_t>(table, kObjectLength));
-  hash += lines.size();
-  mix(path.substr(path.size() - std::min(path.size(), kMixed / 2)));
-  mix(lines.substr(0, kMixed));
+  const auto table_size = field<size_t>(table, kObjectLength);
+  mix(path.size() << 32 | table_size);
+#pragma GCC unroll 3
+  for (size_t back = 0; back < 24; back += sizeof hash) {
+    if (back < path.size()) mix(word_before(path.data(), path.size() - back));
+  }
+#pragma GCC unroll 6
+  for (size_t done = 0; done < 48; done += sizeof hash) {
+    if (done < table_size) mix(word_before(table + kBytesData, std::min(table_size, done + sizeof hash)));
+  }
   return hash;
 }
 

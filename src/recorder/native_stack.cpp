@@ -11,6 +11,7 @@
 #include "recorder/store.hpp"
 #include "support/guest.hpp"
 #include "support/path.hpp"
+#include "support/spread.hpp"
 
 namespace rollcage::recorder {
 namespace {
@@ -48,16 +49,18 @@ Ref intern_module(const char* path) {
   return intern(std::filesystem::read_symlink("/proc/self/exe", ignored).native());
 }
 
-// glibc does not release the lock of dl_iterate_phdr in the child of a fork.
+// glibc does not release the lock of dl_iterate_phdr, which the unwinder may use too, in the child of a fork.
 struct LoaderLock : support::ForkSafeMutex {};
 
-Ref intern_stack(std::span<const uint64_t> addresses) {
+ModuleSearch find_modules(std::span<const uint64_t> addresses) {
   ModuleSearch search{addresses, std::vector<NativeFrameRecord>(addresses.size()),
                       std::vector<const char*>(addresses.size())};
-  {
-    const std::lock_guard lock(support::forever<LoaderLock>());
-    dl_iterate_phdr(visit_module, &search);
-  }
+  dl_iterate_phdr(visit_module, &search);
+  return search;
+}
+
+Ref intern_stack(ModuleSearch& search) {
+  const std::span addresses = search.addresses;
   for (size_t index = 0; index < addresses.size(); ++index) {
     if (!search.paths[index]) search.frames[index].offset = addresses[index] - 1;
     const bool as_before = index > 0 && search.paths[index] == search.paths[index - 1];
@@ -69,9 +72,11 @@ Ref intern_stack(std::span<const uint64_t> addresses) {
 
 }  // namespace
 
-bool NativeStacks::Known::is_current() const {
+inline bool NativeStacks::Known::is_current() const {
   // Innermost first: each match shows that the frame holding the next place exists.
-  for (uint32_t index = 0; index < depth; ++index) {
+#pragma GCC unroll 24
+  for (uint32_t index = 0; index < kDepth; ++index) {
+    if (index % kStride == 0 && index >= depth) break;
     if (stack_word(frame + places[index]) != addresses[index]) return false;
   }
   return true;
@@ -79,6 +84,7 @@ bool NativeStacks::Known::is_current() const {
 
 NativeStacks::Known NativeStacks::unwind(const char* frame) {
   Known stack{frame};
+  std::unique_lock lock(support::forever<LoaderLock>());
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
         auto& known = *static_cast<Known*>(argument);
@@ -96,19 +102,30 @@ NativeStacks::Known NativeStacks::unwind(const char* frame) {
         return ++known.depth == kDepth ? _URC_END_OF_STACK : _URC_NO_REASON;
       },
       &stack);
-  stack.ref = intern_stack({stack.addresses.data(), stack.depth});
+  ModuleSearch search = find_modules({stack.addresses.data(), stack.depth});
+  lock.unlock();
+  stack.ref = intern_stack(search);
+  // Filled up with a place that has to match anyway.
+  for (size_t index = stack.depth; index < kDepth; ++index) {
+    stack.places[index] = -static_cast<int32_t>(sizeof(uint64_t));
+    stack.addresses[index] = stack_word(frame + stack.places[index]);
+  }
   return stack;
+}
+
+Ref NativeStacks::learn(std::vector<Known>& bucket, const char* frame) {
+  if (bucket.size() == kStacksInBucket) bucket.pop_back();
+  return bucket.insert(bucket.begin(), unwind(frame))->ref;
 }
 
 Ref NativeStacks::capture(const void* frame) {
   const auto* top = static_cast<const char*>(frame);
   const uint64_t key = reinterpret_cast<uint64_t>(top) ^ stack_word(top - sizeof key) << 16;
-  std::vector<Known>& bucket = buckets_[(key * 0x9e37'79b9'7f4a'7c15 >> 40) % kBuckets];
+  std::vector<Known>& bucket = buckets_[support::spread(key, kBuckets)];
   for (const Known& known : bucket) {
     if (known.frame == top && known.is_current()) return known.ref;
   }
-  if (bucket.size() == kStacksInBucket) bucket.pop_back();
-  return bucket.insert(bucket.begin(), unwind(top))->ref;
+  return learn(bucket, top);
 }
 
 }  // namespace rollcage::recorder

@@ -19,6 +19,7 @@ class NativeStacks {
 
  private:
   static constexpr size_t kDepth = 24;
+  static constexpr size_t kStride = 4;  // frames that are compared between looks at the depth
   static constexpr size_t kBuckets = 512;
   static constexpr size_t kStacksInBucket = 12;
 
@@ -33,6 +34,7 @@ class NativeStacks {
   };
 
   static Known unwind(const char* frame);
+  [[gnu::noinline]] static Ref learn(std::vector<Known>& bucket, const char* frame);
 
   std::array<std::vector<Known>, kBuckets> buckets_;
 };

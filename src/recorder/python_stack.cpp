@@ -5,6 +5,7 @@
 
 #include "recorder/store.hpp"
 #include "support/path.hpp"
+#include "support/spread.hpp"
 
 namespace rollcage::recorder {
 namespace {
@@ -15,10 +16,6 @@ constexpr std::string_view kFrameworks[] = {
     "cuda",  "cupy",   "cupy_backends", "cupyx",           "jax",     "jaxlib",
     "numba", "pycuda", "numba_cuda",    "pytools",         "torch",   "triton",
     "warp",  "pluggy", "_pytest",       "numba_cuda_mlir", "rollcage"};
-
-size_t slot_of(const char* code, int instruction) {
-  return (reinterpret_cast<uintptr_t>(code) + instruction) * 0x9e37'79b9'7f4a'7c15 >> 40;
-}
 
 }  // namespace
 
@@ -43,7 +40,7 @@ PythonStacks::Pointer PythonStacks::chosen_frame() {
   for (size_t depth = 0; frame && depth < kDeepest; frame = python_->caller(frame), ++depth) {
     const Pointer code = python_->code(frame);
     if (!code) continue;
-    KnownCode& known = codes_[slot_of(code, 0) % codes_.size()];
+    KnownCode& known = codes_[support::spread(reinterpret_cast<uint64_t>(code), codes_.size())];
     const Pointer file = python_->file(code);
     if (known.code != code || known.file != file) {
       const std::string name = python_->text(file);
@@ -75,7 +72,7 @@ Ref PythonStacks::capture_line() {
   const Pointer code = python_->code(frame);
   const int instruction = python_->instruction(frame, code);
   const uint64_t fingerprint = python_->fingerprint(code);
-  KnownLine& known = lines_[slot_of(code, instruction) % lines_.size()];
+  KnownLine& known = lines_[support::spread(reinterpret_cast<uint64_t>(code) + instruction, lines_.size())];
   if (known.code != code || known.instruction != instruction || known.fingerprint != fingerprint) {
     const PythonFrameRecord record = describe(frame, true);
     known = {code, fingerprint, instruction, intern_array<PythonFrameRecord>({&record, 1})};

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "recorder/store.hpp"
-#include "support/ticks.hpp"
 
 namespace rollcage::recorder {
 namespace {
@@ -14,21 +13,12 @@ namespace {
 constexpr uint64_t kLoopLength = 16;
 constexpr uint32_t kMostRepeats = (1U << 29) - 1;
 
-// Counts the newest call of the ring on an earlier one if, since that one, the thread has only asked
-// questions.
-void fold_repeat(Ring& ring, const CallRecord& call, Role role) {
-  const uint64_t newest = ring.count.load(std::memory_order_relaxed) - 1;
-  if (&call != &ring.calls[newest % Ring::kSize]) return;  // it made calls of its own
-  for (uint64_t back = 1; back <= std::min(newest, role == Role::poll ? kLoopLength : 1); ++back) {
-    CallRecord& earlier = ring.calls[(newest - back) % Ring::kSize];
-    if (role == Role::poll && !earlier.polls) return;
-    if (earlier.entry != call.entry || !std::ranges::equal(earlier.arguments, call.arguments)) continue;
-    if (earlier.failure != call.failure || earlier.context != call.context) return;
-    earlier.ended = call.started;
-    if (earlier.repeats < kMostRepeats) ++earlier.repeats;
-    ring.count.store(newest, std::memory_order_release);
-    return;
-  }
+bool same_arguments(const CallRecord& one, const CallRecord& other) {
+  uint64_t difference = 0;
+#pragma GCC unroll 8
+  for (int index = 0; index < kArgumentWords; ++index)
+    difference |= one.arguments[index] ^ other.arguments[index];
+  return difference == 0;
 }
 
 }  // namespace
@@ -48,27 +38,22 @@ Writer::~Writer() {
   if (record_) record_->thread = -static_cast<int32_t>(thread_);
 }
 
-CallRecord& Writer::begin(Ref entry, Role role, uint64_t site, Arguments arguments) {
-  Ring* into = record_ ? &ring(role) : nullptr;
-  const uint64_t count = into ? into->count.load(std::memory_order_relaxed) : 0;
-  CallRecord& call = into ? into->calls[count % Ring::kSize] : unrecorded_;
-  call.started = support::ticks();
-  call.ended = call.context = call.stream = call.event = 0;
-  call.site = site;
-  call.entry = entry;
-  call.failure = call.kernel = call.repeats = 0;
-  call.polls = role == Role::poll;
-  call.captured = 0;
-  call.in_flight = 1;
-  std::ranges::copy(arguments, call.arguments);
-  if (into) into->count.store(count + 1, std::memory_order_release);
-  return call;
-}
-
-void Writer::end(CallRecord& call, Role role) {
-  call.in_flight = 0;
-  if (role == Role::wait) call.ended = support::ticks();
-  if (record_ && (role == Role::query || role == Role::poll)) fold_repeat(ring(role), call, role);
+// Counts the newest call of the ring on an earlier one if, since that one, the thread has only asked
+// questions.
+void Writer::fold_repeat(const CallRecord& call, Role role) {
+  Ring& calls = ring(role);
+  const uint64_t newest = calls.count.load(std::memory_order_relaxed) - 1;
+  if (&call != &calls.calls[newest % Ring::kSize]) return;  // it made calls of its own
+  for (uint64_t back = 1; back <= std::min(newest, role == Role::poll ? kLoopLength : 1); ++back) {
+    CallRecord& earlier = calls.calls[(newest - back) % Ring::kSize];
+    if (role == Role::poll && !earlier.polls) return;
+    if (earlier.entry != call.entry || !same_arguments(earlier, call)) continue;
+    if (earlier.failure != call.failure || earlier.context != call.context) return;
+    earlier.ended = call.started;
+    if (earlier.repeats < kMostRepeats) ++earlier.repeats;
+    calls.count.store(newest, std::memory_order_release);
+    return;
+  }
 }
 
 }  // namespace rollcage::recorder

@@ -1,20 +1,17 @@
 #pragma once
 
-#include <span>
 #include <string_view>
 
 #include "recorder/layout.hpp"
 #include "recorder/native_stack.hpp"
 #include "recorder/python_stack.hpp"
 #include "support/guest.hpp"
+#include "support/ticks.hpp"
 
 namespace rollcage::recorder {
 
 // An entry point as the recorder knows it. `parameters` is as in EntryRecord.
 Ref intern_entry(std::string_view name, std::string_view parameters, Role role);
-
-// A call's first arguments, filled up with zeros.
-using Arguments = std::span<const uint64_t, kArgumentWords>;
 
 // Writes one thread's calls, with no lock and no system call.
 class Writer {
@@ -30,10 +27,29 @@ class Writer {
   // The same site with all of its Python frames.
   uint64_t whole_site(uint64_t site) { return site_id(python_.capture_whole(), native_stack(site)); }
 
-  // Marks a call as in flight. The caller may fill in the rest of the record until it ends.
-  CallRecord& begin(Ref entry, Role role, uint64_t site, Arguments arguments);
+  // Marks a call as in flight. The caller fills in its arguments, and may add the rest until it ends.
+  CallRecord& begin(Ref entry, Role role, uint64_t site) {
+    Ring* into = record_ ? &ring(role) : nullptr;
+    const uint64_t count = into ? into->count.load(std::memory_order_relaxed) : 0;
+    CallRecord& call = into ? into->calls[count % Ring::kSize] : unrecorded_;
+    call.started = support::ticks();
+    call.ended = call.context = call.stream = call.event = 0;
+    call.site = site;
+    call.entry = entry;
+    call.failure = call.kernel = 0;
+    call.repeats = 0;
+    call.polls = role == Role::poll;
+    call.captured = 0;
+    call.in_flight = 1;
+    if (into) into->count.store(count + 1, std::memory_order_release);
+    return call;
+  }
   // A query or poll that repeats a recent one is counted on that one.
-  void end(CallRecord& call, Role role);
+  void end(CallRecord& call, Role role) {
+    call.in_flight = 0;
+    if (role == Role::wait) call.ended = support::ticks();
+    if ((role == Role::query || role == Role::poll) && record_) fold_repeat(call, role);
+  }
 
   uint32_t thread() const { return thread_; }
 
@@ -41,6 +57,8 @@ class Writer {
   Ring& ring(Role role) {
     return role == Role::query || role == Role::plain ? record_->other : record_->work;
   }
+
+  void fold_repeat(const CallRecord& call, Role role);
 
   uint32_t thread_;
   ThreadRecord* record_;

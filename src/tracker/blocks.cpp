@@ -1,6 +1,6 @@
 #include "tracker/blocks.hpp"
 
-#include <array>
+#include <thread>
 
 namespace rollcage::tracker {
 
@@ -11,80 +11,136 @@ std::string_view name(Memory memory) {
   return kNames[static_cast<size_t>(memory)];
 }
 
-Blocks::Map::iterator Blocks::first_ending_after(uint64_t address) const {
-  if (latest_ != blocks_.end() && address - latest_->first < latest_->second.size) return latest_;
-  auto next = blocks_.upper_bound(address);
-  if (next != blocks_.begin() && std::prev(next)->second.end() > address) latest_ = --next;
-  return next;
+void Blocks::Cell::lock() {
+  while (busy.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
 }
 
-void Blocks::note_gone(const Block& block) {
-  if (block.ended) {
-    --ended_;
-  } else {
-    epoch_.store(epoch() + 1, std::memory_order_release);
+void Blocks::Cell::end(const Moment& moment, uint64_t before) {
+  if (block.ended || block.serial >= before) return;
+  block.ended = moment;
+  changed();
+}
+
+Blocks::Sighting Blocks::Cell::sight(uint64_t address) {
+  const std::lock_guard lock(*this);
+  Sighting seen;
+  if (block.ended || address - block.base >= block.size) return seen;
+  seen.cell_ = this;
+  seen.version_ = version.load(std::memory_order_relaxed);
+  seen.base_ = block.base;
+  seen.size_ = block.size;
+  return seen;
+}
+
+Blocks::Map::const_iterator Blocks::first_ending_after(uint64_t address) const {
+  const auto next = blocks_.upper_bound(address);
+  return next != blocks_.begin() && std::prev(next)->second->block.end() > address ? std::prev(next) : next;
+}
+
+Blocks::Map::const_iterator Blocks::erase(Map::const_iterator entry) {
+  Cell& cell = *spare_.emplace_back(entry->second);
+  cell.block.size = 0;
+  cell.changed();
+  return blocks_.erase(entry);
+}
+
+Blocks::Map::const_iterator Blocks::erase_overlapping(uint64_t base, uint64_t size) {
+  auto entry = first_ending_after(base);
+  while (entry != blocks_.end() && entry->first < base + size) {
+    const std::lock_guard lock(*entry->second);
+    entry = erase(entry);
   }
+  return entry;
 }
 
-Blocks::Map::iterator Blocks::erase_overlapping(Map::iterator from, uint64_t end) {
-  latest_ = blocks_.end();
-  for (; from != blocks_.end() && from->first < end; from = blocks_.erase(from)) note_gone(from->second);
-  return from;
+bool Blocks::renew(const Block& block) {
+  Cell* cell = recent(block.base).load(std::memory_order_acquire);
+  if (!cell) return false;
+  const std::lock_guard lock(*cell);
+  Block& held = cell->block;
+  if (held.base != block.base || held.size != block.size) return false;
+  static_cast<Life&>(held) = block;
+  held.memory = block.memory;
+  held.context = block.context;
+  held.inode = block.inode;
+  cell->changed();
+  return true;
 }
 
 void Blocks::add(const Block& block) {
-  if (block.size == 0) return;
+  if (block.size == 0 || renew(block)) return;
   const std::lock_guard lock(mutex_);
-  ever_used_.store(true, std::memory_order_relaxed);
-  const auto first = first_ending_after(block.base);
-  if (first != blocks_.end() && first->first == block.base && first->second.size >= block.size) {
-    note_gone(first->second);
-    first->second = block;
-  } else {
-    latest_ = blocks_.emplace_hint(erase_overlapping(first, block.end()), block.base, block);
-  }
+  if (blocks_.empty()) ever_used_.store(true, std::memory_order_relaxed);
+  bound_memory();
+  const auto next = erase_overlapping(block.base, block.size);
+  if (spare_.empty()) spare_.push_back(&cells_.emplace_back());
+  Cell& cell = *blocks_.emplace_hint(next, block.base, spare_.back())->second;
+  spare_.pop_back();
+  const std::lock_guard cell_lock(cell);
+  cell.block = block;
+  recent(block.base).store(&cell, std::memory_order_release);
 }
 
 void Blocks::forget(uint64_t base, uint64_t size) {
   const std::lock_guard lock(mutex_);
-  erase_overlapping(first_ending_after(base), base + size);
-}
-
-void Blocks::end_one(Block& block, const Moment& moment, uint64_t before) {
-  if (block.ended || block.serial >= before) return;
-  note_gone(block);
-  block.ended = moment;
-  ++ended_;
+  erase_overlapping(base, size);
 }
 
 void Blocks::bound_memory() {
-  if (ended_ <= 2 * kEndedKept) return;
-  ended_ = forget_oldest_ended(blocks_);
-  latest_ = blocks_.end();
+  if (blocks_.size() < sweep_at_) return;
+  std::vector<uint64_t> ticks;
+  for (const auto& [base, cell] : blocks_) {
+    const std::lock_guard lock(*cell);
+    if (cell->block.ended) ticks.push_back(cell->block.ended->tick);
+  }
+  OldestEnded oldest(std::move(ticks));
+  for (auto entry = blocks_.cbegin(); entry != blocks_.end();) {
+    const std::lock_guard lock(*entry->second);
+    entry = oldest.includes(entry->second->block) ? erase(entry) : std::next(entry);
+  }
+  sweep_at_ = blocks_.size() + std::max(kEndedKept, blocks_.size() / 2);
+}
+
+void Blocks::end(const Sighting& seen, const Moment& moment) {
+  const std::lock_guard lock(*seen.cell_);
+  if (seen.still_holds(seen.base_)) seen.cell_->end(moment, UINT64_MAX);
 }
 
 void Blocks::end_range(uint64_t base, uint64_t size, const Moment& moment, uint64_t before) {
+  if (!ever_used_.load(std::memory_order_relaxed)) return;
   const std::lock_guard lock(mutex_);
   for (auto entry = first_ending_after(base); entry != blocks_.end() && entry->first < base + size; ++entry) {
-    end_one(entry->second, moment, before);
-    if (entry->second.end() >= base + size) break;
+    const std::lock_guard cell_lock(*entry->second);
+    entry->second->end(moment, before);
   }
-  bound_memory();
 }
 
 void Blocks::end_owned(uint64_t context, const Moment& moment, uint64_t before) {
   const std::lock_guard lock(mutex_);
-  for (auto& [base, block] : blocks_) {
-    if (block.context == context) end_one(block, moment, before);
+  for (const auto& [base, cell] : blocks_) {
+    const std::lock_guard cell_lock(*cell);
+    if (cell->block.context == context) cell->end(moment, before);
   }
-  bound_memory();
 }
 
 std::optional<Block> Blocks::find(uint64_t address) const {
   if (!ever_used_.load(std::memory_order_relaxed)) return std::nullopt;
   const std::lock_guard lock(mutex_);
   const auto found = first_ending_after(address);
-  return found != blocks_.end() && found->first <= address ? std::optional(found->second) : std::nullopt;
+  if (found == blocks_.end() || found->first > address) return std::nullopt;
+  const std::lock_guard cell_lock(*found->second);
+  return found->second->block;
+}
+
+Blocks::Sighting Blocks::sight(uint64_t address) const {
+  if (Cell* cell = recent(address).load(std::memory_order_acquire)) {
+    if (const Sighting seen = cell->sight(address)) return seen;
+  }
+  const std::lock_guard lock(mutex_);
+  const auto found = first_ending_after(address);
+  if (found == blocks_.end() || found->first > address) return {};
+  if (found->first == address) recent(address).store(found->second, std::memory_order_release);
+  return found->second->sight(address);
 }
 
 size_t Blocks::size() const {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <map>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 namespace rollcage::tracker {
@@ -24,30 +22,30 @@ struct Life {
   std::optional<Moment> ended;
 };
 
-// So many ended things are remembered at least, and twice as many at most.
+// So many ended things are remembered at least.
 constexpr size_t kEndedKept = 16'384;
 
-// Drops all but the latest kEndedKept ended entries from a map whose values are Lives. Returns how many
-// remain.
-template <class Map>
-size_t forget_oldest_ended(Map& map) {
-  std::vector<uint64_t> ticks;
-  for (const auto& [key, life] : map) {
-    if (life.ended) ticks.push_back(life.ended->tick);
+// Picks out all but the latest kEndedKept ended things.
+class OldestEnded {
+ public:
+  // Takes the tick of each ending.
+  explicit OldestEnded(std::vector<uint64_t> ticks) {
+    if (ticks.size() <= kEndedKept) return;
+    const auto kept = ticks.end() - kEndedKept;
+    std::nth_element(ticks.begin(), kept, ticks.end());
+    oldest_kept_ = *kept;
+    ties_ = std::count(ticks.begin(), kept, oldest_kept_);
   }
-  if (ticks.size() <= kEndedKept) return ticks.size();
-  std::nth_element(ticks.begin(), ticks.end() - kEndedKept, ticks.end());
-  const uint64_t oldest_kept = *(ticks.end() - kEndedKept);
-  // All that an owner took with it ended at one tick, so that tick may have to be split.
-  size_t ties_kept = std::count(ticks.end() - kEndedKept, ticks.end(), oldest_kept);
-  std::erase_if(map, [&](const auto& entry) {
-    const auto& ended = entry.second.ended;
-    if (!ended || ended->tick > oldest_kept) return false;
-    if (ended->tick < oldest_kept || ties_kept == 0) return true;
-    --ties_kept;
-    return false;
-  });
-  return kEndedKept;
-}
+
+  // Ask once of each. All that an owner took with it ended at one tick, so that tick may have to be split.
+  bool includes(const Life& life) {
+    if (!life.ended || life.ended->tick != oldest_kept_) return life.ended && life.ended->tick < oldest_kept_;
+    return ties_-- > 0;
+  }
+
+ private:
+  uint64_t oldest_kept_ = 0;
+  ptrdiff_t ties_ = 0;
+};
 
 }  // namespace rollcage::tracker

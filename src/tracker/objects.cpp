@@ -65,7 +65,17 @@ void Objects::end(Kind kind, uint64_t handle, const Moment& moment, uint64_t bef
       end_children(key, moment, before);
     }
   }
-  if (ended_ > 2 * kEndedKept) ended_ = forget_oldest_ended(objects_);
+  bound_memory();
+}
+
+void Objects::bound_memory() {
+  if (ended_ <= 2 * kEndedKept) return;
+  std::vector<uint64_t> ticks;
+  for (const auto& [handle, object] : objects_) {
+    if (object.ended) ticks.push_back(object.ended->tick);
+  }
+  OldestEnded oldest(std::move(ticks));
+  ended_ -= std::erase_if(objects_, [&](const auto& entry) { return oldest.includes(entry.second); });
 }
 
 std::optional<Object> Objects::find(uint64_t handle) const {

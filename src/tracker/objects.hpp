@@ -65,6 +65,7 @@ class Objects {
   void retire(Object& object);
   void end_one(Object& object, const Moment& moment, bool with_owner);
   void end_children(uint64_t parent, const Moment& moment, uint64_t before);
+  void bound_memory();
 
   mutable support::ForkSafeMutex mutex_;
   std::unordered_map<uint64_t, Object> objects_;

@@ -11,15 +11,24 @@ using Kind = Allocation::Kind;
 
 constexpr size_t kChunk = 2 << 20;
 
-// Device addresses are protected against the CPU, and are not given out twice.
+// What cuMemFreeAsync has taken back, by size.
+auto& pooled = *new std::map<size_t, std::vector<CUdeviceptr>>;
+
+// Device addresses are protected against the CPU. Only stream-ordered ones are given out twice.
 CUresult allocate(CUdeviceptr* address, size_t size, const Owned& owner) {
   constexpr size_t kCapacity = size_t{16} << 30;
   static auto next =
       reinterpret_cast<uint64_t>(mmap(nullptr, kCapacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
   if (size > kCapacity) return CUDA_ERROR_OUT_OF_MEMORY;
-  *address = next;
-  next += (size + 511) / 512 * 512;
+  if (const auto spare = pooled.find(size);
+      !owner.context && spare != pooled.end() && !spare->second.empty()) {
+    *address = spare->second.back();
+    spare->second.pop_back();
+  } else {
+    *address = next;
+    next += (size + 511) / 512 * 512;
+  }
   allocations[*address] = {owner, Kind::device, size, new char[size]()};
   return CUDA_SUCCESS;
 }
@@ -28,6 +37,7 @@ CUresult release(uint64_t address, Kind kind, CUresult failure) {
   ENTER(initialized());
   const auto* found = find_allocation(address);
   if (!found || found->first != address || found->second.kind != kind) return failure;
+  if (!found->second.context) pooled[found->second.size].push_back(address);
   if (kind == Kind::device) delete[] found->second.bytes;
   if (kind == Kind::pinned && found->second.size >= kChunk) munmap(found->second.bytes, found->second.size);
   allocations.erase(address);

@@ -12,8 +12,7 @@ TEST(PostMortem, WithNoStatusOnlyACallInFlightIsReported) {
   using recorder::Role;
   const Death death{.pid = 12};
   recorder::Writer& writer = recorder::Writer::of_this_thread();
-  recorder::CallRecord& call = writer.begin(recorder::intern_entry("cuWait", "", Role::wait), Role::wait, 0,
-                                            std::array<uint64_t, recorder::kArgumentWords>{});
+  recorder::CallRecord& call = writer.begin(recorder::intern_entry("cuWait", "", Role::wait), Role::wait, 0);
 
   const auto finding = post_mortem(death, recorder::own_recording());
   ASSERT_TRUE(finding);

@@ -42,14 +42,14 @@ uint64_t call_and_record(const CompilerBinding& binding, CompilerCall& call, con
   recorder::Writer& writer = recorder::Writer::of_this_thread();
   call.site = writer.site(frame);
   const size_t count = std::ranges::count(binding.hook->parameters, ',') + 1;
-  std::array<uint64_t, recorder::kArgumentWords> arguments{};
-  std::copy_n(call.words.begin(), std::min(count, arguments.size()), arguments.begin());
   struct Recorded {
     ~Recorded() { writer.end(record, recorder::Role::plain); }
     recorder::Writer& writer;
     recorder::CallRecord& record;
 
-  } recorded{writer, writer.begin(binding.entry, recorder::Role::plain, call.site, arguments)};
+  } recorded{writer, writer.begin(binding.entry, recorder::Role::plain, call.site)};
+  for (size_t index = 0; index < recorder::kArgumentWords; ++index)
+    recorded.record.arguments[index] = index < count ? call.words[index] : 0;
   const uint64_t result = binding.hook->handler(call);
   if (const int status = static_cast<int>(result))
     recorded.record.failure = recorder::intern("error " + std::to_string(status));

@@ -53,8 +53,11 @@ void Allocate::update(Call& call) {
   // A graph's memory comes and goes with each run of the graph.
   if (call.is_captured()) return call.tracker().device.forget(*address_, size_);
   const bool outlives_context = memory_ == Memory::pooled || memory_ == Memory::mapped;
-  call.tracker().device.add(
-      {call.new_life(), memory_, *address_, size_, outlives_context ? 0 : owner_of_memory(call)});
+  // Only a Free ends pooled memory, and that needs no serial of its own, for which threads would contend.
+  const tracker::Life life = memory_ == Memory::pooled
+                                 ? tracker::Life{call.tracker().next_serial(), call.moment()}
+                                 : call.new_life();
+  call.tracker().device.add({life, memory_, *address_, size_, outlives_context ? 0 : owner_of_memory(call)});
 }
 
 void AllocatePitched::update(Call& call) {
@@ -70,8 +73,13 @@ void Import::update(Call& call) {
   Allocate::update(call);
 }
 
+void Free::check(Call& call) {
+  if (size_ == 1) seen_ = call.tracker().device.sight(address_);
+}
+
 void Free::update(Call& call) {
   if (call.is_captured()) return call.tracker().device.forget(address_, size_);
+  if (seen_) return tracker::Blocks::end(seen_, call.moment());
   call.tracker().device.end_range(address_, size_, call.moment(), call.serial_at_start());
   // cuMemFree takes pinned memory too.
   if (call.stream() == 0 && size_ == 1) FreePinned(reinterpret_cast<void*>(address_)).update(call);

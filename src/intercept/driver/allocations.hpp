@@ -40,12 +40,14 @@ class Import : public Allocate {
 class Free : public Handler {
  public:
   explicit Free(CUdeviceptr address, uint64_t size = 1) : address_(address), size_(size) {}
+  void check(Call& call) override;
   void update(Call& call) override;
   Verdict explain(Call& call) override;
 
  protected:
   uint64_t address_;
   uint64_t size_;
+  tracker::Blocks::Sighting seen_;
 };
 
 // A handle can be opened several times, and the memory goes with the last close.
@@ -68,6 +70,7 @@ class AllocatePinned : public Handler {
 class FreePinned : public Free {
  public:
   explicit FreePinned(const void* address) : Free(word(address)) {}
+  void check(Call& /*call*/) override {}
   void update(Call& call) override;
 };
 

@@ -24,11 +24,6 @@ namespace {
 using recorder::Role;
 using Use = Parameter::Use;
 
-// Null is the driver's to reject, and the default streams always exist.
-bool is_special(Kind kind, uint64_t handle) {
-  return handle == 0 || (kind == Kind::stream && handle <= word(CU_STREAM_PER_THREAD));
-}
-
 // Only the public API makes these. cudart and the like reach the other kinds through private tables.
 bool is_always_seen(Kind kind) {
   return kind == Kind::stream || kind == Kind::event || kind == Kind::graph_exec || kind == Kind::link;
@@ -69,73 +64,64 @@ bool driver_has_shut_down() {
 }
 
 // Our own failure, such as running out of memory, must not become the program's.
-template <class Work>
-void guarded(Work work) {
-  try {
-    work();
-  } catch (const std::exception& error) {
-    static std::atomic_flag said;
-    if (!said.test_and_set()) support::notice(std::string("a call went unchecked: ") + error.what());
-    // We may have missed a creation.
-    for (auto& flag : ProcessState::get().was_made_unseen) flag = true;
-  }
+[[gnu::cold]] void note_own_failure(const std::exception& error) {
+  static std::atomic_flag said;
+  if (!said.test_and_set()) support::notice(std::string("a call went unchecked: ") + error.what());
+  // We may have missed a creation.
+  for (auto& flag : ProcessState::get().was_made_unseen) flag = true;
 }
 
 }  // namespace
 
 inline void Call::begin() {
-  process_ = &ProcessState::get();
   thread_ = &ThreadState::get();
+  process_ = &thread_->process;
   writer_ = &recorder::Writer::of_this_thread();
   serial_at_start_ = tracker().next_serial();
-  const uint64_t site = entry_.role == Role::query ? 0 : writer_->site(frame_);
-  record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), entry_.role, site,
-                            recorder::Arguments(arguments_.data(), recorder::kArgumentWords));
+  if (!record_) {
+    const uint64_t site = entry_.role == Role::query ? 0 : writer_->site(frame_);
+    record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), entry_.role, site);
+  }
+  record_->kernel = 0;
+  std::memcpy(record_->arguments, arguments_.data(), sizeof record_->arguments);
   ++thread_->depth;
   if (entry_.role != Role::query && entry_.role != Role::plain) record_->context = current_context();
 }
 
-void Call::set_stream(uint64_t stream) {
-  const bool per_thread = stream == word(CU_STREAM_PER_THREAD) || (stream == 0 && entry_.per_thread_stream);
-  record_->stream = per_thread ? recorder::per_thread_stream(writer_->thread())
-                    : stream   ? stream
-                               : recorder::kLegacyStream;
-}
-
 inline void Call::check_parameters() {
   has_handles_to_note_ = entry_.returns_handles;
+  const uint64_t* const values = arguments_.data();
+  const EntryPoint::Places places = entry_.places;
+  if (places.stream >= 0) set_stream(values[places.stream]);
+  if (places.event >= 0) record_->event = values[places.event];
+  if (places.awaited_context >= 0 && values[places.awaited_context])
+    record_->context = values[places.awaited_context];
   for (uint32_t left = entry_.handles; left != 0; left &= left - 1) {
     const int index = std::countr_zero(left);
     const Parameter& parameter = entry_.parameters[index];
-    if (parameter.kind == Kind::context && entry_.role == Role::wait && arguments_[index])
-      record_->context = arguments_[index];
-    if (parameter.kind == Kind::stream) set_stream(arguments_[index]);
-    if (parameter.kind == Kind::event) record_->event = arguments_[index];
-    if (!answered_) check_handle(parameter.kind, arguments_[index], parameter.name);
+    if (!check_handle(parameter.kind, values[index], parameter.name)) return;
   }
 }
 
 bool Call::admit(Handler& handler) noexcept {
-  guarded([&] {
+  try {
     begin();
     check_parameters();
     if (!answered_ && thread_->depth == 1 && !process_->forked_after_use) handler.check(*this);
-  });
+  } catch (const std::exception& error) {
+    note_own_failure(error);
+  }
   return !answered_;
 }
 
-bool Call::check_handle(Kind kind, uint64_t handle, const char* parameter) {
+bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter) {
   // Inside another call, a profiler is shown objects that are half made.
-  if (is_special(kind, handle) || thread_->depth > 1) return true;
+  if (thread_->depth > 1) return true;
   if (process_->forked_after_use) {
-    answer(
-        CUDA_ERROR_NOT_INITIALIZED);  // which the driver would say too, but for some handles it crashes first
+    // The driver would say so too, but for some handles it crashes first.
+    answer(CUDA_ERROR_NOT_INITIALIZED);
     return false;
   }
-  return thread_->find_live(kind, handle) || check_doubtful_handle(kind, handle, parameter);
-}
-
-bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter) {
   const rules::HandleUse use{name(), parameter, kind, handle};
   const auto index = static_cast<size_t>(kind);
   const auto known = tracker().objects.find(handle);
@@ -155,7 +141,7 @@ bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* paramet
 
 bool Call::check_readable(const void* pointer, uint64_t size, const char* parameter) {
   if (!pointer) return false;
-  if (thread_->can_read(pointer, size, record_->started)) return true;
+  if (can_read(pointer, size)) return true;
   object(rules::unreadable_argument(name(), parameter, word(pointer), size));
   return false;
 }
@@ -231,14 +217,16 @@ void Call::note_failure(Handler& handler) {
 CUresult Call::finish(Handler& handler) noexcept {
   if (!record_) return result_;
   const int driver_errno = errno;
-  guarded([&] {
+  try {
     if (tracker().captures.any()) {
       record_->captured = is_captured();
       note_call_during_capture(*this);
     }
     if (result_ == CUDA_SUCCESS) note_success(handler);
     if (result_ != CUDA_SUCCESS) note_failure(handler);
-  });
+  } catch (const std::exception& error) {
+    note_own_failure(error);
+  }
   writer_->end(*record_, entry_.role);
   --thread_->depth;
   errno = driver_errno;

@@ -12,6 +12,12 @@ using rules::Verdict;
 
 class Call;
 
+inline uint64_t recorded_stream(uint64_t stream, const EntryPoint& entry, const recorder::Writer& writer) {
+  if (stream > word(CU_STREAM_PER_THREAD)) return stream;
+  const bool per_thread = stream == word(CU_STREAM_PER_THREAD) || (stream == 0 && entry.per_thread_stream);
+  return per_thread ? recorder::per_thread_stream(writer.thread()) : recorder::kLegacyStream;
+}
+
 // What is particular to one entry point. A handler lives on the hook's stack for one call.
 class Handler {
  public:
@@ -34,8 +40,10 @@ class Handler {
 class Call {
  public:
   // `words` holds the arguments, and then zeros up to as many as the recorder takes.
-  Call(const EntryPoint& entry, std::span<const uint64_t> words, const void* frame)
-      : entry_(entry), arguments_(words.first(entry.parameters.size())), frame_(frame) {}
+  // A record that a QuickLaunch has begun is taken over.
+  Call(const EntryPoint& entry, std::span<const uint64_t> words, const void* frame,
+       recorder::CallRecord* begun = nullptr)
+      : entry_(entry), arguments_(words.first(entry.parameters.size())), frame_(frame), record_(begun) {}
 
   // Whether the driver is to be called.
   bool admit(Handler& handler) noexcept;
@@ -60,7 +68,7 @@ class Call {
   // As the recorder names it; 0 if the call has none.
   uint64_t stream() const { return record_->stream; }
   // For a stream that is inside a structure.
-  void set_stream(uint64_t stream);
+  void set_stream(uint64_t stream) { record_->stream = recorded_stream(stream, entry_, *writer_); }
   bool is_captured() const { return tracker().captures.holds(stream()); }
 
   tracker::Moment moment();
@@ -68,11 +76,18 @@ class Call {
   // What this call ends must have been made before this serial.
   uint64_t serial_at_start() const { return serial_at_start_; }
 
+  bool can_read(const void* pointer, uint64_t size) const {
+    return thread_->arguments.around(word(pointer), size, record_->started).end != 0;
+  }
+
   // These return whether the call may go on.
   // Reports the finding, and refuses the call if the finding calls for that.
   bool object(Finding finding) { return object(std::move(finding), entry_.refusal); }
   bool object(Finding finding, CUresult code);
-  bool check_handle(Kind kind, uint64_t handle, const char* parameter);
+  bool check_handle(Kind kind, uint64_t handle, const char* parameter) {
+    return is_special(kind, handle) || (!process_->forked_after_use && thread_->find_live(kind, handle)) ||
+           check_doubtful_handle(kind, handle, parameter);
+  }
   // For a structure or array that is to be read. Also false for a null one, which the driver rejects by
   // itself.
   bool check_readable(const void* pointer, uint64_t size, const char* parameter);
@@ -83,6 +98,11 @@ class Call {
   void report_failure(Finding finding, std::string_view outcome, std::vector<incident::File> files = {});
 
  private:
+  // Null is the driver's to reject, and the default streams always exist.
+  static bool is_special(Kind kind, uint64_t handle) {
+    return handle <= word(CU_STREAM_PER_THREAD) && (handle == 0 || kind == Kind::stream);
+  }
+
   void begin();
   void check_parameters();
   [[gnu::cold]] bool check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter);
@@ -96,7 +116,7 @@ class Call {
   ProcessState* process_ = nullptr;
   ThreadState* thread_ = nullptr;
   recorder::Writer* writer_ = nullptr;
-  recorder::CallRecord* record_ = nullptr;  // null if we could not begin, and only forward the call
+  recorder::CallRecord* record_;  // null if we could not begin, and only forward the call
   uint64_t serial_at_start_ = 0;
   CUresult result_ = CUDA_SUCCESS;
   bool answered_ = false;

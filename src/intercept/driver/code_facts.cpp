@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "formats/bytes.hpp"
 #include "intercept/driver/devices.hpp"
 #include "recorder/store.hpp"
 #include "support/host_memory.hpp"
@@ -17,8 +18,7 @@ KernelFacts::Layout layout_of(const formats::KernelSignature& signature) {
   KernelFacts::Layout layout{.known = true};
   for (const auto& parameter : signature.parameters) {
     if (parameter.size == 0 || parameter.alignment == 0) return {};  // a type that the reader does not know
-    const uint64_t offset =
-        (layout.bytes + parameter.alignment - 1) / parameter.alignment * parameter.alignment;
+    const uint64_t offset = formats::align_up(layout.bytes, parameter.alignment);
     layout.parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(parameter.size)});
     layout.bytes = offset + parameter.size;
   }
@@ -121,13 +121,24 @@ void KernelFacts::prepare_once(Kind kind, uint64_t handle) {
   });
 }
 
-const KernelFacts::Slots& KernelFacts::dereferenced() {
-  static const auto& kNone = *new Slots;
-  const formats::KernelSignature* signature = image_ ? image_->signature(name_, true) : nullptr;
-  const bool agrees = signature && signature->parameters.size() == layout_.parameters.size();
-  const Slots& slots = agrees ? signature->dereferenced : kNone;
-  dereferenced_.store(&slots, std::memory_order_release);
-  return slots;
+const KernelFacts::Dereferenced& KernelFacts::dereferenced() {
+  if (const Dereferenced* known = dereferenced_if_known()) return *known;
+  std::call_once(look_once_, [this] {
+    const auto& parameters = layout_.parameters;
+    const formats::KernelSignature* signature = image_ ? image_->signature(name_, true) : nullptr;
+    Dereferenced found{std::vector<uint8_t>(parameters.size())};
+    if (signature && signature->parameters.size() == parameters.size()) {
+      for (const formats::ParameterSlot slot : signature->dereferenced) {
+        const uint64_t size = parameters[slot.parameter].size;
+        if (slot.offset + sizeof(void*) > size) continue;
+        found.whole[slot.parameter] = size == sizeof(void*);
+        if (size > sizeof(void*)) found.fields.push_back(slot);
+      }
+    }
+    dereferenced_ = std::move(found);
+    looked_into_.store(true, std::memory_order_release);
+  });
+  return dereferenced_;
 }
 
 }  // namespace rollcage::intercept::driver

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 
 #include "formats/ptx_pointers.hpp"
@@ -51,19 +52,29 @@ class KernelFacts {
 
   // Call before the rest, with any live handle of this kernel.
   void prepare(Kind kind, uint64_t handle) {
-    if (!prepared_.load(std::memory_order_acquire)) prepare_once(kind, handle);
+    if (!is_prepared()) prepare_once(kind, handle);
   }
+  bool is_prepared() const { return prepared_.load(std::memory_order_acquire); }
 
   const std::string& name() const { return name_; }
   recorder::Ref recorded_name() const { return recorded_name_; }
   const Layout& layout() const { return layout_; }
   ImageFacts* image() const { return image_.get(); }
 
-  // Where its PTX shows it to follow an argument; empty if there is no PTX. The first form is null until that
-  // has been looked into, and the second looks into it.
-  using Slots = std::vector<formats::ParameterSlot>;
-  const Slots* dereferenced_if_known() const { return dereferenced_.load(std::memory_order_acquire); }
-  const Slots& dereferenced();
+  // Where its PTX shows it to follow an argument; nowhere if there is no PTX.
+  struct Dereferenced {
+    std::vector<uint8_t> whole;                  // for each parameter, whether it is such a pointer
+    std::vector<formats::ParameterSlot> fields;  // those inside larger parameters, in order
+
+    bool has(formats::ParameterSlot slot) const {
+      return whole[slot.parameter] || std::ranges::binary_search(fields, slot);
+    }
+  };
+  // The first form is null until that has been looked into, and the second looks into it.
+  const Dereferenced* dereferenced_if_known() const {
+    return looked_into_.load(std::memory_order_acquire) ? &dereferenced_ : nullptr;
+  }
+  const Dereferenced& dereferenced();
 
  private:
   void prepare_once(Kind kind, uint64_t handle);
@@ -74,7 +85,9 @@ class KernelFacts {
   std::atomic<bool> prepared_ = false;
   recorder::Ref recorded_name_ = 0;
   Layout layout_;
-  std::atomic<const Slots*> dereferenced_ = nullptr;
+  std::once_flag look_once_;
+  std::atomic<bool> looked_into_ = false;
+  Dereferenced dereferenced_;
 };
 
 }  // namespace rollcage::intercept::driver

@@ -45,6 +45,10 @@ struct EntryPoint {
   std::span<const CUresult> probes;
   std::span<const Parameter> parameters;
   uint32_t handles = 0;  // a bit for each parameter that is one
+  // Which parameters have a place in a stream's order; -1 for none.
+  struct Places {
+    int8_t stream = -1, event = -1, awaited_context = -1;
+  } places;
   bool returns_handles = false;
   std::string_view recorded_parameters;
   std::atomic<recorder::Ref> recorded = 0;  // set before its first call

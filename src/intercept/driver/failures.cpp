@@ -86,18 +86,6 @@ bool is_lazy_start(const Call& call) {
   return result == CUDA_ERROR_NOT_INITIALIZED || (unprepared && caller_is_runtime(call));
 }
 
-[[gnu::noinline]] CUresult get_current_context_failed(CUresult result, const void* frame) {
-  if (!ProcessState::get().forked_after_use) return result;
-  // The runtime's calls in a forked child get no further than this.
-  const EntryPoint& entry = *std::ranges::find(entry_points(), "cuCtxGetCurrent", &EntryPoint::symbol);
-  const std::array<uint64_t, recorder::kArgumentWords> words{};
-  Call call(entry, words, frame);
-  Handler handler;
-  call.admit(handler);
-  call.answer(result);
-  return call.finish(handler);
-}
-
 }  // namespace
 
 void explain_failure(Call& call, Handler& handler) {
@@ -113,11 +101,6 @@ void explain_failure(Call& call, Handler& handler) {
   if (!verdict) return;
   if (!log.empty()) verdict->add("driver log", log);
   call.report_failure(std::move(*verdict), "the driver returned");
-}
-
-CUresult get_current_context(CUcontext* context) {
-  const CUresult result = real.cuCtxGetCurrent(context);
-  return result == CUDA_SUCCESS ? result : get_current_context_failed(result, __builtin_dwarf_cfa());
 }
 
 }  // namespace rollcage::intercept::driver

@@ -14,3 +14,4 @@
 #include "intercept/driver/modules.hpp"
 #include "intercept/driver/objects.hpp"
 #include "intercept/driver/pycuda.hpp"
+#include "intercept/driver/quick_launch.hpp"

@@ -5,15 +5,6 @@
 #include "intercept/guard/guard.hpp"
 
 namespace rollcage::intercept::driver {
-namespace {
-
-// Linux puts no mapping that a program or the driver allocates outside this range, bar a fixed-address
-// executable's own data; sizes and strides are nearly always below it.
-bool looks_like_address(uint64_t value) {
-  return value >= uint64_t{1} << 32 && value < uint64_t{1} << 47;
-}
-
-}  // namespace
 
 rules::LaunchUse KernelArguments::use(const Call& call) const {
   return {call.name(), facts_ ? std::string_view(facts_->name()) : "(unnamed)"};
@@ -32,17 +23,12 @@ bool KernelArguments::check(Call& call) {
 
 bool KernelArguments::check_array(Call& call) {
   const auto& parameters = facts_->layout().parameters;
-  const uint64_t now = call.record().started;
-  const ThreadState::KnownMemory known = call.thread().known_memory();
-  const auto can_read = [&](const void* pointer, uint64_t size) {
-    return known.holds(pointer, size) || call.thread().can_read(pointer, size, now);
-  };
-  if (!can_read(array_, parameters.size() * sizeof *array_)) {
+  if (!call.can_read(array_, parameters.size() * sizeof *array_)) {
     call.object(rules::unreadable_argument_array(use(call), word(array_), parameters.size()));
     return false;
   }
   for (size_t index = 0; index < parameters.size(); ++index) {
-    if (can_read(array_[index], parameters[index].size)) continue;
+    if (parameters[index].size == 0 || call.can_read(array_[index], parameters[index].size)) continue;
     call.object(rules::unreadable_launch_argument(use(call), index, parameters.size(), word(array_[index]),
                                                   parameters[index].size, call.tracker()));
     return false;
@@ -79,13 +65,10 @@ bool KernelArguments::check_buffer(Call& call) {
   return false;
 }
 
-inline uint64_t KernelArguments::value(formats::ParameterSlot slot) const {
-  const KernelFacts::Parameter& parameter = facts_->layout().parameters[slot.parameter];
-  const char* start = array_ ? static_cast<const char*>(array_[slot.parameter]) : buffer_ + parameter.offset;
-  uint64_t result = 0;
-  if (uint64_t{slot.offset} + sizeof result <= parameter.size)
-    std::memcpy(&result, start + slot.offset, sizeof result);
-  return result;
+uint64_t KernelArguments::value(formats::ParameterSlot slot) const {
+  return word_at(
+      array_ ? array_[slot.parameter] : buffer_ + facts_->layout().parameters[slot.parameter].offset,
+      slot.offset);
 }
 
 // The end of a live block is a fine thing to pass beside its start, whatever lies there.
@@ -95,21 +78,18 @@ bool KernelArguments::ends_a_range(Call& call, uint64_t address) const {
   if (!block || block->ended) return false;
   const auto& parameters = facts_->layout().parameters;
   for (uint32_t index = 0; index < parameters.size(); ++index) {
-    for (uint32_t offset = 0; offset < parameters[index].size; offset += sizeof address) {
+    for (uint32_t offset = 0; offset + sizeof address <= parameters[index].size; offset += sizeof address) {
       if (value({index, offset}) - block->base < block->size) return true;
     }
   }
   return false;
 }
 
-inline bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot, uint64_t address) {
-  return address == 0 || call.thread().is_live_device_memory(address) ||
-         check_doubtful_pointer(call, slot, address);
-}
-
-bool KernelArguments::check_doubtful_pointer(Call& call, formats::ParameterSlot slot, uint64_t address) {
+bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
+  const uint64_t address = value(slot);
+  if (address == 0 || call.thread().is_live_device_memory(address)) return true;
   if (const auto pinned = call.tracker().host.find(address); pinned && !pinned->ended) return true;
-  const bool dereferenced = std::ranges::binary_search(facts_->dereferenced(), slot);
+  const bool dereferenced = facts_->dereferenced().has(slot);
   if ((!dereferenced && !user_settings().strict) || !is_unknown_to_driver(address)) return true;
   const bool reaches_pageable = attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, current_device()) != 0;
   const auto stray = rules::find_stray(slot.parameter, address, call.tracker(), reaches_pageable);
@@ -120,23 +100,20 @@ bool KernelArguments::check_doubtful_pointer(Call& call, formats::ParameterSlot 
 
 void KernelArguments::check_pointers(Call& call, recorder::LaunchRecord& record) {
   const auto& parameters = facts_->layout().parameters;
-  // Until the PTX has been read, any argument may be the reason to read it.
-  const bool check_all = call.is_strict() || !facts_->dereferenced_if_known();
-  size_t recorded = 0;
+  KeptPointers kept(record);
   for (uint32_t index = 0; index < parameters.size(); ++index) {
-    const uint64_t address = parameters[index].size == sizeof address ? value({index, 0}) : 0;
-    if (!looks_like_address(address)) continue;
-    if (recorded < std::size(record.pointers) && index <= UINT8_MAX)
-      record.pointers[recorded++] = uint64_t{index} << 56 | address;
-    if (check_all && !check_pointer(call, {index, 0}, address)) return;
+    if (parameters[index].size != sizeof(void*)) continue;
+    const uint64_t address = value({index, 0});
+    const bool plausible = looks_like_address(address);
+    if (plausible) kept.add(index, address);
+    // Until the PTX has been read, any argument may be the reason to read it.
+    const KernelFacts::Dereferenced* known = facts_->dereferenced_if_known();
+    const bool matters = (plausible && (!known || call.is_strict())) || (known && known->whole[index]);
+    if (matters && !check_pointer(call, {index, 0})) return;
   }
-  const KernelFacts::Slots* slots = facts_->dereferenced_if_known();
-  if (!slots) return;
-  for (const formats::ParameterSlot slot : *slots) {
-    const uint64_t address = value(slot);
-    const bool done =
-        check_all && parameters[slot.parameter].size == sizeof address && looks_like_address(address);
-    if (!done && !check_pointer(call, slot, address)) return;
+  if (!facts_->dereferenced_if_known()) return;
+  for (const formats::ParameterSlot slot : facts_->dereferenced().fields) {
+    if (!check_pointer(call, slot)) return;
   }
 }
 

@@ -54,15 +54,9 @@ void Launch::check(Call& call) {
   checked_ = true;
   const bool readable = arguments_.check(call);
   if (!arguments_.facts() || arguments_.facts()->recorded_name() == 0) return;
-  const auto narrow = [](uint32_t value) {
-    return static_cast<uint16_t>(std::min<uint32_t>(value, UINT16_MAX));
-  };
   recorder::CallRecord& record = call.record();
   record.kernel = arguments_.facts()->recorded_name();
-  record.launch = {{shape_.grid[0], shape_.grid[1], shape_.grid[2]},
-                   {narrow(shape_.block[0]), narrow(shape_.block[1]), narrow(shape_.block[2])},
-                   shape_.cooperative,
-                   shape_.shared_bytes};
+  record_shape(shape_, record.launch);
   if (call.is_captured()) {
     recorder::note_kernel(support::shown_name(arguments_.facts()->name()), recorder::NoteKind::captured,
                           "captured", record.site);
@@ -95,19 +89,12 @@ void ConfiguredLaunch::check(Call& call) {
   if (!call.check_readable(config_, sizeof *config_, "config")) return;
   call.set_stream(word(config_->hStream));
   if (!call.check_handle(Kind::stream, word(config_->hStream), "hStream")) return;
-  shape_ = {{config_->gridDimX, config_->gridDimY, config_->gridDimZ},
-            {config_->blockDimX, config_->blockDimY, config_->blockDimZ},
-            config_->sharedMemBytes};
+  shape_ = shape_of(*config_);
   if (config_->numAttrs > 0 &&
       !call.check_readable(config_->attrs, config_->numAttrs * sizeof *config_->attrs, "attrs"))
     return;
   for (const CUlaunchAttribute& option : std::span(config_->attrs, config_->numAttrs)) {
-    CUevent event = nullptr;
-    if (option.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) shape_.cooperative = option.value.cooperative != 0;
-    if (option.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) event = option.value.programmaticEvent.event;
-    if (option.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
-      event = option.value.launchCompletionEvent.event;
-    if (!call.check_handle(Kind::event, word(event), "attrs")) return;
+    if (!call.check_handle(Kind::event, word(read_option(option, shape_)), "attrs")) return;
   }
   Launch::check(call);
 }

@@ -7,6 +7,58 @@
 // Handlers for launches.
 namespace rollcage::intercept::driver {
 
+// Linux puts no mapping that a program or the driver allocates outside this range, bar a fixed-address
+// executable's own data; sizes and strides are nearly always below it.
+constexpr bool looks_like_address(uint64_t value) {
+  return value >= uint64_t{1} << 32 && value < uint64_t{1} << 47;
+}
+
+inline uint64_t word_at(const void* start, uint64_t offset) {
+  uint64_t value = 0;
+  std::memcpy(&value, static_cast<const char*>(start) + offset, sizeof value);
+  return value;
+}
+
+inline rules::LaunchShape shape_of(const CUlaunchConfig& config) {
+  return {{config.gridDimX, config.gridDimY, config.gridDimZ},
+          {config.blockDimX, config.blockDimY, config.blockDimZ},
+          config.sharedMemBytes};
+}
+
+// Adds to the shape, and returns the option's event if it has one.
+inline CUevent read_option(const CUlaunchAttribute& option, rules::LaunchShape& shape) {
+  if (option.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) shape.cooperative = option.value.cooperative != 0;
+  if (option.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) return option.value.programmaticEvent.event;
+  return option.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT ? option.value.launchCompletionEvent.event
+                                                                  : nullptr;
+}
+
+// Field by field: a copy of a whole one just built would wait for its small stores to land.
+inline void record_shape(const rules::LaunchShape& shape, recorder::LaunchRecord& record) {
+#pragma GCC unroll 3
+  for (size_t axis = 0; axis < 3; ++axis) {
+    record.grid[axis] = shape.grid[axis];
+    record.block[axis] = static_cast<uint16_t>(std::min<uint32_t>(shape.block[axis], UINT16_MAX));
+  }
+  record.cooperative = shape.cooperative;
+  record.shared_bytes = shape.shared_bytes;
+  std::memset(record.pointers, 0, sizeof record.pointers);
+}
+
+// Fills a record's pointers for as long as there is room.
+class KeptPointers {
+ public:
+  explicit KeptPointers(recorder::LaunchRecord& record)
+      : next_(record.pointers), end_(std::end(record.pointers)) {}
+  void add(uint64_t parameter, uint64_t address) {
+    if (next_ != end_ && parameter <= UINT8_MAX) *next_++ = parameter << 56 | address;
+  }
+
+ private:
+  uint64_t* next_;
+  uint64_t* end_;
+};
+
 // A kernel and the arguments that it is given, in either of the two forms that the API has.
 class KernelArguments {
  public:
@@ -31,8 +83,7 @@ class KernelArguments {
   bool check_buffer(Call& call);
   uint64_t value(formats::ParameterSlot slot) const;
   bool ends_a_range(Call& call, uint64_t address) const;
-  bool check_pointer(Call& call, formats::ParameterSlot slot, uint64_t address);
-  [[gnu::cold]] bool check_doubtful_pointer(Call& call, formats::ParameterSlot slot, uint64_t address);
+  bool check_pointer(Call& call, formats::ParameterSlot slot);
 
   uint64_t function_;
   void** array_;

@@ -18,8 +18,7 @@ constexpr uint64_t kPyCudaSpan = 8 << 20;
 void mark_abort(std::string_view what, uint64_t site) {
   recorder::Writer& writer = recorder::Writer::of_this_thread();
   const auto role = recorder::Role::plain;
-  constexpr std::array<uint64_t, recorder::kArgumentWords> kNoArguments{};
-  writer.end(writer.begin(recorder::intern_entry(what, "", role), role, site, kNoArguments), role);
+  writer.end(writer.begin(recorder::intern_entry(what, "", role), role, site), role);
 }
 
 // Is destroyed just before the stack that PyCUDA keeps for the thread, at its end or the process's.

@@ -12,7 +12,7 @@ rollcage_unit_tests(compile)
 include(compile/stand_in.cmake)
 rollcage_unit_tests(reduce)
 
-# Something to link against that has every name of the driver's. It is never loaded.
+# Something to link against that has every name of the driver's. Only the test of coverage loads it.
 set(stub_source ${PROJECT_BINARY_DIR}/src/generated/driver_stub.cpp)
 set_source_files_properties(${stub_source} PROPERTIES GENERATED ON)
 add_library(cuda_every_name SHARED ${stub_source})

@@ -244,8 +244,13 @@ struct Functions {{
 
 
 def stub_source(functions: list[Function]) -> str:
-    """For the tests and benchmarks to link against."""
-    return NOTICE + "".join(f'extern "C" void {function.name}() {{}}\n' for function in functions)
+    """For the tests: each function fails with CUDA_ERROR_UNKNOWN, but for the one that says what an address is."""
+    results = {
+        function.name: 0 if function.name == "cuPointerGetAttributes" else 999 for function in functions
+    }
+    return NOTICE + "".join(
+        f'extern "C" int {name}() {{ return {code}; }}\n' for name, code in results.items()
+    )
 
 
 def write_if_changed(path: Path, text: str) -> None:

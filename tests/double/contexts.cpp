@@ -314,6 +314,19 @@ CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned lon
   return create(executable, {});
 }
 
+CUresult cuGraphInstantiateWithParams(CUgraphExec* executable, CUgraph graph,
+                                      CUDA_GRAPH_INSTANTIATE_PARAMS* options) {
+  if (options->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) crash_unless_alive(options->hUploadStream);
+  return cuGraphInstantiate(executable, graph, 0);
+}
+
+CUresult cuGraphAddNode(CUgraphNode* /*node*/, CUgraph graph, const CUgraphNode* /*after*/,
+                        const CUgraphEdgeData* /*edges*/, size_t /*count*/,
+                        CUgraphNodeParams* /*description*/) {
+  crash_unless_alive(graph);
+  return initialized();
+}
+
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
   return destroy(executable);
 }

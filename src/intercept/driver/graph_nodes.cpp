@@ -13,7 +13,29 @@ void SetNode::check(Call& call) {
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
       call.check_handle(Kind::event, word(node_->eventRecord.event), "event");
       break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+      call.check_handle(Kind::context, word(node_->memcpy.copyCtx), "copyCtx");
+      break;
+    case CU_GRAPH_NODE_TYPE_MEMSET: call.check_handle(Kind::context, word(node_->memset.ctx), "ctx"); break;
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+      call.check_handle(Kind::context, word(node_->memOp.ctx), "ctx");
+      break;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+      call.check_handle(Kind::context, word(node_->conditional.ctx), "ctx");
+      break;
     default: break;
+  }
+}
+
+void SetOperationsNode::check(Call& call) {
+  if (call.check_readable(node_, sizeof *node_, "nodeParams"))
+    call.check_handle(Kind::context, word(node_->ctx), "ctx");
+}
+
+void InstantiateWithOptions::check(Call& call) {
+  if (call.check_readable(options_, sizeof *options_, "instantiateParams") &&
+      (options_->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) != 0) {
+    call.check_handle(Kind::stream, word(options_->hUploadStream), "hUploadStream");
   }
 }
 

@@ -50,6 +50,25 @@ class AddAllocationNode : public Handler {
   const CUDA_MEM_ALLOC_NODE_PARAMS* node_;
 };
 
+class SetOperationsNode : public Handler {
+ public:
+  explicit SetOperationsNode(const CUDA_BATCH_MEM_OP_NODE_PARAMS* node) : node_(node) {}
+  void check(Call& call) override;
+
+ private:
+  const CUDA_BATCH_MEM_OP_NODE_PARAMS* node_;
+};
+
+class InstantiateWithOptions : public Create {
+ public:
+  InstantiateWithOptions(CUgraphExec* made, const CUDA_GRAPH_INSTANTIATE_PARAMS* options)
+      : Create(made), options_(options) {}
+  void check(Call& call) override;
+
+ private:
+  const CUDA_GRAPH_INSTANTIATE_PARAMS* options_;
+};
+
 class SetNode : public Handler {
  public:
   explicit SetNode(const CUgraphNodeParams* node) : node_(node) {}

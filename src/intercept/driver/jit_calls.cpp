@@ -48,8 +48,10 @@ std::optional<std::string> contents_of_file(const char* path) {
   return bytes ? std::optional(std::move(*bytes)) : std::nullopt;
 }
 
-std::optional<compile::Input> link_input(const Words& words, bool from_file) {
+std::optional<compile::Input> link_input(Call& call, bool from_file) {
+  const Words words(call);
   const char* name = words.as<const char*>(from_file ? 2 : 4);
+  if (name && !call.check_readable(name, 1, from_file ? "path" : "name")) return std::nullopt;
   compile::Input input{
       name ? std::optional<std::string>(name) : std::nullopt, {}, static_cast<int>(words[1])};
   const bool is_ptx = input.type == CU_JIT_INPUT_PTX;
@@ -86,7 +88,7 @@ void load_through_jit(Call& call, std::string_view image, bool from_file) {
 
 void add_through_jit(Call& call, bool from_file) {
   const Words words(call);
-  auto input = link_input(words, from_file);
+  auto input = link_input(call, from_file);
   if (!input) return;
   const size_t count = from_file ? 3 : 5;
   const auto forward = [&](const std::string* replacement) {

@@ -77,7 +77,8 @@ class ByName : public Base {
   explicit ByName(Base base) : Base(std::move(base)) {}
   void check(Call& call) override {
     Base::check(call);
-    if (!call.answered()) look_up_repaired_name(call);
+    const auto* name = reinterpret_cast<const char*>(call.arguments().back());
+    if (!call.answered() && call.check_readable(name, 1, "name")) look_up_repaired_name(call);
   }
 };
 

@@ -120,6 +120,19 @@ class ConfiguredLaunch : public Launch {
   const CUlaunchConfig* config_;
 };
 
+// cuParamSetv, which gives the arguments of the oldest kind of launch.
+class SetArguments : public Handler {
+ public:
+  SetArguments(const void* bytes, uint64_t size) : bytes_(bytes), size_(size) {}
+  void check(Call& call) override {
+    if (size_ > 0) call.check_readable(bytes_, size_, "ptr");
+  }
+
+ private:
+  const void* bytes_;
+  uint64_t size_;
+};
+
 class MultiDeviceLaunch : public Handler {
  public:
   MultiDeviceLaunch(const CUDA_LAUNCH_PARAMS* launches, unsigned count)

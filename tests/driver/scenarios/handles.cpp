@@ -403,6 +403,43 @@ CORRECT(child_only_releases, ERROR_NOT_INITIALIZED) {
   return cuDevicePrimaryCtxRelease(0);
 }
 
+CUresult upload_on(CUstream stream) {
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  CUDA_GRAPH_INSTANTIATE_PARAMS options{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD, stream};
+  must(cuGraphCreate(&graph, 0));
+  return cuGraphInstantiateWithParams(&executable, graph, &options);
+}
+
+MISTAKE(upload_stream_destroyed, "stream-destroyed", ERROR_INVALID_HANDLE, "cuGraphInstantiateWithParams") {
+  CUstream stream = new_stream();
+  must(cuStreamDestroy(stream));
+  return upload_on(stream);
+}
+
+CORRECT(upload_stream_alive, SUCCESS) {
+  return upload_on(new_stream());
+}
+
+CUresult add_set_node(CUcontext context) {
+  CUgraph graph = nullptr;
+  CUgraphNode added = nullptr;
+  CUgraphNodeParams node{CU_GRAPH_NODE_TYPE_MEMSET};
+  node.memset = {.dst = on_device(4), .elementSize = 4, .width = 1, .height = 1, .ctx = context};
+  must(cuGraphCreate(&graph, 0));
+  return cuGraphAddNode(&added, graph, nullptr, nullptr, 0, &node);
+}
+
+MISTAKE(node_context_destroyed, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "cuGraphAddNode") {
+  CUcontext context = new_context();
+  must(cuCtxDestroy(context));
+  return add_set_node(context);
+}
+
+CORRECT(node_context_alive, SUCCESS) {
+  return add_set_node(new_context());
+}
+
 CORRECT(parent_goes_on_after_fork, SUCCESS) {
   CUstream stream = new_stream();
   if (fork() == 0) _exit(0);

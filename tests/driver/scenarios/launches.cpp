@@ -66,6 +66,90 @@ CORRECT(arguments_on_the_heap_and_at_a_mappings_end, SUCCESS) {
   return CUDA_SUCCESS;
 }
 
+// A kernel that has run before takes a shorter way through the guard, which must miss nothing.
+CUfunction warmed(const char* name = "store") {
+  CUfunction kernel = function(name);
+  uint64_t record[] = {on_device(8), on_device(8)};
+  void* arguments[] = {record, record + 1};
+  for (int round = 0; round < 3; ++round) must(launch(kernel, arguments));
+  return kernel;
+}
+
+CUresult launch_configured(CUfunction kernel, CUstream stream, CUevent completion = nullptr) {
+  uint64_t values[] = {on_device(4), 7};
+  void* arguments[] = {values, values + 1};
+  CUlaunchAttribute option{.id = CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT};
+  option.value.launchCompletionEvent.event = completion;
+  const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream, &option, completion ? 1U : 0U};
+  return cuLaunchKernelEx(&config, kernel, arguments, nullptr);
+}
+
+MISTAKE(warm_too_few_arguments, "launch-arguments-invalid", ERROR_INVALID_VALUE, "argument 2 of") {
+  CUdeviceptr out = on_device(4);
+  void* arguments[] = {&out, on_host(kPage, PROT_NONE)};
+  return launch(warmed(), arguments);
+}
+
+MISTAKE(warm_unreadable_array, "launch-arguments-invalid", ERROR_INVALID_VALUE, "must have 2 entries") {
+  return launch(warmed(), reinterpret_cast<void**>(on_host(kPage, PROT_NONE)));
+}
+
+MISTAKE(warm_host_argument, "argument-host-memory", SUCCESS, "argument 1 of") {
+  return launch_store(warmed(), address_of(on_host(kPage)));
+}
+
+MISTAKE(warm_freed_field, "argument-freed", SUCCESS, "store_field") {
+  CUfunction kernel = warmed("store_field");
+  uint64_t record[] = {1, freed_on_device()};
+  void* arguments[] = {record};
+  return launch(kernel, arguments);
+}
+
+SCENARIO(warm_number_that_looks_freed, "argument-freed", CUDA_ERROR_INVALID_VALUE, "not known whether",
+         kStrict) {
+  CUfunction kernel = warmed("ignore");
+  return launch_store(kernel, freed_on_device());
+}
+
+MISTAKE(warm_rejected_shape, "launch-dimensions", ERROR_INVALID_VALUE, "1025x1x1") {
+  void* arguments[] = {on_host(8)};
+  return cuLaunchKernel(warmed("ignore"), 1, 1, 1, 1025, 1, 1, 0, nullptr, arguments, nullptr);
+}
+
+MISTAKE(warm_stream_destroyed, "stream-destroyed", ERROR_INVALID_HANDLE, "cuLaunchKernelEx was given") {
+  CUfunction kernel = warmed();
+  CUstream stream = new_stream();
+  must(launch_configured(kernel, stream));
+  must(cuStreamDestroy(stream));
+  return launch_configured(kernel, stream);
+}
+
+MISTAKE(warm_event_destroyed, "event-destroyed", ERROR_INVALID_HANDLE, "cuLaunchKernelEx was given") {
+  CUfunction kernel = warmed();
+  CUevent event = new_event();
+  must(cuEventDestroy(event));
+  return launch_configured(kernel, nullptr, event);
+}
+
+MISTAKE(warm_module_unloaded, "function-unloaded", ERROR_INVALID_HANDLE, "by cuModuleUnload") {
+  CUmodule module = load();
+  CUfunction kernel = function("store", module);
+  for (int round = 0; round < 3; ++round) must(launch_store(kernel, on_device(4)));
+  must(cuModuleUnload(module));
+  return launch_store(kernel, on_device(4));
+}
+
+CORRECT(warm_pooled_block_is_issued_again, SUCCESS) {
+  CUfunction kernel = warmed();
+  for (int round = 0; round < 3; ++round) {
+    CUdeviceptr out = 0;
+    must(cuMemAllocAsync(&out, kPage, nullptr));
+    must(launch_store(kernel, out));
+    must(cuMemFreeAsync(out, nullptr));
+  }
+  return cuCtxSynchronize();
+}
+
 MISTAKE(buffer_too_long, "launch-buffer-size", ERROR_LAUNCH_OUT_OF_RESOURCES, "16 bytes of arguments") {
   return launch_with_buffer(16);
 }

@@ -6,7 +6,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL
 endif()
 
 option(ROLLCAGE_TESTS "Build the tests and benchmarks" ON)
-option(ROLLCAGE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ROLLCAGE_SANITIZE "Build with sanitizers" OFF)
+set(ROLLCAGE_SANITIZERS address,undefined CACHE STRING "Which ones")
 option(ROLLCAGE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Targets.cmake)

@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTEST = build/venv/bin/pytest -q -n $(JOBS)
 
-.PHONY: all setup demo test test-sanitize test-old-toolchains test-clients test-packages wheel lint clean
+.PHONY: all setup demo test test-sanitize stress test-old-toolchains test-clients test-packages wheel lint clean
 
 # $(call stage,PRESET): configure, build and install.
 stage = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && \
@@ -28,6 +28,13 @@ test-sanitize:
 	@$(call stage,sanitize)
 	ctest --preset sanitize -j $(JOBS)
 	$(PYTEST) --preset sanitize
+
+# The stress tests at full length, and the whole guard under ThreadSanitizer.
+stress: all
+	@tools/setup.sh test
+	cmake --preset thread --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	cmake --build build/thread -j $(JOBS) --target rollcage-audit rollcage-guard stress
+	STRESS_SCALE=25 $(PYTEST) tests/stress
 
 test-old-toolchains: all
 	@tools/setup.sh test

@@ -21,8 +21,8 @@ add_library(rollcage_options INTERFACE)
 target_include_directories(rollcage_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(rollcage_options INTERFACE ROLLCAGE_VERSION="${PROJECT_VERSION}")
 if(ROLLCAGE_SANITIZE)
-  target_compile_options(rollcage_options INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_link_options(rollcage_options INTERFACE -fsanitize=address,undefined)
+  target_compile_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS} -fno-sanitize-recover=all)
+  target_link_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS})
 else()
   # The staged tree must run wherever it is copied, and beside any C++ runtime of the program's.
   # The C++ library and its users are the exception: exceptions pass between them, so they share one runtime.

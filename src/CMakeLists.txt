@@ -60,7 +60,7 @@ target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
 # Has cuda.h declare every version of each entry point under its own name.
 target_compile_definitions(rollcage_intercept_driver PRIVATE __CUDA_API_VERSION_INTERNAL CUDA_ENABLE_DEPRECATED)
 
-add_library(rollcage-guard MODULE intercept/main.cpp)
+add_library(rollcage-guard MODULE intercept/main.cpp intercept/static_guards.cpp)
 target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_driver)
 target_link_options(rollcage-guard PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
                     LINKER:-soname,librollcage-guard.so

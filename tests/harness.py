@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,6 +94,19 @@ def run_in(folder, environment, *command, env=None, timeout=120, **options):
         **{"cwd": folder, "capture_output": True, "text": True, "errors": "replace", **options},
     )
     return Run(done.returncode, done.stdout, done.stderr, folder)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+@functools.cache
+def without_randomisation():
+    """A prefix for a command: GCC 12's ThreadSanitizer cannot start under the wider randomisation of newer kernels."""
+    return ["setarch", "-R"] if subprocess.run(["setarch", "-R", "true"]).returncode == 0 else []
 
 
 def line_of(path, text):

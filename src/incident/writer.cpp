@@ -12,6 +12,7 @@
 
 #include "findings/json.hpp"
 #include "findings/text.hpp"
+#include "incident/room.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::incident {
@@ -88,7 +89,8 @@ Json calls_json(const Incident& incident) {
 
 support::Result<std::string> write(const Incident& incident, const std::string& out) {
   if (const auto made = support::make_private_folders(out); !made) return made.error();
-  std::string draft = out + "/.draft-XXXXXX";
+  if (const auto room = check_room(out); !room) return room.error();
+  std::string draft = out + "/" + kDraftPrefix + "XXXXXX";
   if (!mkdtemp(draft.data())) return support::system_error("cannot write in " + out);
   auto folder = fill_and_name(incident, draft, out);
   std::error_code ignored;
@@ -99,8 +101,7 @@ support::Result<std::string> write(const Incident& incident, const std::string& 
 std::string publish(const Incident& incident, const std::string& out) {
   static std::atomic_flag said;
   const auto folder = write(incident, out);
-  (void)support::write_all(STDERR_FILENO,
-                           findings::for_stream(STDERR_FILENO, incident.finding, folder ? *folder : ""));
+  support::tell_user(findings::for_stream(STDERR_FILENO, incident.finding, folder ? *folder : ""));
   if (!folder && !said.test_and_set())
     support::notice("the incident was not stored: " + folder.error().message);
   return folder ? *folder : "";

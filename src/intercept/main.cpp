@@ -32,7 +32,8 @@ void* choose_hook(Export& called) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called) {
+extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called, bool started_with_stderr) {
+  if (!started_with_stderr) support::forgo_stderr();
   const int program_errno = errno;
   void* target = called->real;
   try {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 
@@ -12,6 +13,8 @@
 
 namespace rollcage::support {
 namespace {
+
+std::atomic<bool> stderr_forgone;
 
 // Keeps the signals that a failed write raises away from the program that we are a guest in.
 class WriteSignalsHeld {
@@ -113,8 +116,16 @@ Result<> make_private_folders(const std::string& path) {
   return {};
 }
 
+void tell_user(std::string_view text) {
+  if (!stderr_forgone) (void)write_all(STDERR_FILENO, text);
+}
+
+void forgo_stderr() {
+  stderr_forgone = true;
+}
+
 void notice(std::string_view text) {
-  (void)write_all(STDERR_FILENO, "rollcage: " + printable(text) + "\n");
+  tell_user("rollcage: " + printable(text) + "\n");
 }
 
 }  // namespace rollcage::support

@@ -42,6 +42,11 @@ Result<> write_file(const std::string& path, std::string_view bytes, unsigned mo
 // Like `mkdir -p`; the folders that it makes are private to the user.
 Result<> make_private_folders(const std::string& path);
 
+// Writes to stderr, unless forgo_stderr() has been called.
+void tell_user(std::string_view text);
+// For a process that started with no stderr: whatever has that number now is a file of the program's.
+void forgo_stderr();
+
 // Writes "rollcage: TEXT" to stderr as one line.
 void notice(std::string_view text);
 

@@ -18,6 +18,12 @@ struct Program {
 
 int compiles = 0;
 
+[[gnu::constructor]] void hang_while_loading() {
+  if (!std::getenv("STAND_IN_HANGS_AT_LOAD")) return;
+  mkdir("loading", 0700);
+  for (int step = 0; step < 6000; ++step) usleep(10'000);
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)

@@ -2,10 +2,10 @@
 
 import json
 import re
-import time
 from pathlib import Path
 
 import pytest
+from harness import eventually
 
 from compile import inputs
 
@@ -40,13 +40,6 @@ show(JitLink(JITLINK, "-arch=sm_90").add_file("absent.ptx"))
 show(JitLink(JITLINK, "-arch=sm_90").add(b"", CUBIN))
 show(JitLink(JITLINK, "-no-such-option"))
 """
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 10
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 def test_every_result_is_the_same_bare_isolated_and_cached(compiling, tmp_path):

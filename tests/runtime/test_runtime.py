@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import SOURCE
+from harness import SOURCE, without_randomisation
 
 DRIVERS = ["double", pytest.param("gpu", marks=pytest.mark.gpu)]
 ENDINGS = re.findall(r"TEST\(Ending, (\w+)\)", (SOURCE / "tests/runtime/stream_test.cpp").read_text())
@@ -57,8 +57,7 @@ def test_a_compiler_crash_leaves_an_incident_under_rollcage(rollcage, tree, tool
 def test_random_lifetimes(program, first, seeds, bare, tree, tmp_path):
     (tmp_path / "leaks").write_text("leak:libcuda.so\n")  # the double never frees
     variables = {"ASAN_OPTIONS": "detect_leaks=1", "LSAN_OPTIONS": "suppressions=leaks"}
-    # GCC 12's ThreadSanitizer cannot start under the wider address randomisation of newer kernels.
-    prefix = ["setarch", "-R"] if "tsan" in program and bare("setarch", "-R", "true").returncode == 0 else []
+    prefix = without_randomisation() if "tsan" in program else []
     run = bare(*prefix, tree.program(program), first, seeds, env=variables)
     assert run.returncode == 0, run
     assert int(run.stdout) > 0, "no release had to wait for another stream"

@@ -112,7 +112,29 @@ class Template {
   std::map<pid_t, support::Descriptor> lifelines_;
 };
 
-support::Result<Library> load(Family family, const char* path, std::span<char*> companions) {
+// A library that hangs as it is loaded must not keep us here after the program has gone.
+class ProgramWatch {
+ public:
+  explicit ProgramWatch(pid_t program) {
+    watched = program;
+    signal(SIGALRM, [](int) {
+      const int interrupted_errno = errno;
+      if (kill(watched, 0) != 0 && errno == ESRCH) _exit(0);
+      errno = interrupted_errno;
+    });
+    ualarm(500'000, 500'000);
+  }
+  ~ProgramWatch() {
+    ualarm(0, 0);
+    signal(SIGALRM, SIG_DFL);
+  }
+
+ private:
+  static inline pid_t watched;
+};
+
+support::Result<Library> load(pid_t program, Family family, const char* path, std::span<char*> companions) {
+  const ProgramWatch watch(program);
   start_observing(family);
   const Observed observed;
   for (const char* companion : companions) dlopen(companion, RTLD_LAZY);
@@ -132,8 +154,9 @@ int main(int count, char** arguments) {
   // A compiler's crash is an incident, and should not also leave a core file in the program's folder.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  worker::Template process(std::atoi(arguments[1]), *family,
-                           worker::load(*family, arguments[3], {arguments + 4, arguments + count}));
+  const pid_t program = std::atoi(arguments[1]);
+  worker::Template process(program, *family,
+                           worker::load(program, *family, arguments[3], {arguments + 4, arguments + count}));
   // Nor should we keep that folder's file system busy.
   if (chdir("/") == 0) process.run();
   process.end_workers();

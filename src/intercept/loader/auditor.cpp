@@ -6,6 +6,7 @@
 
 #include <link.h>
 
+#include "intercept/loader/freestanding.hpp"
 #include "intercept/loader/redirect.hpp"
 #include "intercept/loader/thread_storage.hpp"
 
@@ -16,6 +17,7 @@ bool started;
 
 // glibc passes the arguments of main to constructors.
 [[gnu::constructor]] void start_auditor(int /*count*/, char** /*arguments*/, char** environment) {
+  rollcage::intercept::note_stderr();
   rollcage::intercept::note_environment(environment);
 }
 

@@ -34,6 +34,6 @@ struct Library {
 
 // `rollcage_bind` in the guard: chooses a hook for this function, or `real`. It may be called for one Export
 // by several threads at once.
-using BindFunction = void* (*)(Export*);
+using BindFunction = void* (*)(Export*, bool started_with_stderr);
 
 }  // namespace rollcage::intercept

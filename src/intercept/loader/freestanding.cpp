@@ -1,5 +1,6 @@
 #include "intercept/loader/freestanding.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
@@ -52,7 +53,20 @@ void* allocate(size_t bytes) {
   return address < 0 ? nullptr : reinterpret_cast<void*>(address);
 }
 
+namespace {
+bool has_stderr;
+}
+
+void note_stderr() {
+  has_stderr = system_call(SYS_fcntl, 2, F_GETFD) >= 0;
+}
+
+bool started_with_stderr() {
+  return has_stderr;
+}
+
 void say(const char* first, const char* second) {
+  if (!has_stderr) return;
   const char* pieces[] = {"rollcage: ", first, " ", second, "\n"};
   iovec line[5];
   for (size_t index = 0; index < 5; ++index)

@@ -35,7 +35,11 @@ char* append(char* out, size_t number);
 // Zeroed pages that are never given back, or null.
 void* allocate(size_t bytes);
 
-// Writes "rollcage: FIRST SECOND" to stderr as one line.
+// Call before the program has run. A file that it opens may later take the number of a closed stderr.
+void note_stderr();
+bool started_with_stderr();
+
+// Writes "rollcage: FIRST SECOND" to stderr as one line, if the process started with one.
 void say(const char* first, const char* second);
 
 }  // namespace rollcage::intercept

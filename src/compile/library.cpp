@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compile/engine.hpp"
+#include "support/guest.hpp"
 
 namespace rollcage::compile {
 namespace {
@@ -15,6 +16,7 @@ formats::Version release_in_library_at(uintptr_t load_address) {
     formats::Version found;
   };
   Search search{load_address};
+  const std::lock_guard lock(support::forever<support::LoaderMutex>());
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* data) {
         auto& [base, found] = *static_cast<Search*>(data);

@@ -49,9 +49,6 @@ Ref intern_module(const char* path) {
   return intern(std::filesystem::read_symlink("/proc/self/exe", ignored).native());
 }
 
-// glibc does not release the lock of dl_iterate_phdr, which the unwinder may use too, in the child of a fork.
-struct LoaderLock : support::ForkSafeMutex {};
-
 ModuleSearch find_modules(std::span<const uint64_t> addresses) {
   ModuleSearch search{addresses, std::vector<NativeFrameRecord>(addresses.size()),
                       std::vector<const char*>(addresses.size())};
@@ -84,7 +81,7 @@ inline bool NativeStacks::Known::is_current() const {
 
 NativeStacks::Known NativeStacks::unwind(const char* frame) {
   Known stack{frame};
-  std::unique_lock lock(support::forever<LoaderLock>());
+  std::unique_lock lock(support::forever<support::LoaderMutex>());
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* argument) {
         auto& known = *static_cast<Known*>(argument);

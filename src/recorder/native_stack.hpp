@@ -21,7 +21,7 @@ class NativeStacks {
   static constexpr size_t kDepth = 24;
   static constexpr size_t kStride = 4;  // frames that are compared between looks at the depth
   static constexpr size_t kBuckets = 512;
-  static constexpr size_t kStacksInBucket = 12;
+  static constexpr size_t kStacksInBucket = 48;  // a framework has many operations of one depth
 
   struct Known {
     const char* frame = nullptr;

@@ -50,6 +50,7 @@ def test_guard_under_thread_sanitizer(name, bare, tmp_path):
     # The rings are written with no lock, and their reader is made to bear what it finds.
     (tmp_path / "known").write_text("race:rollcage::recorder::Reader\n")
     variables = {"LD_AUDIT": THREAD_BUILD / "src/librollcage-audit.so", "TSAN_OPTIONS": "suppressions=known"}
+    variables["STRESS_SCALE"] = 2
     run = bare(*without_randomisation(), THREAD_BUILD / "tests/stress", name, env=variables, timeout=HOUR)
     assert (run.returncode, "ThreadSanitizer" in run.stderr, "not guarded" in run.stderr) == (
         0,

@@ -58,6 +58,7 @@ KnownCompiler identify(const Library& library) {
 
 std::vector<std::string> loaded_nvrtc_builtins() {
   std::vector<std::string> paths;
+  const std::lock_guard lock(support::forever<support::LoaderMutex>());
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* found) {
         if (support::file_name(object->dlpi_name).starts_with("libnvrtc-builtins")) {

@@ -26,7 +26,6 @@ namespace {
 
 std::atomic<bool> fault_reported;
 
-// After one of these, every call in the context returns it.
 // Arguments that are too doubtful to warn of at a launch are worth naming once something has faulted.
 void add_suspects(Finding& finding, Call& call, const recorder::Reader& recording) {
   constexpr size_t kSuspectsShown = 6;

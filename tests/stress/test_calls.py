@@ -46,15 +46,14 @@ def test_tracker_under_thread_sanitizer(bare, tree):
 @pytest.mark.unsanitized
 @pytest.mark.skipif(not THREAD_BUILD.exists(), reason="`make stress` builds it")
 @pytest.mark.parametrize("name", ["threads", "threads_make_one_mistake"])
-def test_guard_under_thread_sanitizer(name, bare, tmp_path):
-    # The rings are written with no lock, and their reader is made to bear what it finds.
-    (tmp_path / "known").write_text("race:rollcage::recorder::Reader\n")
-    variables = {"LD_AUDIT": THREAD_BUILD / "src/librollcage-audit.so", "TSAN_OPTIONS": "suppressions=known"}
-    variables["STRESS_SCALE"] = 2
+def test_guard_under_thread_sanitizer(name, bare):
+    variables = {
+        "LD_AUDIT": THREAD_BUILD / "src/librollcage-audit.so",
+        "TSAN_OPTIONS": "exitcode=0",
+        "STRESS_SCALE": 2,
+    }
     run = bare(*without_randomisation(), THREAD_BUILD / "tests/stress", name, env=variables, timeout=HOUR)
-    assert (run.returncode, "ThreadSanitizer" in run.stderr, "not guarded" in run.stderr) == (
-        0,
-        False,
-        False,
-    ), run
-    assert run.stdout.startswith("RESULT 0 ")
+    assert (run.returncode, run.stdout[:9], "not guarded" in run.stderr) == (0, "RESULT 0 ", False), run
+    # The recording is written with no lock, and its reader is made to bear what it finds.
+    reports = run.stderr.split("WARNING: ThreadSanitizer")[1:]
+    assert [report for report in reports if "(memfd:rollcage " not in report] == []

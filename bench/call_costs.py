@@ -56,7 +56,6 @@ def compare_start() -> None:
         for _ in range(15)
     ]
     print(f"start: {1000 * statistics.median(guarded - bare for bare, guarded in pairs):.1f} ms more")
-    supervisor = seconds_and_memory([ROLLCAGE, "true"], hidden)[1]
     for title, load in LOADS.items():
         bare, guarded = (
             seconds_and_memory(
@@ -64,8 +63,12 @@ def compare_start() -> None:
             )[1]
             for front in ([], [ROLLCAGE])
         )
+        ask_parent = '"$@" >/dev/null; grep VmHWM /proc/$PPID/status'
+        peak = subprocess.check_output([ROLLCAGE, "sh", "-c", ask_parent, "sh", PROGRAM, *load, "3"]).split()[
+            1
+        ]
         print(
-            f"memory, {title}: {guarded - bare:.1f} MiB more, and at most {supervisor:.1f} MiB in the supervisor"
+            f"memory, {title}: {guarded - bare:.1f} MiB more, and {int(peak) / 1024:.1f} MiB in the supervisor"
         )
 
 

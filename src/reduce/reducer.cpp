@@ -208,8 +208,11 @@ Reduction search_with(const Request& request, Criterion criterion, bool any_sign
     const int failed = sample.count(criterion.failure);
     result.checks = sample.runs;
     result.checks_failed = failed;
+    // The allocator notices an overrun by luck, which hardly any smaller input shares. A fault shows it as
+    // well.
+    const bool signal_matters = criterion.failure.site != kDamagedHeap;
     for (const Sample::Share& share : sample.shares)
-      result.checks_failed -= share.failure.disguised ? share.runs : 0;
+      result.checks_failed -= signal_matters && share.failure.disguised ? share.runs : 0;
     // The original's signal was lost on the way, and no length brought it back.
     if (!search.stopped() && failed > 0 && result.checks_failed == 0)
       return search_with(request, criterion, false);

@@ -63,7 +63,9 @@ def compiling(bare, rollcage, compilers, tmp_path):
         variables = {"PYTHONPATH": path, "CUDA_CACHE_DISABLE": "1"}
         if "driver_client" not in code:
             # NVRTC would find the double, and look in it for the driver's private tables.
-            variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
+            # That of NVIDIA's wheel has no run path to its builtins.
+            folders = [os.environ.get("LD_LIBRARY_PATH"), str(compilers["nvrtc"].parent)]
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         done = (rollcage if guarded else bare)(*command, env={**variables, **(env or {})})
         assert status in (None, done.returncode), done
         return Compiled(done)

@@ -77,6 +77,18 @@ TEST(Reducer, EndsWithTheSignalThatAnOverrunBeganWith) {
   }
 }
 
+TEST(Reducer, LetsAnOverrunThatTheAllocatorNoticedEndAsAFault) {
+  const std::string original = numbered_words() + std::string(5000, 'x') + "\n";
+  const auto run = [&](const std::string& text) {
+    if (!holds(text, std::string(2000, 'x'))) return Failure{};
+    return text == original ? Failure{Kind::crashed, "SIGABRT", std::string(kDamagedHeap)}
+                            : Failure{Kind::crashed, "SIGSEGV"};
+  };
+  const auto result = reduce(request_for(original, run));
+  EXPECT_EQ(std::ranges::count(result->specimen[0].text, '\n'), 1);
+  EXPECT_EQ(result->checks_failed, result->checks);
+}
+
 TEST(Reducer, IgnoresASiteThatMoves) {
   std::atomic<int> runs = 0;
   const auto run = [&](const std::string& text) {

@@ -22,6 +22,10 @@ inline uint64_t saturating_multiply(uint64_t left, uint64_t right) {
   return __builtin_mul_overflow(left, right, &product) ? kHugeSize : product;
 }
 
+inline uint64_t multiply_add(uint64_t left, uint64_t right, uint64_t addend) {
+  return saturating_add(saturating_multiply(left, right), addend);
+}
+
 inline uint64_t align_up(uint64_t size, uint64_t alignment) {
   return alignment < 2 || size % alignment == 0 ? size : saturating_add(size, alignment - size % alignment);
 }
@@ -58,6 +62,15 @@ inline std::string_view until_nul(std::string_view text) {
 
 inline std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
+
+inline bool is_utf16(std::string_view bytes) {
+  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+}
+
+// Whether more follows a NUL than the padding and line ends that saving a C string leaves. No text has that.
+inline bool has_inner_nul(std::string_view bytes) {
+  return bytes.find_first_not_of(std::string_view("\0\r\n", 3), bytes.find('\0')) != bytes.npos;
 }
 
 }  // namespace rollcage::formats

@@ -142,10 +142,15 @@ std::vector<CubinSymbol> cubin_symbols(std::string_view bytes) {
   }
   const auto parameter_bytes = parameter_bytes_by_section(sections, bytes.size());
   std::vector<CubinSymbol> symbols;
+  // A compiler's names share little. Past this they would cost whoever copies them many times the file.
+  uint64_t name_room = 4 * bytes.size();
   while (const auto entry = read_at<Elf64_Sym>(entries, symbols.size() * sizeof(Elf64_Sym))) {
     const auto end = std::lower_bound(name_ends.begin(), name_ends.end(), entry->st_name);
-    symbols.push_back({slice(names, entry->st_name, end == name_ends.end() ? 0 : *end - entry->st_name),
-                       ELF64_ST_TYPE(entry->st_info) == STT_FUNC && (entry->st_other & kEntrySymbol)});
+    const std::string_view name =
+        slice(names, entry->st_name, end == name_ends.end() ? 0 : *end - entry->st_name);
+    if (name.size() > name_room) break;
+    name_room -= name.size();
+    symbols.push_back({name, ELF64_ST_TYPE(entry->st_info) == STT_FUNC && (entry->st_other & kEntrySymbol)});
     if (const auto total = parameter_bytes.find(entry->st_shndx); total != parameter_bytes.end())
       symbols.back().parameter_bytes = total->second;
   }

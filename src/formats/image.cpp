@@ -96,7 +96,21 @@ support::Result<std::vector<Code>> list_fatbin(std::string_view image) {
   return list;
 }
 
+// Asked before any memory is set aside for what a header claims.
+bool may_unpack_to_its_size(const Code& code) {
+  constexpr uint64_t kBestRatioOfLz4 = 255;
+  if (code.packing == Code::Packing::lz4) return code.unpacked_size / kBestRatioOfLz4 <= code.stored.size();
+  const uint64_t framed = ZSTD_getFrameContentSize(code.stored.data(), code.stored.size());
+  if (framed == ZSTD_CONTENTSIZE_UNKNOWN) return true;
+  // Further frames may hold the rest.
+  const bool only_frame =
+      ZSTD_findFrameCompressedSize(code.stored.data(), code.stored.size()) == code.stored.size();
+  return only_frame ? framed == code.unpacked_size : framed <= code.unpacked_size;
+}
+
 bool decompress(const Code& code, std::string& bytes) {
+  if (!may_unpack_to_its_size(code)) return false;
+  bytes.resize(code.unpacked_size);
   if (code.packing == Code::Packing::zstd) {
     return ZSTD_decompress(bytes.data(), bytes.size(), code.stored.data(), code.stored.size()) ==
            bytes.size();
@@ -178,9 +192,8 @@ support::Result<std::string> unpack(const Code& code, uint64_t limit) {
   std::string bytes;
   if (code.packing == Code::Packing::none) {
     bytes = code.stored;
-  } else {
-    bytes.resize(code.unpacked_size);
-    if (!decompress(code, bytes)) return support::Error{"its compressed data is damaged"};
+  } else if (!decompress(code, bytes)) {
+    return support::Error{"its compressed data is damaged"};
   }
   if (code.kind == Code::Kind::ptx) bytes.resize(std::min(bytes.find('\0'), bytes.size()));
   return bytes;

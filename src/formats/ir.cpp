@@ -9,23 +9,6 @@
 namespace rollcage::formats {
 namespace {
 
-std::string_view definition_of(const IrModule& module, std::string_view reference) {
-  const auto entry = module.metadata.find(ir_name(ir_last_group(reference)));
-  return entry == module.metadata.end() ? std::string_view() : entry->second;
-}
-
-// The operands of `!{...}` or the fields of `!DIThing(...)`.
-std::vector<std::string_view> node_operands(std::string_view definition) {
-  return ir_list(ir_inside(ir_last_group(definition)));
-}
-
-std::string_view field_of(std::string_view definition, std::string_view field) {
-  for (const std::string_view operand : node_operands(definition)) {
-    if (IrTokens(operand).next() == field) return ir_last_group(operand);
-  }
-  return {};
-}
-
 class IrReader {
  public:
   explicit IrReader(std::string_view text) : tokens_(without_byte_order_mark(text)) { module_.text = text; }
@@ -87,9 +70,9 @@ class IrReader {
   }
 
   void read_version() {
-    const auto nodes = node_operands(definition_of(module_, "!nvvmir.version"));
+    const auto nodes = ir_node_operands(module_.definition_of("!nvvmir.version"));
     if (nodes.empty()) return;
-    const auto numbers = node_operands(definition_of(module_, nodes[0]));
+    const auto numbers = ir_node_operands(module_.definition_of(nodes[0]));
     if (numbers.size() < 2) return;
     module_.version =
         parse_version(std::string(ir_last_group(numbers[0])) + "." + std::string(ir_last_group(numbers[1])));
@@ -97,13 +80,13 @@ class IrReader {
 
   void mark_kernels() {
     std::unordered_set<std::string_view> kernels;
-    std::unordered_set<std::string_view> seen;
-    for (const std::string_view node : node_operands(definition_of(module_, "!nvvm.annotations"))) {
-      if (!seen.insert(node).second) continue;
-      const auto operands = node_operands(definition_of(module_, node));
-      for (const std::string_view operand : operands) {
-        if (operand.ends_with("!\"kernel\"")) kernels.insert(ir_name(ir_last_group(operands[0])));
-      }
+    std::unordered_set<const char*> seen;
+    for (const std::string_view node : ir_node_operands(module_.definition_of("!nvvm.annotations"))) {
+      const std::string_view definition = module_.definition_of(node);
+      if (!seen.insert(definition.data()).second) continue;
+      const auto operands = ir_node_operands(definition);
+      if (std::ranges::any_of(operands, [](auto operand) { return operand.ends_with("!\"kernel\""); }))
+        kernels.insert(ir_name(ir_last_group(operands[0])));
     }
     for (IrFunction& function : module_.functions) function.kernel |= kernels.contains(function.name);
   }
@@ -134,16 +117,9 @@ void read_operands(IrInstruction& instruction) {
 
 }  // namespace
 
-std::string IrModule::source_line(std::string_view location) const {
-  std::string_view node = definition_of(*this, location);
-  const std::string_view line = field_of(node, "line");
-  // Bounded, because scopes in a damaged module can form a ring.
-  for (int depth = 0; depth < 64 && !line.empty() && !node.empty(); ++depth) {
-    const std::string_view file = field_of(definition_of(*this, field_of(node, "file")), "filename");
-    if (!file.empty()) return std::string(ir_name(file)) + ":" + std::string(line);
-    node = definition_of(*this, field_of(node, "scope"));
-  }
-  return {};
+std::string_view IrModule::definition_of(std::string_view reference) const {
+  const auto entry = metadata.find(ir_name(ir_last_group(reference)));
+  return entry == metadata.end() ? std::string_view() : entry->second;
 }
 
 bool looks_like_ir(std::string_view text) {

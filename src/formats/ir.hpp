@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -31,8 +29,8 @@ struct IrModule {
   std::unordered_map<std::string_view, std::string_view> metadata;  // name or number to definition
   std::vector<std::string_view> globals;                            // whole lines
 
-  // "kernel.py:12" for a reference such as `!41`; empty if the debug information does not say.
-  std::string source_line(std::string_view location) const;
+  // Of the node that a reference such as `!41` names; empty if there is none.
+  std::string_view definition_of(std::string_view reference) const;
 };
 
 struct IrInstruction {

@@ -4,11 +4,11 @@
 #include <bit>
 
 #include "formats/bytes.hpp"
+#include "formats/limits.hpp"
 
 namespace rollcage::formats {
 namespace {
 
-constexpr int kDeepestType = 200;
 constexpr IrLayout kPointerLayout{8, 8, 1, true};
 
 // Passes the stars, address spaces and parameter lists after a type; whether they make it a pointer.
@@ -35,39 +35,67 @@ IrLayout scalar_layout(std::string_view word) {
 
 }  // namespace
 
+template <class Read>
+IrLayout IrLayouts::settled(Read read) {
+  const IrLayout first = read();
+  if (wanted_.empty()) return first;
+  lay_out_wanted();
+  return read();
+}
+
+// With a list and no recursion: a chain of named types can be of any length, and the stack is the program's.
+void IrLayouts::lay_out_wanted() {
+  while (!wanted_.empty()) {
+    const size_t waiting = wanted_.size();
+    Named& type = named_[wanted_.back()];
+    if (!type.finished) {
+      type.entered = true;
+      IrTokens tokens(module_->types.at(wanted_.back()));
+      const IrLayout layout = read(tokens, 0);
+      if (wanted_.size() > waiting) continue;
+      type = {layout, true, true};
+    }
+    wanted_.pop_back();
+  }
+}
+
 IrLayout IrLayouts::of(std::string_view text) {
-  IrTokens tokens(text);
-  return read(tokens, 0);
+  return settled([&] {
+    IrTokens tokens(text);
+    return read(tokens, 0);
+  });
 }
 
 IrLayout IrLayouts::passed(std::string_view operand) {
-  IrTokens tokens(operand);
-  const IrLayout own = read(tokens, 0);
-  for (std::string_view group = tokens.next_group(); !group.empty(); group = tokens.next_group()) {
-    if (group != "byval") continue;
-    IrTokens pointee(tokens.peek() == "(" ? ir_inside(tokens.next_group()) : operand);
-    return read_base(pointee, 0);
-  }
-  return own;
+  return settled([&] {
+    IrTokens tokens(operand);
+    const IrLayout own = read(tokens, 0);
+    for (std::string_view group = tokens.next_group(); !group.empty(); group = tokens.next_group()) {
+      if (group != "byval") continue;
+      IrTokens pointee(tokens.peek() == "(" ? ir_inside(tokens.next_group()) : operand);
+      return read_base(pointee, 0);
+    }
+    return own;
+  });
 }
 
 IrLayout IrLayouts::read(IrTokens& tokens, int depth) {
   // A pointer to a named type must not lay that type out: it may be the one that we are inside.
   if (tokens.peek().starts_with('%')) {
     const std::string_view name = ir_name(tokens.next());
-    return accept_pointer_suffix(tokens) ? kPointerLayout : named(name, depth);
+    return accept_pointer_suffix(tokens) ? kPointerLayout : named(name);
   }
   const IrLayout base = read_base(tokens, depth);
   return accept_pointer_suffix(tokens) ? kPointerLayout : base;
 }
 
 IrLayout IrLayouts::read_base(IrTokens& tokens, int depth) {
-  if (depth > kDeepestType) {
+  if (depth > kDeepestNesting) {
     tokens.next_group();
     return {};
   }
   const std::string_view first = tokens.next();
-  if (first.starts_with('%')) return named(ir_name(first), depth);
+  if (first.starts_with('%')) return named(ir_name(first));
   if (first == "{") return read_fields(tokens, false, depth);
   if (first != "[" && first != "<") return scalar_layout(first);
   IrLayout layout;
@@ -100,13 +128,12 @@ IrLayout IrLayouts::read_fields(IrTokens& tokens, bool packed, int depth) {
   return whole;
 }
 
-IrLayout IrLayouts::named(std::string_view name, int depth) {
-  const auto definition = module_->types.find(name);
-  if (definition == module_->types.end() || depth > kDeepestType) return {};
-  if (const auto [entry, added] = named_.try_emplace(name); !added) return entry->second;
-  IrTokens tokens(definition->second);
-  const IrLayout layout = read(tokens, depth + 1);
-  return named_[name] = layout;
+// One that is entered and not finished contains itself, and has no size there.
+IrLayout IrLayouts::named(std::string_view name) {
+  if (!module_->types.contains(name)) return {};
+  const Named& type = named_[name];
+  if (!type.entered) wanted_.push_back(name);
+  return type.layout;
 }
 
 }  // namespace rollcage::formats

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "formats/ir.hpp"
 #include "formats/ir_tokens.hpp"
@@ -28,13 +29,25 @@ class IrLayouts {
   IrLayout passed(std::string_view operand);
 
  private:
+  struct Named {
+    IrLayout layout;
+    bool entered = false;
+    bool finished = false;
+  };
+
+  // What `read` gives once the named types that it meets are laid out.
+  template <class Read>
+  IrLayout settled(Read read);
+  void lay_out_wanted();
+
   IrLayout read(IrTokens& tokens, int depth);
   IrLayout read_base(IrTokens& tokens, int depth);
   IrLayout read_fields(IrTokens& tokens, bool packed, int depth);
-  IrLayout named(std::string_view name, int depth);
+  IrLayout named(std::string_view name);
 
   const IrModule* module_;
-  std::unordered_map<std::string_view, IrLayout> named_;
+  std::unordered_map<std::string_view, Named> named_;
+  std::vector<std::string_view> wanted_;  // names that were met before they were laid out
 };
 
 }  // namespace rollcage::formats

@@ -1,5 +1,6 @@
 #include "formats/ir_tokens.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "formats/bytes.hpp"
@@ -99,6 +100,15 @@ std::string_view IrTokens::rest_of_line() {
   return spanning(first, position());
 }
 
+bool IrTokens::nests_deeper_than(int limit) {
+  for (int depth = 0; depth <= limit;) {
+    const std::string_view token = next();
+    if (token.empty()) return false;
+    depth = std::max(0, depth + bracket_step(token));
+  }
+  return true;
+}
+
 std::string_view ir_name(std::string_view token) {
   if (!token.empty() && is_sigil(token[0])) token.remove_prefix(1);
   return token.starts_with('"') ? ir_inside(token) : token;
@@ -128,6 +138,10 @@ std::string_view ir_last_group(std::string_view text) {
   for (std::string_view group = tokens.next_group(); !group.empty(); group = tokens.next_group())
     last = group;
   return last;
+}
+
+std::vector<std::string_view> ir_node_operands(std::string_view definition) {
+  return ir_list(ir_inside(ir_last_group(definition)));
 }
 
 }  // namespace rollcage::formats

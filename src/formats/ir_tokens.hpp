@@ -21,6 +21,8 @@ class IrTokens {
   // Groups up to the end of the line.
   std::string_view rest_of_line();
   bool at_line_end() const;
+  // Of the brackets in the rest of the text, which it takes.
+  bool nests_deeper_than(int limit);
 
   std::string_view position() const { return {at_, at_}; }
 
@@ -43,5 +45,8 @@ std::vector<std::string_view> ir_list(std::string_view text);
 
 // The last token or group of `text`, which for an operand is its value.
 std::string_view ir_last_group(std::string_view text);
+
+// The operands of `!{...}` or the fields of `!DIThing(...)`.
+std::vector<std::string_view> ir_node_operands(std::string_view definition);
 
 }  // namespace rollcage::formats

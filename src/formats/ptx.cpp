@@ -156,6 +156,10 @@ bool has_long_run(std::string_view text, size_t limit) {
 
 }  // namespace
 
+uint64_t most_parameter_bytes(Version version, int sm) {
+  return version < Version{8, 1} || sm < 70 ? 4'352 : kMostParameterBytes;
+}
+
 uint64_t PtxFunction::parameter_bytes() const {
   uint64_t bytes = 0;
   for (const PtxVariable& parameter : parameters) {

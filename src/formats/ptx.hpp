@@ -15,6 +15,10 @@ struct PtxHeader {
   Architecture target;
 };
 
+// The bytes of parameters that a kernel can take, from PTX 8.1 and sm_70 on.
+inline constexpr uint64_t kMostParameterBytes = 32'764;
+uint64_t most_parameter_bytes(Version version, int sm);
+
 struct PtxVariable {
   std::string_view name;
   uint64_t size = 0;

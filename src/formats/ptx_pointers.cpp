@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "formats/bytes.hpp"
+#include "formats/limits.hpp"
 #include "formats/ptx_tokens.hpp"
 
 namespace rollcage::formats {
@@ -260,6 +261,7 @@ std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel) {
 
 std::unordered_map<std::string, KernelSignature> kernel_signatures(std::string_view ptx) {
   std::unordered_map<std::string, KernelSignature> signatures;
+  if (!check_limits(ptx)) return signatures;
   for (const PtxFunction& function : read_ptx(ptx).functions) {
     if (!function.kernel || function.body.empty()) continue;
     KernelSignature signature{{}, dereferenced_parameters(function)};

@@ -33,6 +33,7 @@ struct KernelSignature {
   std::vector<ParameterSlot> dereferenced;
 };
 
+// None for PTX that is past a limit.
 std::unordered_map<std::string, KernelSignature> kernel_signatures(std::string_view ptx);
 
 }  // namespace rollcage::formats

@@ -124,6 +124,16 @@ void PtxTokens::skip_block() {
   }
 }
 
+bool PtxTokens::nests_deeper_than(int limit) {
+  for (int depth = 0; depth <= limit;) {
+    const char delimiter = skip_to_delimiter();
+    if (!delimiter) return false;
+    if (delimiter == '{') ++depth;
+    if (delimiter == '}' && depth > 0) --depth;
+  }
+  return true;
+}
+
 // These directives have no semicolon: they run on while numbers and strings follow, or a comma.
 void PtxTokens::skip_position_operands() {
   for (;;) {

@@ -33,6 +33,8 @@ class PtxTokens {
 
   // Passes the brace that closes one just taken.
   void skip_block();
+  // Of the braces in the rest of the text, which it takes.
+  bool nests_deeper_than(int limit);
 
   // The empty view at the end of what has been taken.
   std::string_view position() const { return {at_, at_}; }

@@ -7,7 +7,6 @@
 #include "findings/finding.hpp"
 #include "formats/target.hpp"
 #include "settings/thresholds.hpp"
-#include "support/text.hpp"
 
 namespace rollcage::inspect {
 
@@ -43,9 +42,6 @@ struct Concern {
   Kind kind;
   findings::Finding finding;
 };
-
-// A symbol as a message shows it.
-using support::shown_name;
 
 // "133,000,000 bytes (126.8 MiB)".
 std::string shown_size(uint64_t bytes);

@@ -12,6 +12,7 @@
 #include "formats/edits.hpp"
 #include "formats/ir.hpp"
 #include "formats/ir_tokens.hpp"
+#include "formats/limits.hpp"
 #include "formats/ptx.hpp"
 #include "formats/ptx_tokens.hpp"
 #include "inspect/ir_checks.hpp"
@@ -187,7 +188,7 @@ Sighting newer_intrinsics(std::string_view bytes, const Context& context) {
         if (types.size() == 4) sighting.edits.push_back({types[3].substr(0, 0), "i32, "});
       }
       sighting.message = fmt::format("{} is called with 4 arguments, and libNVVM before CUDA 11.2 needs 5",
-                                     shown_name(call.callee));
+                                     support::shown_name(call.callee));
     }
   }
   // A declaration alone does no harm.
@@ -221,9 +222,11 @@ std::vector<Concern> find_defects(const Unit& unit, const Context& context) {
 
 std::vector<findings::Finding> repair_defects(std::string& bytes, const Context& context) {
   std::vector<findings::Finding> repairs;
+  if (bytes.size() > formats::size_limit(bytes)) return repairs;
   for (const Defect& defect : kDefects) {
     Sighting sighting = defect.find(bytes, context);
-    if (sighting.edits.empty()) continue;
+    // Nesting takes a pass over the text to learn, which sound code is spared.
+    if (sighting.edits.empty() || !formats::check_limits(bytes)) continue;
     bytes = formats::apply_edits(bytes, std::move(sighting.edits));
     findings::Finding& finding = repairs.emplace_back(defect.rule, std::move(sighting.message));
     finding.severity = findings::Severity::repair;

@@ -13,7 +13,8 @@ namespace rollcage::inspect {
 // The hazards in `unit` that the compiler is affected by.
 std::vector<Concern> find_defects(const Unit& unit, const Context& context);
 
-// Rewrites them in `bytes`, and returns a finding for each kind that it repaired.
+// Rewrites them in `bytes`, and returns a finding for each kind that it repaired. An input that is past a
+// limit is left as it is.
 std::vector<findings::Finding> repair_defects(std::string& bytes, const Context& context);
 
 // The same for the name of a program that NVRTC is given, which is no part of its text.

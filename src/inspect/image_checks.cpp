@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "findings/catalogue/compilers.hpp"
@@ -14,8 +15,6 @@
 
 namespace rollcage::inspect {
 namespace {
-
-constexpr uint64_t kMostParameterBytesOfOldPtx = 4'352;
 
 // For each function, its own frame and those of the deepest chain of calls from it, recursion aside.
 std::vector<uint64_t> stack_sizes(const std::vector<formats::PtxFunction>& functions) {
@@ -57,27 +56,27 @@ std::vector<uint64_t> stack_sizes(const std::vector<formats::PtxFunction>& funct
 }  // namespace
 
 Concern huge_frame(std::string_view function, uint64_t bytes, const Context& context) {
+  const std::string name = support::shown_name(function);
   findings::Finding finding(findings::kHugeFrame, fmt::format("{} needs {} of local memory in every thread",
-                                                              shown_name(function), shown_size(bytes)));
+                                                              name, shown_size(bytes)));
   finding.add("limit", shown_size(context.limits.frame) + ", set by --frame-limit");
-  finding.subject = "frame of " + shown_name(function);
+  finding.subject = "frame of " + name;
   return {Concern::Kind::warning, finding};
 }
 
 Concern huge_parameters(std::string_view kernel, uint64_t bytes, uint64_t limit) {
   return {Concern::Kind::rejection,
           {findings::kParameterLimit,
-           fmt::format("{} takes {} of parameters, and a kernel can take {}", shown_name(kernel),
+           fmt::format("{} takes {} of parameters, and a kernel can take {}", support::shown_name(kernel),
                        shown_size(bytes), support::with_commas(limit))}};
 }
 
 void check_ptx(const formats::PtxModule& module, const Context& context, std::vector<Concern>& concerns) {
   const std::vector<uint64_t> stacks = stack_sizes(module.functions);
   const bool has_kernel = std::ranges::any_of(module.functions, &formats::PtxFunction::kernel);
-  const bool old =
-      module.header.version < formats::Version{8, 1} || std::max(module.header.target.sm, context.sm) < 70;
-  const uint64_t most_parameters = old ? kMostParameterBytesOfOldPtx : kMostParameterBytes;
-  std::unordered_map<uint64_t, std::string_view> paths;
+  const uint64_t most_parameters =
+      formats::most_parameter_bytes(module.header.version, std::max(module.header.target.sm, context.sm));
+  std::map<uint64_t, std::string_view> paths;
   for (const formats::PtxFile& file : module.files) paths.emplace(file.number, file.path);
 
   for (size_t index = 0; index < stacks.size(); ++index) {

@@ -8,8 +8,6 @@
 // Frames and parameters of code that is past the optimiser.
 namespace rollcage::inspect {
 
-inline constexpr uint64_t kMostParameterBytes = 32'764;
-
 void check_ptx(const formats::PtxModule& module, const Context& context, std::vector<Concern>& concerns);
 void check_cubin(const Unit& unit, const Context& context, std::vector<Concern>& concerns);
 

@@ -5,14 +5,19 @@
 #include <unordered_set>
 
 #include "formats/image.hpp"
+#include "formats/limits.hpp"
 #include "inspect/defects.hpp"
 #include "inspect/image_checks.hpp"
 #include "inspect/ir_checks.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::inspect {
 namespace {
 
-constexpr uint64_t kLargestUnpackedCode = uint64_t{1} << 30;
+void pass_limit(const Unit& unit, const support::Error& error, Inspection& inspection) {
+  inspection.past_limit = true;
+  inspection.not_inspected.push_back(fmt::format("{}: {}", unit.name, error.message));
+}
 
 void check_code(const Unit& unit, const Context& context, Inspection& inspection) {
   std::vector<Concern>& concerns = inspection.concerns;
@@ -20,7 +25,7 @@ void check_code(const Unit& unit, const Context& context, Inspection& inspection
   const formats::ImageKind kind = formats::image_kind(unit.bytes);
   if (kind == formats::ImageKind::ptx) {
     const formats::PtxModule module = formats::read_ptx(unit.bytes);
-    if (module.unfinished) inspection.unfinished = shown_name(module.functions.back().name);
+    if (module.unfinished) inspection.unfinished = support::shown_name(module.functions.back().name);
     check_ptx(module, context, concerns);
   }
   if (kind == formats::ImageKind::cubin) check_cubin(unit, context, concerns);
@@ -35,7 +40,9 @@ void check_fatbin(const Unit& unit, const Context& context, Inspection& inspecti
   for (const formats::Code& code : *list) {
     if (code.kind == formats::Code::Kind::other) {
       skip("its LTO-IR for " + code.architecture.text());
-    } else if (const auto bytes = formats::unpack(code, kLargestUnpackedCode)) {
+    } else if (const auto bytes = formats::unpack(code, formats::kLargestImage)) {
+      const auto within = formats::check_limits(*bytes);
+      if (!within) return pass_limit(unit, within.error(), inspection);
       check_code({unit.name, *bytes}, context, inspection);
     } else {
       skip(fmt::format("its code for {}, because {}", code.architecture.text(), bytes.error().message));
@@ -47,6 +54,12 @@ void check_fatbin(const Unit& unit, const Context& context, Inspection& inspecti
 
 Inspection inspect(std::span<const Unit> units, const Context& context) {
   Inspection inspection;
+  for (const Unit& unit : units) {
+    if (const auto within = formats::check_limits(unit.bytes); !within)
+      pass_limit(unit, within.error(), inspection);
+  }
+  // What the other inputs seem to do may depend on that one.
+  if (inspection.past_limit) return inspection;
   std::vector<Unit> modules;
   for (const Unit& unit : units) {
     if (formats::looks_like_bitcode(unit.bytes)) {
@@ -62,7 +75,7 @@ Inspection inspect(std::span<const Unit> units, const Context& context) {
     IrProgram program(modules);
     for (const formats::IrFunction& function : program.modules().back().ir.functions) {
       if (function.text.starts_with("define") && !function.body.ends_with('}'))
-        inspection.unfinished = shown_name(function.name);
+        inspection.unfinished = support::shown_name(function.name);
     }
     check_dialect(program, context, inspection.concerns);
     check_intrinsics(program, context, inspection.concerns);

@@ -33,14 +33,13 @@ class AggregateChecks {
   }
 
  private:
-  std::string name() const { return shown_name(function_.ir->name); }
-
   // One is enough for a function, and keeps the report short.
   void report_copy(const formats::IrInstruction& instruction, uint64_t bytes, const std::string& how) {
     if (bytes <= context_.limits.copy || copy_reported_ || !program_.is_live(function_, instruction)) return;
     copy_reported_ = true;
-    findings::Finding finding(findings::kHugeCopy,
-                              fmt::format("every thread of {} copies {} {}", name(), shown_size(bytes), how));
+    findings::Finding finding(
+        findings::kHugeCopy,
+        fmt::format("every thread of {} copies {} {}", function_.shown_name(), shown_size(bytes), how));
     locate(finding, function_, instruction);
     concerns_.push_back({Concern::Kind::warning, finding});
   }
@@ -71,17 +70,17 @@ class AggregateChecks {
       if (spelled_out && callee && callee->ir->noinline && program_.has_kernel()) {
         return refuse(call, index, passed);
       }
-      report_copy(
-          call, passed.size,
-          "to pass them by value to " + (call.callee.empty() ? "a function" : shown_name(call.callee)));
+      report_copy(call, passed.size,
+                  "to pass them by value to " +
+                      (call.callee.empty() ? "a function" : support::shown_name(call.callee)));
     }
   }
 
   void refuse(const formats::IrInstruction& call, size_t index, const formats::IrLayout& passed) {
-    findings::Finding finding(
-        findings::kHugeArgument,
-        fmt::format("{} passes {} by value as argument {} of the noinline function {}", name(),
-                    shown_size(passed.size), index + 1, shown_name(call.callee)));
+    findings::Finding finding(findings::kHugeArgument,
+                              fmt::format("{} passes {} by value as argument {} of the noinline function {}",
+                                          function_.shown_name(), shown_size(passed.size), index + 1,
+                                          support::shown_name(call.callee)));
     finding.add("scalars",
                 fmt::format("{}, over the {} of --argument-limit", support::with_commas(passed.scalars),
                             support::with_commas(context_.limits.argument)));
@@ -113,9 +112,9 @@ class AggregateChecks {
       const formats::IrLayout layout = layouts_.passed(parameter);
       bytes = formats::saturating_add(formats::align_up(bytes, layout.alignment), layout.size);
     }
-    if (bytes <= kMostParameterBytes) return;
-    concerns_.push_back(
-        {Concern::Kind::warning, huge_parameters(function_.ir->name, bytes, kMostParameterBytes).finding});
+    if (bytes <= formats::kMostParameterBytes) return;
+    concerns_.push_back({Concern::Kind::warning,
+                         huge_parameters(function_.ir->name, bytes, formats::kMostParameterBytes).finding});
     concerns_.back().finding.severity = findings::Severity::warning;
   }
 
@@ -140,7 +139,7 @@ void check_exported_parameters(IrProgram::Module& module, const Context& context
       findings::Finding finding(
           findings::kHugeArgument,
           fmt::format("{} takes {} by value, and is compiled even if unused because it is not internal",
-                      shown_name(function.name), shown_size(layout.size)));
+                      support::shown_name(function.name), shown_size(layout.size)));
       finding.severity = findings::Severity::warning;
       concerns.push_back({Concern::Kind::warning, finding});
       break;
@@ -150,11 +149,12 @@ void check_exported_parameters(IrProgram::Module& module, const Context& context
 
 }  // namespace
 
-void locate(findings::Finding& finding, const IrProgram::Function& function,
+void locate(findings::Finding& finding, IrProgram::Function& function,
             const formats::IrInstruction& instruction) {
-  finding.add("function", shown_name(function.ir->name));
-  const std::string source = function.module->ir.source_line(instruction.location);
-  if (!source.empty()) finding.add("source", support::abbreviated(source));
+  finding.add("function", function.shown_name());
+  if (const auto source = function.module->source_lines.of(instruction.location)) {
+    finding.add("source", support::abbreviated(source->file) + ":" + support::abbreviated(source->line));
+  }
   finding.add("code", support::abbreviated(instruction.text));
 }
 

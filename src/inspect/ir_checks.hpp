@@ -19,7 +19,7 @@ void check_intrinsics(IrProgram& program, const Context& context, std::vector<Co
 void check_aggregates(IrProgram& program, const Context& context, std::vector<Concern>& concerns);
 
 // Adds the function, the source line if it is known, and the instruction.
-void locate(findings::Finding& finding, const IrProgram::Function& function,
+void locate(findings::Finding& finding, IrProgram::Function& function,
             const formats::IrInstruction& instruction);
 
 }  // namespace rollcage::inspect

@@ -62,10 +62,13 @@ void check_syntax(const IrProgram::Module& module, const Context& context, std::
       fmt::format("{} uses `{}{}`, which libNVVM cannot parse {}", support::abbreviated(module.name), word,
                   word == "byval" || word == "sret" ? "(<type>)" : "",
                   llvm_3 ? "before CUDA 11.2" : "below compute_100"));
-  const size_t offset = word.data() - text.data();
-  const std::string_view line = text.substr(text.rfind('\n', offset) + 1);
-  finding.add("line", fmt::format("{}: {}", std::count(text.data(), word.data(), '\n') + 1,
-                                  support::abbreviated(line.substr(0, line.find_first_of("\r\n")))));
+  const std::string_view before = text.substr(0, word.data() - text.data());
+  const char line_end = before.find('\n') == before.npos ? '\r' : '\n';
+  const std::string_view line = formats::without_byte_order_mark(text.substr(before.rfind(line_end) + 1));
+  finding.add(
+      "line",
+      fmt::format("{}: {}", std::ranges::count(before, line_end) + 1,
+                  support::abbreviated(formats::until_nul(line.substr(0, line.find_first_of("\r\n"))))));
   concerns.push_back({Concern::Kind::rejection, finding});
 }
 

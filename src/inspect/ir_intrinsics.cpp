@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <set>
 
 #include "findings/catalogue/compilers.hpp"
 #include "formats/ir_tokens.hpp"
@@ -91,12 +91,11 @@ std::string describe_forms(std::string_view forms) {
 
 void check_intrinsics(IrProgram& program, const Context& context, std::vector<Concern>& concerns) {
   // Every call agrees with the declaration, or the module does not parse; one of each is enough.
-  std::unordered_set<std::string> seen;
+  std::set<std::pair<const IrProgram::Module*, std::string_view>> seen;
+  bool calls_newer_form = false;
   for (IrProgram::Function* function : program.reachable()) {
     for (const formats::IrInstruction& call : function->instructions) {
-      if (!call.callee.starts_with("llvm.")) continue;
-      if (!seen.insert(fmt::format("{} {}", static_cast<void*>(function->module), call.callee)).second)
-        continue;
+      if (!call.callee.starts_with("llvm.") || !seen.emplace(function->module, call.callee).second) continue;
       const std::string_view name = base_name(call.callee);
       const auto report = [&](Concern::Kind kind, findings::Finding finding) {
         finding.severity = findings::Severity::warning;
@@ -107,23 +106,23 @@ void check_intrinsics(IrProgram& program, const Context& context, std::vector<Co
         report(Concern::Kind::warning,
                {findings::kIrDialect,
                 fmt::format("{} is unknown to libNVVM below compute_100, and stays unresolved",
-                            shown_name(call.callee))});
+                            support::shown_name(call.callee))});
       }
-      if (is_memory_intrinsic(call.callee) && call.arguments.size() == 4 &&
-          program.is_live(*function, call)) {
-        for (Concern& concern : concerns) {
-          if (concern.finding.rule == findings::kNewerIntrinsic.id) concern.kind = Concern::Kind::certainty;
-        }
-      }
+      calls_newer_form |=
+          is_memory_intrinsic(call.callee) && call.arguments.size() == 4 && program.is_live(*function, call);
       for (const Signature& signature : kSignatures) {
         if (!lists(signature.names, name) || fits_signature(call, signature.forms, function->module->layouts))
           continue;
         report(Concern::Kind::hazard,
                {findings::kIntrinsicSignature,
-                fmt::format("{} is called with the wrong arguments; it takes {}", shown_name(call.callee),
-                            describe_forms(signature.forms))});
+                fmt::format("{} is called with the wrong arguments; it takes {}",
+                            support::shown_name(call.callee), describe_forms(signature.forms))});
       }
     }
+  }
+  for (Concern& concern : concerns) {
+    if (calls_newer_form && concern.finding.rule == findings::kNewerIntrinsic.id)
+      concern.kind = Concern::Kind::certainty;
   }
 }
 

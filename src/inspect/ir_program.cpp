@@ -6,6 +6,7 @@
 
 #include "formats/bytes.hpp"
 #include "formats/ir_tokens.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::inspect {
 namespace {
@@ -124,7 +125,7 @@ class Liveness {
       return locals_.find(formats::ir_name(formats::ir_last_group(pointer_operand(instruction))));
     };
     if (opcode == "alloca") {
-      locals_.emplace(instruction.result, instruction.result);
+      locals_.emplace(instruction.result, index);
     } else if (is_one_of(opcode, {"bitcast", "addrspacecast", "getelementptr"})) {
       if (const auto source = local(); source != locals_.end())
         locals_.emplace(instruction.result, source->second);
@@ -148,9 +149,10 @@ class Liveness {
   void use(std::string_view text) {
     for_each_name(text, '%', [&](std::string_view name) {
       if (!used_.insert(name).second) return;
-      if (const auto definition = definitions_.find(name); definition != definitions_.end())
-        mark(definition->second);
-      if (const auto writes = writes_.find(name); writes != writes_.end()) {
+      const auto definition = definitions_.find(name);
+      if (definition == definitions_.end()) return;
+      mark(definition->second);
+      if (const auto writes = writes_.find(definition->second); writes != writes_.end()) {
         for (const size_t write : writes->second) mark(write);
       }
     });
@@ -167,8 +169,8 @@ class Liveness {
   IrProgram& program_;
   IrProgram::Function& function_;
   std::unordered_map<std::string_view, size_t> definitions_;
-  std::unordered_map<std::string_view, std::string_view> locals_;  // pointer to the alloca that it is within
-  std::unordered_map<std::string_view, std::vector<size_t>> writes_;
+  std::unordered_map<std::string_view, size_t> locals_;     // pointer to the alloca that it is within
+  std::unordered_map<size_t, std::vector<size_t>> writes_;  // by alloca
   std::unordered_set<std::string_view> used_;
   std::vector<size_t> pending_;
 };
@@ -178,6 +180,11 @@ class Liveness {
 bool is_memory_intrinsic(std::string_view name) {
   return name.starts_with("llvm.memset.p") || name.starts_with("llvm.memcpy.p") ||
          name.starts_with("llvm.memmove.p");
+}
+
+const std::string& IrProgram::Function::shown_name() {
+  if (shown.empty()) shown = support::shown_name(ir->name);
+  return shown;
 }
 
 IrProgram::IrProgram(std::span<const Unit> units) {

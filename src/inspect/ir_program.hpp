@@ -2,12 +2,14 @@
 
 #include <deque>
 #include <span>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "formats/ir.hpp"
 #include "formats/ir_layout.hpp"
+#include "formats/ir_source.hpp"
 #include "inspect/context.hpp"
 
 namespace rollcage::inspect {
@@ -18,12 +20,14 @@ class IrProgram {
   struct Function;
 
   struct Module {
-    Module(const Unit& unit) : name(unit.name), ir(formats::read_ir(unit.bytes)), layouts(ir) {}
+    Module(const Unit& unit)
+        : name(unit.name), ir(formats::read_ir(unit.bytes)), layouts(ir), source_lines(ir) {}
     Module(const Module&) = delete;
 
     std::string_view name;
     formats::IrModule ir;
     formats::IrLayouts layouts;
+    formats::IrSourceLines source_lines;
     std::unordered_map<std::string_view, Function*> defined;
   };
 
@@ -37,6 +41,10 @@ class IrProgram {
     bool analysed = false;
     std::vector<bool> live;             // by instruction
     std::vector<bool> parameters_used;  // empty until the analysis is over
+    std::string shown;
+
+    // Made once, since a name can be long and have many findings.
+    const std::string& shown_name();
   };
 
   explicit IrProgram(std::span<const Unit> units);

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "findings/catalogue/images.hpp"
 #include "findings/catalogue/launches.hpp"
+#include "formats/limits.hpp"
 #include "formats/ptx.hpp"
 #include "support/text.hpp"
 
@@ -21,8 +24,13 @@ bool may_run(const ImageContents::Piece& piece, int sm) {
 }
 
 void add_contents(Finding& finding, const ImageContents& contents) {
+  constexpr size_t kMostPieces = 40;
   std::vector<std::string> pieces;
   for (const auto& piece : contents.pieces) {
+    if (pieces.size() == kMostPieces) {
+      pieces.emplace_back("...");
+      break;
+    }
     const std::string kind = piece.kind == Code::Kind::ptx     ? "PTX " + piece.ptx_version.text()
                              : piece.kind == Code::Kind::cubin ? "a cubin"
                                                                : "other code";
@@ -35,7 +43,8 @@ void add_contents(Finding& finding, const ImageContents& contents) {
 }  // namespace
 
 Verdict check_extent(std::string_view call, const formats::ImageExtent& extent, uint64_t available) {
-  if (!extent.truncated) return std::nullopt;
+  // The search for the end of memory stops there, so more may well follow.
+  if (!extent.truncated || available >= formats::kLargestImage) return std::nullopt;
   if (extent.kind == formats::ImageKind::ptx) {
     return Finding(findings::kPtxUnterminated, fmt::format("{} was given PTX with no NUL at its end", call))
         .add("image", fmt::format("readable memory ends after {}", bytes(available)));
@@ -75,8 +84,7 @@ Verdict check_architectures(std::string_view call, const ImageContents& contents
 
 Verdict check_parameter_limit(std::string_view call, std::string_view ptx) {
   const formats::PtxModule module = formats::read_ptx(ptx);
-  const bool roomy = module.header.version >= formats::Version{8, 1} && module.header.target.sm >= 70;
-  const uint64_t limit = roomy ? 32'764 : 4'352;
+  const uint64_t limit = formats::most_parameter_bytes(module.header.version, module.header.target.sm);
   for (const formats::PtxFunction& function : module.functions) {
     if (!function.kernel || function.parameter_bytes() <= limit) continue;
     return Finding(findings::kParameterLimit, fmt::format("{} was given a kernel whose parameters take {}",

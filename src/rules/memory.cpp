@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "findings/catalogue/memory.hpp"
+#include "formats/bytes.hpp"
 
 namespace rollcage::rules {
 namespace {
@@ -44,21 +45,16 @@ uint64_t next_in_row(const Region& region, uint64_t offset) {
   const uint64_t in_slice = offset - slice * region.slice_pitch;
   const uint64_t row = region.rows > 1 ? std::min(in_slice / region.pitch, region.rows - 1) : 0;
   if (in_slice - row * region.pitch < region.width) return offset;
-  if (row + 1 < region.rows) return multiply_add(row + 1, region.pitch, slice * region.slice_pitch);
-  return slice + 1 < region.slices ? multiply_add(slice + 1, region.slice_pitch, 0) : region.extent();
+  if (row + 1 < region.rows) return formats::multiply_add(row + 1, region.pitch, slice * region.slice_pitch);
+  return slice + 1 < region.slices ? formats::multiply_add(slice + 1, region.slice_pitch, 0)
+                                   : region.extent();
 }
 
 }  // namespace
 
-uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c) {
-  uint64_t result = 0;
-  return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ? UINT64_MAX
-                                                                                             : result;
-}
-
 uint64_t Region::extent() const {
   if (width == 0 || rows == 0 || slices == 0) return 0;
-  return multiply_add(slices - 1, slice_pitch, multiply_add(rows - 1, pitch, width));
+  return formats::multiply_add(slices - 1, slice_pitch, formats::multiply_add(rows - 1, pitch, width));
 }
 
 std::optional<Obstacle> find_obstacle(const Region& region, Access access, const Reach& whole) {
@@ -119,7 +115,7 @@ Finding replaced_registration(const RegionUse& use, uint64_t address, const Bloc
 Verdict check_overrun(const RegionUse& use, const tracker::Blocks& blocks) {
   auto block = blocks.find(use.region.address);
   if (!block || block->ended) return std::nullopt;
-  const uint64_t end = multiply_add(1, use.region.address, use.region.extent());
+  const uint64_t end = formats::multiply_add(1, use.region.address, use.region.extent());
   // Mappings that lie end to end can be used as one.
   while (block->memory == Memory::mapped && block->end() < end) {
     const auto next = blocks.find(block->end());

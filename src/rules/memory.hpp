@@ -18,9 +18,6 @@ struct Region {
   uint64_t extent() const;
 };
 
-// a * b + c, or the largest number if that overflows.
-uint64_t multiply_add(uint64_t a, uint64_t b, uint64_t c);
-
 struct RegionUse {
   std::string_view call;
   Region region;

@@ -4,7 +4,7 @@
 
 #include "findings/catalogue/launches.hpp"
 #include "findings/catalogue/library.hpp"
-#include "inspect/image_checks.hpp"
+#include "formats/ptx.hpp"
 #include "rollcage/stream.hpp"
 #include "rules/launches.hpp"
 #include "runtime/access.hpp"
@@ -97,11 +97,11 @@ class Arguments {
 
   static findings::Finding mismatch(std::span<const Argument> given, const std::vector<size_t>& sizes) {
     for (size_t index = 0; index < given.size(); ++index) {
-      if (size_of(given[index]) <= inspect::kMostParameterBytes) continue;
+      if (size_of(given[index]) <= formats::kMostParameterBytes) continue;
       return findings::Finding(
           findings::kParameterLimit,
           fmt::format("argument {} is {} by value, and a launch can carry at most {}", index + 1,
-                      rules::bytes(size_of(given[index])), rules::bytes(inspect::kMostParameterBytes)));
+                      rules::bytes(size_of(given[index])), rules::bytes(formats::kMostParameterBytes)));
     }
     if (given.size() != sizes.size()) {
       return {

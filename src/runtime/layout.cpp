@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "findings/catalogue/library.hpp"
+#include "formats/bytes.hpp"
 #include "runtime/access.hpp"
 #include "runtime/layout_state.hpp"
 
@@ -11,10 +12,6 @@ namespace detail {
 namespace {
 
 using Form = LayoutState::Form;
-
-size_t rounded_up(size_t size, size_t alignment) {
-  return (size + alignment - 1) / alignment * alignment;
-}
 
 Layout make_record(Layout::Fields&& fields, bool packed) {
   if (fields.empty()) fail({findings::kLayoutInvalid, "a record has no fields"});
@@ -27,7 +24,7 @@ Layout make_record(Layout::Fields&& fields, bool packed) {
     const LayoutState::Pointer& type = Access::state(layout).shared();
     const size_t alignment = packed ? 1 : type->alignment;
     const auto& member = record->members.emplace_back(
-        LayoutState::Member{std::move(name), rounded_up(record->size, alignment), type});
+        LayoutState::Member{std::move(name), formats::align_up(record->size, alignment), type});
     if (!record->by_name.emplace(member.name, &member).second)
       fail({findings::kLayoutInvalid, "a record has two fields named " + in_quotes(member.name)});
     record->size = member.offset + type->size;
@@ -36,7 +33,7 @@ Layout make_record(Layout::Fields&& fields, bool packed) {
     record->alignment = std::max(record->alignment, alignment);
     record->digest = record->digest.then(member.name).then(type->digest.hex());
   }
-  record->size = rounded_up(record->size, record->alignment);
+  record->size = formats::align_up(record->size, record->alignment);
   return Access::make<Layout>(LayoutState::Pointer(std::move(record)));
 }
 

@@ -4,6 +4,7 @@
 
 #include "formats/bytes.hpp"
 #include "formats/ir_layout.hpp"
+#include "formats/ir_source.hpp"
 
 namespace rollcage::formats {
 
@@ -37,7 +38,10 @@ attributes #0 = { noinline }
   ASSERT_EQ(instructions.size(), 3U);
   EXPECT_EQ(instructions[1].callee, "printf");
   EXPECT_EQ(instructions[1].arguments.size(), 2U);
-  EXPECT_EQ(module.source_line(instructions[1].location), "k.py:12");
+  const auto source = IrSourceLines(module).of(instructions[1].location);
+  ASSERT_TRUE(source);
+  EXPECT_EQ(source->file, "k.py");
+  EXPECT_EQ(source->line, "12");
 }
 
 TEST(Ir, Layouts) {

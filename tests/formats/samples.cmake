@@ -1,11 +1,13 @@
 # Real images of sample.cu, for the tests of the readers and of `rollcage check`.
 set(samples ${CMAKE_BINARY_DIR}/samples)
 file(MAKE_DIRECTORY ${samples})
+add_custom_target(samples)
+add_dependencies(formats_test samples)
 function(rollcage_sample name)
   set(source ${PROJECT_SOURCE_DIR}/tests/formats/sample.cu)
   add_custom_command(OUTPUT ${samples}/${name} DEPENDS ${source}
                      COMMAND ${ROLLCAGE_CUDA_ROOT}/bin/nvcc ${ARGN} ${source} -o ${samples}/${name})
-  target_sources(formats_test PRIVATE ${samples}/${name})
+  target_sources(samples PRIVATE ${samples}/${name})
 endfunction()
 
 rollcage_sample(sample.ptx -ptx -lineinfo -arch=sm_90)

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "formats/made_images.hpp"
 #include "inspect/defects.hpp"
 
 namespace rollcage::inspect {
@@ -184,6 +185,24 @@ TEST(Repairs, NewerIntrinsicGetsTheAlignmentThatBothPointersHave) {
   EXPECT_EQ(text, module("(i8*  %b, i8*  bitcast ({i8, i8}* @g to i8*), i64 8, i32 4, i1 true)",
                          "(i8*, i8*, i64, i32, i1)"));
   EXPECT_TRUE(repair_defects(text, kCuda10).empty());
+}
+
+TEST(Limits, OneInputThatIsPastALimitLeavesTheWholeCompileUninspected) {
+  const auto nested = [](size_t depth) {
+    return "%deep = type " + std::string(depth, '{') + std::string(depth, '}');
+  };
+  EXPECT_EQ(rules_in({ir_kernel(kCopy), nested(200) + "\n!nvvmir.version = !{!1}\n!1 = !{i32 2, i32 0}"}),
+            Rules{"huge-copy"});
+  EXPECT_EQ(rules_in({ir_kernel(kCopy), nested(201)}), Rules{});
+}
+
+TEST(Limits, CodeInAFatbinHasTheLimitsOfAFile) {
+  for (const size_t depth : {200, 201}) {
+    const std::string fatbin = formats::made_fatbin(
+        formats::made_entry(ptx_module(".entry k()" + std::string(depth, '{') + std::string(depth, '}'))));
+    const Unit unit{"input", fatbin};
+    EXPECT_EQ(inspect({&unit, 1}, kCuda13).past_limit, depth > 200);
+  }
 }
 
 // The sanitizers watch the rest.

@@ -6,7 +6,7 @@
 namespace rollcage::intercept::driver {
 namespace {
 
-using rules::multiply_add;
+using formats::multiply_add;
 using rules::RegionUse;
 using support::Access;
 using Space = Side::Space;

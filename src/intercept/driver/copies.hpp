@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/bytes.hpp"
 #include "intercept/driver/call.hpp"
 #include "rules/memory.hpp"
 
@@ -59,8 +60,8 @@ class Copy : public Transfers {
 class Set : public Copy {
  public:
   Set(CUdeviceptr address, uint64_t element_size, uint64_t width, uint64_t rows = 1, uint64_t pitch = 0)
-      : Copy({Side::Space::device, {address, rules::multiply_add(element_size, width, 0), rows, pitch}}, {}) {
-  }
+      : Copy({Side::Space::device, {address, formats::multiply_add(element_size, width, 0), rows, pitch}},
+             {}) {}
 };
 
 // For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.

@@ -25,6 +25,7 @@ using support::Digest;
 constexpr std::string_view kEntryFolder = "/entries";
 constexpr std::string_view kDigestFolder = "/digests";
 constexpr size_t kKeyDigits = 32;
+constexpr uint64_t kLargestNote = 4096;  // the tally, or a file's digest
 
 // The seal covers the format and the key too, so that no entry can pass for another.
 std::string seal_for(const Digest& key, std::string_view value) {
@@ -35,9 +36,10 @@ std::string sealed(const Digest& key, std::string_view value) {
   return seal_for(key, value).append(value);
 }
 
-std::optional<std::string> unsealed(const Digest& key, int file) {
+std::optional<std::string> unsealed(const Digest& key, int file, uint64_t limit = kLargestNote) {
   struct stat status {};
-  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || static_cast<uint64_t>(status.st_size) > limit)
+    return std::nullopt;
   auto bytes = support::read_all(file);
   if (!bytes || !bytes->starts_with(seal_for(key, formats::slice(*bytes, sizeof(Digest)))))
     return std::nullopt;
@@ -147,7 +149,7 @@ Cache::Cache(const settings::Settings& settings)
 
 std::optional<std::string> Cache::find(const Digest& key) const {
   const support::Descriptor file = open_entry(path_of(folder_, kEntryFolder, key));
-  auto value = unsealed(key, file.get());
+  auto value = unsealed(key, file.get(), limit_);
   if (value) futimens(file.get(), nullptr);
   return value;
 }

@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <stdexcept>
 
 #include "findings/json.hpp"
 #include "formats/image.hpp"
 #include "formats/ir.hpp"
+#include "formats/json_file.hpp"
+#include "formats/limits.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 
@@ -46,20 +49,34 @@ std::string_view extension_for(Family family, std::string_view bytes) {
   }
 }
 
-support::Result<std::string> read_plain_file(const std::string& folder, const std::string& name) {
-  const std::string path = folder + "/" + name;
-  struct stat status {};
-  if (name.find('/') != name.npos) return support::Error{"'" + name + "' is outside the folder"};
-  if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
-    return support::Error{path + " is not a plain file"};
-  return support::read_file(path);
-}
+// Hands out each file once, or a short list could ask for any amount of memory.
+class InputFolder {
+ public:
+  explicit InputFolder(std::string path) : path_(std::move(path)) {}
 
-std::vector<Input> load_inputs(const std::string& folder, const Json& list) {
+  support::Result<std::string> take(const std::string& name) {
+    const std::string path = path_ + "/" + name;
+    struct stat status {};
+    if (name.find_first_of(std::string_view("/\0", 2)) != name.npos)
+      return support::Error{"'" + name + "' is outside the folder"};
+    if (!taken_.insert(name).second) return support::Error{"it names " + name + " twice"};
+    if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+      return support::Error{path + " is not a plain file"};
+    if (static_cast<uint64_t>(status.st_size) > formats::kLargestImage)
+      return support::Error{path + ": " + formats::too_large(formats::kLargestImage).message};
+    return support::read_file(path);
+  }
+
+ private:
+  std::string path_;
+  std::set<std::string> taken_;
+};
+
+std::vector<Input> load_inputs(InputFolder& folder, const Json& list) {
   std::vector<Input> inputs;
   for (const Json& entry : list) {
     const auto file = entry.at("file").get<std::string>();
-    auto bytes = read_plain_file(folder, file);
+    auto bytes = folder.take(file);
     if (!bytes) throw std::runtime_error(bytes.error().message);
     // Not an error to edit an input by hand, but then its size is to be taken out of job.json.
     if (bytes->size() != entry.value("size", bytes->size())) {
@@ -72,7 +89,7 @@ std::vector<Input> load_inputs(const std::string& folder, const Json& list) {
   return inputs;
 }
 
-Call load_call(const std::string& folder, const Json& entry, const Job& job) {
+Call load_call(InputFolder& folder, const Json& entry, const Job& job) {
   const auto name = entry.at("step").get<std::string>();
   const auto* step = std::ranges::find(kStepNames, name);
   Call call{static_cast<Step>(step - kStepNames), {}, load_inputs(folder, entry.at("inputs"))};
@@ -85,7 +102,7 @@ Call load_call(const std::string& folder, const Json& entry, const Job& job) {
   return call;
 }
 
-Job job_from(const std::string& folder, const Json& json) {
+Job job_from(InputFolder folder, const Json& json) {
   if (const int format = json.at("format").get<int>(); format != kJobFormat) {
     throw std::runtime_error(
         fmt::format("it has format {}, and this Rollcage reads format {}", format, kJobFormat));
@@ -136,10 +153,11 @@ std::vector<std::pair<std::string, std::string>> job_files(const Job& job) {
 }
 
 support::Result<Job> load_job(const std::string& folder) {
-  const auto text = read_plain_file(folder, "job.json");
-  if (!text) return text.error();
+  const auto json =
+      formats::read_json_file(folder + "/job.json", {"format", "size", "type", "name", "path", "options"});
+  if (!json) return json.error();
   try {
-    return job_from(folder, Json::parse(*text));
+    return job_from(InputFolder(folder), *json);
   } catch (const std::exception& error) {
     return support::Error{fmt::format("{}/job.json is unusable: {}", folder, error.what())};
   }

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "findings/json.hpp"
-#include "support/file.hpp"
+#include "formats/json_file.hpp"
 #include "support/path.hpp"
 
 namespace rollcage::incident {
@@ -28,22 +28,10 @@ bool holds_incident(const fs::path& folder) {
 // Hands the file's JSON to `take`, which may throw as Json does.
 support::Result<> read_json(const std::string& path,
                             const std::function<support::Result<>(const Json&)>& take) {
-  std::error_code ignored;
-  const fs::file_status status = fs::symlink_status(path, ignored);
-  if (status.type() == fs::file_type::not_found) return Error{path + " is missing; copy the whole folder"};
-  if (fs::exists(status) && !fs::is_regular_file(status)) return Error{path + " is not a plain file"};
-  const auto text = support::read_file(path);
-  if (!text) return text.error();
-  if (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff"))
-    return Error{path + " is UTF-16 text; save it as UTF-8"};
-  // Copying a value recurses, so depth is limited.
-  const auto shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 32; };
+  const auto json = formats::read_json_file(path, {"format", "count", "pid", "rank", "thread", "line"});
+  if (!json) return json.error();
   try {
-    return take(Json::parse(*text, shallow));
-  } catch (const Json::parse_error& error) {
-    if (error.byte >= text->size())
-      return Error{fmt::format("{} is truncated: it ends after {} bytes", path, text->size())};
-    return Error{fmt::format("{} is damaged: it stops being JSON at byte {}", path, error.byte)};
+    return take(*json);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     return Error{fmt::format("{} is damaged: {}", path, what.substr(what.find(' ') + 1))};
@@ -81,7 +69,9 @@ support::Result<> take_finding(const Json& json, Stored& stored) {
   incident.count = json.value("count", uint64_t{1});
   const Json process = json.value("process", Json::object());
   incident.process = {process.value("pid", 0), process.value("host", ""), process.value("program", "")};
-  stored.rank = plain_value(process.value("rank", Json()));
+  if (const Json rank = process.value("rank", Json()); !rank.is_null())
+    incident.process.rank = rank.get<int>();
+  incident.process.test = process.value("test", "");
   return {};
 }
 

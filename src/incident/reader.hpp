@@ -17,7 +17,6 @@ struct Stored {
 
   std::string folder;
   Incident incident;                    // without its files' bytes
-  std::string rank;                     // in a distributed job; else empty
   std::vector<Attachment> attachments;  // every plain file but the three that all incidents have, by name
   std::vector<std::string> damage;      // why a part other than the finding could not be read
 

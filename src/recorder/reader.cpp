@@ -9,13 +9,20 @@
 #include "support/text.hpp"
 
 namespace rollcage::recorder {
+namespace {
+
+// Well above anything that is recorded. A scribbled size could otherwise have each frame of a stack as long
+// as the arena name a text as long as the arena.
+constexpr size_t kLongestItem = 16 << 10;
+
+}  // namespace
 
 std::string_view Reader::item(Ref ref) const {
   uint64_t size = 0;
   if (ref == 0 || ref > Recording::kArenaSize - sizeof size) return {};
   std::memcpy(&size, recording_.arena + ref, sizeof size);
   if (size > Recording::kArenaSize - sizeof size - ref) return {};
-  return {recording_.arena + ref + sizeof size, size};
+  return {recording_.arena + ref + sizeof size, std::min<uint64_t>(size, kLongestItem)};
 }
 
 template <class Record>

@@ -34,16 +34,16 @@ std::string describe_time(double time) {
 
 std::string describe_spread(const Group& group) {
   std::set<std::pair<std::string, int>> processes;
-  std::set<std::pair<size_t, std::string>> ranks;  // by length first, which is by value
+  std::set<int> ranks;
   for (const incident::Stored& stored : group.incidents) {
     processes.emplace(stored.incident.process.host, stored.incident.process.pid);
-    if (!stored.rank.empty()) ranks.emplace(stored.rank.size(), stored.rank);
+    if (const auto rank = stored.incident.process.rank) ranks.insert(*rank);
   }
   std::string text = group.count() == 1 ? "once" : support::with_commas(group.count()) + " times";
   if (processes.size() > 1) text += fmt::format(" in {} processes", processes.size());
   std::vector<std::string> names;
   names.reserve(ranks.size());
-  for (const auto& [length, rank] : ranks) names.push_back(rank);
+  for (const int rank : ranks) names.push_back(std::to_string(rank));
   if (names.size() > kMostRows) names = {names[0], names[1], "...", names.back()};
   if (!names.empty())
     text += fmt::format(" (rank{} {})", names.size() > 1 ? "s" : "", support::join(names, ", "));
@@ -64,7 +64,7 @@ Rows occurrence_rows(const Group& group, bool with_hosts) {
     rows.emplace_back(
         describe_time(stored.incident.time),
         fmt::format(
-            "{}process {}{}{}: {}", stored.rank.empty() ? "" : "rank " + stored.rank + ", ", process.pid,
+            "{}process {}{}{}: {}", process.rank ? fmt::format("rank {}, ", *process.rank) : "", process.pid,
             with_hosts && !process.host.empty() ? " on " + process.host : "",
             stored.incident.count > 1 ? ", " + support::with_commas(stored.incident.count) + " times" : "",
             support::shown_path(stored.folder)));

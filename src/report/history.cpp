@@ -11,7 +11,9 @@
 namespace rollcage::report {
 namespace {
 
-bool has_word(std::string_view text, std::string_view word) {
+// A detail names its call early on, and is searched once for each call.
+bool names_call(const findings::Detail& detail, std::string_view word) {
+  const std::string_view text = std::string_view(detail.text).substr(0, 200);
   const size_t at = text.find(word);
   const size_t end = at + word.size();
   return at != text.npos && (end == text.size() || !formats::is_ptx_name_character(text[end]));
@@ -36,12 +38,13 @@ History::History(const incident::Incident& incident) : incident_(incident) {
 
 // An object can end with its owner, so the call need not mention it, but then its site must be the detail's.
 std::optional<size_t> History::find_ending(const findings::Detail& detail) const {
+  const std::string site = describe_site(detail.site);
   std::optional<size_t> by_site;
   for (size_t index = calls().size(); index-- > 0;) {
     const incident::PastCall& call = calls()[index];
-    if (call.result != "ok" || !has_word(detail.text, call.name)) continue;
+    if (call.result != "ok" || !names_call(detail, call.name)) continue;
     if (uses_object(index)) return index;
-    if (!by_site && describe_site(call.at) == describe_site(detail.site)) by_site = index;
+    if (!by_site && describe_site(call.at) == site) by_site = index;
   }
   return by_site;
 }
@@ -49,10 +52,11 @@ std::optional<size_t> History::find_ending(const findings::Detail& detail) const
 // A call's record need not hold the handle that it returned. Then the latest call from the right line before
 // the first use is the best that can be said.
 void History::find_creation(const findings::Detail& detail, Life& life) const {
+  const std::string site = describe_site(detail.site);
   for (size_t index = life.ended.value_or(calls().size()); index-- > 0;) {
     const incident::PastCall& call = calls()[index];
     if (call.result != "ok") continue;
-    if (has_word(detail.text, call.name) && describe_site(call.at) == describe_site(detail.site)) {
+    if (names_call(detail, call.name) && describe_site(call.at) == site) {
       life.creation_guessed = life.created && !uses_object(index);
       if (!life.created || uses_object(index)) life.created = index;
       if (uses_object(index)) return;

@@ -17,7 +17,7 @@ std::string to_json(const Report& report) {
     for (const incident::Stored& stored : group.incidents) {
       const incident::Process& process = stored.incident.process;
       Json about = {{"pid", process.pid}, {"host", process.host}, {"program", process.program}};
-      if (!stored.rank.empty()) about["rank"] = stored.rank;
+      if (process.rank) about["rank"] = *process.rank;
       json["incidents"].push_back({{"folder", stored.folder},
                                    {"time", stored.incident.time},
                                    {"count", stored.incident.count},

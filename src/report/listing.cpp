@@ -20,7 +20,7 @@ namespace {
 
 std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
-  text = formats::without_byte_order_mark(text.substr(0, text.find('\0')));
+  text = formats::without_byte_order_mark(formats::until_nul(text));
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = std::min(text.find('\n', start), text.size());
     lines.push_back(text.substr(start, end - start - (end > start && text[end - 1] == '\r')));
@@ -87,9 +87,11 @@ size_t suspect_line(const std::vector<std::string_view>& lines, const findings::
 
 std::vector<Listing> source_listings(const incident::Incident& incident) {
   std::vector<Listing> listings;
+  constexpr size_t kMostPlaces = 12;
   std::vector<std::string> places;
   const auto add = [&](const findings::Site& site, const std::string& label, size_t most) {
     const findings::Frame* frame = site.headline();
+    if (places.size() == kMostPlaces) return;
     // A list of earlier calls has a site on each line, and is no more than background.
     if (!frame || label.empty() || label == "before" || std::ranges::count(places, describe(*frame)) > 0)
       return;
@@ -112,8 +114,7 @@ std::vector<Listing> code_listings(const Group& group, size_t most) {
       const std::string title =
           fmt::format("{} ({})", support::abbreviated(input.name.value_or("unnamed"), 80),
                       support::describe_size(input.bytes.size()));
-      if (formats::looks_like_bitcode(input.bytes) ||
-          input.bytes.find_first_not_of('\0', input.bytes.find('\0')) != std::string::npos) {
+      if (formats::looks_like_bitcode(input.bytes) || formats::has_inner_nul(input.bytes)) {
         listings.push_back({title, "binary"});
         continue;
       }

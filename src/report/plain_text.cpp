@@ -136,8 +136,10 @@ template <class Line>
 std::string fenced(const std::vector<Line>& lines, std::string_view home) {
   std::string text;
   for (const Line& line : lines) text += support::printable(with_short_homes(line, home)) + "\n";
-  std::string fence = "```";
-  while (text.find(fence) != text.npos) fence += '`';
+  size_t longest = 2;
+  size_t run = 0;
+  for (const char letter : text) longest = std::max(longest, run = letter == '`' ? run + 1 : 0);
+  const std::string fence(longest + 1, '`');
   return fmt::format("{0}text\n{1}{0}\n", fence, text);
 }
 

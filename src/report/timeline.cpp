@@ -20,6 +20,8 @@ class Timeline {
  public:
   explicit Timeline(const History& history) : history_(history), top_(history.life() ? 66 : 10) {
     for (const incident::PastCall& call : history.calls()) lanes_[{call.thread, call.stream}];
+    // A call in flight needs room for its bar.
+    if (std::ranges::any_of(history.calls(), in_flight)) right_ -= 150;
     size_t row = 0;
     for (auto& [lane, place] : lanes_) place = std::min(row++, kMostLanes);
     bottom_ = top_ + kLaneHeight * static_cast<double>(std::min(row, kMostLanes + 1));
@@ -37,10 +39,8 @@ class Timeline {
 
  private:
   double x_of(size_t call) const {
-    // A call in flight needs room for its bar.
-    const double right = std::ranges::any_of(history_.calls(), in_flight) ? kRight - 150 : kRight;
-    return kLeft +
-           (right - kLeft) * (static_cast<double>(call) + 0.5) / static_cast<double>(history_.calls().size());
+    return kLeft + (right_ - kLeft) * (static_cast<double>(call) + 0.5) /
+                       static_cast<double>(history_.calls().size());
   }
   double y_of(size_t row) const { return top_ + kLaneHeight * (static_cast<double>(row) + 0.5); }
 
@@ -133,6 +133,7 @@ class Timeline {
   std::map<std::pair<int, uint64_t>, size_t> lanes_;  // thread and stream to row
   double top_;
   double bottom_ = 0;
+  double right_ = kRight;
   std::string svg_;
 };
 

@@ -47,13 +47,20 @@ TEST_F(Storage, JobComesBackByteForByte) {
   EXPECT_EQ(loaded->compiler.title(), "nvJitLink 12.4");
 }
 
+TEST_F(Storage, EntryLargerThanTheWholeCacheIsNotRead) {
+  const std::string value(1000 - sizeof(support::Digest), 'x');
+  ASSERT_TRUE(Cache(folder_, 1000).store(key_for(1), value));
+  EXPECT_EQ(Cache(folder_, 1000).find(key_for(1)), value);
+  EXPECT_FALSE(Cache(folder_, 999).find(key_for(1)));
+}
+
 TEST_F(Storage, UnusableJobSaysWhy) {
   for (const auto& [from, to, why] : {std::tuple{"\"format\": 1", "\"format\": 2", "format 2"},
                                       {"input-1.bin", "../input-1.bin", "outside the folder"},
                                       {"\"size\": 3", "\"size\": 4", "has 3 bytes"},
                                       {"\"create\"", "\"verify\"", "call 1 cannot be"},
                                       {"nvjitlink", "gcc", "'gcc' is unknown"},
-                                      {"{", "", "parse error"}}) {
+                                      {"{", "", "stops being JSON"}}) {
     save(job_);
     edit_job(from, to);
     EXPECT_NE(load_job(folder_).error().message.find(why), std::string::npos) << why;

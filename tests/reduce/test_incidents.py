@@ -58,10 +58,13 @@ def test_numba_module_with_a_malformed_intrinsic(incident_of, rollcage, reproduc
         program = Nvvm(NVVM, open('{SOURCE}/tests/reduce/numba_kernel.ll').read(), open('big.ll').read())
         program.add(open('{compilers["libdevice"]}', 'rb').read(), 'LazyAddModuleToProgram')
         program.compile('-arch=compute_90', '-fma=1')""")
+    process = {"pid": 7, "host": "node", "program": "solver", "rank": 3, "test": "test_a.py::test_b"}
+    edit_json(tmp_path / "moved/finding.json", lambda finding: finding.update(process=process))
     run = rollcage("reduce", "moved", "-o", "small.ll")
     assert run.returncode == 0 and "call @llvm.memset.p0i8.i64" in run.stdout, run
     assert len((tmp_path / "small.ll").read_text().splitlines()) <= 20
     reduced = tmp_path / "small.ll.incident"
+    assert read_json(reduced / "finding.json")["process"] == process
     assert [call["options"] for call in read_json(reduced / "job.json")["calls"]] == [[], [], []]
     assert rollcage("replay", reduced, "--runs", "1").returncode == 1
     assert reproduce(reduced, compilers["nvvm"]).returncode == -signal.SIGSEGV

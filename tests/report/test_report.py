@@ -92,6 +92,8 @@ def test_a_folder_is_grouped_across_ranks_with_the_earliest_first(rollcage, tmp_
     heading, first, second = run.stdout.splitlines()[:3]
     assert heading == "2 problems in 4 incidents, earliest first" and "stream-destroyed" in first
     assert second.endswith("6 times in 3 processes (ranks 0, 1, 10)") and "stuck for 20 s" in run.stdout
+    stuck = json.loads(rollcage("report", "all", "--json").stdout)["findings"][1]
+    assert [incident["process"]["rank"] for incident in stuck["incidents"]] == [1, 0, 10]
 
 
 def test_markdown_shortens_homes_and_names_no_host(rollcage, tmp_path):

@@ -174,7 +174,8 @@ void describe_remains(const Specimen& specimen, std::vector<std::string>& phrase
     for (const std::string& operation :
          (part.language == Language::ptx ? ptx_operations : ir_operations)(part.text)) {
       const std::string shown = support::abbreviated(operation, 60);
-      if (std::ranges::count(operations, shown) == 0) operations.push_back(shown);
+      if (operations.size() <= kMostOperations && std::ranges::count(operations, shown) == 0)
+        operations.push_back(shown);
     }
   }
   if (!operations.empty() && operations.size() <= kMostOperations)

@@ -164,7 +164,7 @@ compile::Job job_with(const compile::Job& job, const Specimen& specimen) {
   compile::Job result = job;
   const Part* part = specimen.data();
   visit_parts(result, [&](std::string& text, Language language, bool) {
-    const bool terminated = language != Language::binary && text.ends_with('\0');
+    const bool terminated = language != Language::binary && text.find('\0') != text.npos;
     text = part->text + std::string(terminated, '\0');
     return part++->present;
   });

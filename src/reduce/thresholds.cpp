@@ -52,6 +52,7 @@ void for_each_value(const Part& part, Visit visit) {
 }
 
 std::string noun_for(std::string_view before, bool quoted) {
+  before.remove_prefix(before.size() - std::min(before.size(), kVeryLongText));
   const auto follows = [=](std::string_view word) { return before.find(word) != before.npos; };
   if (!quoted || before.ends_with('@') || before.ends_with('%')) return "a name";
   if (before.empty()) return "a file name";

@@ -139,6 +139,26 @@ TEST(Passes, TakeSourceApartByItsBrackets) {
   EXPECT_EQ(kept_for(source, {"boom("}), "    boom()\n");
 }
 
+TEST(Passes, ListNoMoreEditsThanTheTextHasBytesWhereNamesRepeat) {
+  const auto repeated = [](std::string_view piece) {
+    std::string text;
+    for (int count = 0; count < 200; ++count) text += piece;
+    return text;
+  };
+  for (const std::string& text : {
+           ".entry k() {" + repeated("{ L: bra L; }\n.loc 1 1 1\n") + "}" + repeated(".file 1 \"a\"\n"),
+           "define void @k() {\n" + repeated("%a = call i8 @f(i8 %a)\n") + "}\n" +
+               repeated("declare i8 @f(i8)\n"),
+           repeated("int f(T a) { return f(a.next); }\n"),
+       }) {
+    for (const Pass& pass : passes_for(language_of(text))) {
+      size_t edits = 0;
+      for (const Change& change : pass.list(text)) edits += change.size();
+      EXPECT_LE(edits, text.size()) << pass.name;
+    }
+  }
+}
+
 TEST(Passes, CopeWithEveryTruncation) {
   for (const std::string_view whole : {std::string_view(kPtx), std::string_view(kIr)}) {
     for (size_t size = 0; size <= whole.size(); size += 3) {

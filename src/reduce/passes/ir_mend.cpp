@@ -28,6 +28,8 @@ std::string return_from(const formats::IrFunction& function) {
     const bool continues = !type.empty() && (group == "*" || group == "addrspace" || group[0] == '(');
     type = continues ? formats::spanning(type, group) : group;
   }
+  constexpr size_t kLongestType = 1000;  // it is copied to every branch that has lost its way
+  if (type.size() > kLongestType) return "unreachable";
   return type == "void" ? "ret void" : "ret " + std::string(type) + " undef";
 }
 
@@ -85,7 +87,8 @@ class IrMender {
   void mend_function(const formats::IrFunction& function) {
     drop_lost_attachments(ir_tokens(function.text.substr(0, function.text.size() - function.body.size())));
     const std::vector<IrBlock> blocks = ir_blocks(function);
-    locals_.clear();
+    return_ = return_from(function);
+    locals_ = Names();  // clear() would take as long as the largest function so far
     edges_.clear();
     for (const std::string_view parameter : function.parameters)
       locals_.insert(ir_name(ir_parameter_name(parameter)));
@@ -101,8 +104,8 @@ class IrMender {
       bool leading = true;
       for (const IrInstruction& instruction : block.instructions) {
         leading &= instruction.opcode == "phi";
-        const bool rewritten = instruction.opcode == "phi" ? mend_phi(instruction, block, leading)
-                                                           : mend_branch(instruction, function);
+        const bool rewritten =
+            instruction.opcode == "phi" ? mend_phi(instruction, block, leading) : mend_branch(instruction);
         if (!rewritten) mend_operands(instruction);
       }
     }
@@ -114,12 +117,11 @@ class IrMender {
     return !locals_.contains(ir_name(token)) && !module_.types.contains(ir_name(token));
   }
 
-  bool mend_branch(const IrInstruction& instruction, const formats::IrFunction& function) {
+  bool mend_branch(const IrInstruction& instruction) {
     std::vector<std::string_view> targets = ir_targets(instruction);
     if (std::erase_if(targets, [this](auto target) { return target.empty() || is_lost_local(target); }) == 0)
       return false;
-    edits.push_back(
-        {instruction.text, targets.empty() ? return_from(function) : "br label " + std::string(targets[0])});
+    edits.push_back({instruction.text, targets.empty() ? return_ : "br label " + std::string(targets[0])});
     return true;
   }
 
@@ -158,6 +160,7 @@ class IrMender {
   Names globals_;
   Names nodes_;
   Names locals_;
+  std::string return_;
   std::set<std::pair<std::string_view, std::string_view>> edges_;
 };
 

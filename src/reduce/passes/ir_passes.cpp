@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "formats/bytes.hpp"
 #include "formats/ir_tokens.hpp"
@@ -65,8 +67,9 @@ Changes numbered_values(std::string_view text) {
     if (blocks[0].label.empty()) change.push_back({function.body.substr(1, 0), fmt::format("\nv.{}:", next)});
     // Before LLVM 9 a numbered block had only a comment.
     constexpr std::string_view kComment = "; <label>:";
-    for (size_t at = 0; (at = function.body.find(kComment, at)) != text.npos; at += kComment.size()) {
+    for (size_t at = 0; (at = function.body.find(kComment, at)) != text.npos;) {
       const std::string_view line = function.body.substr(at, function.body.find('\n', at) - at);
+      at += line.size();
       change.push_back(
           {line, fmt::format("v.{}:", formats::leading_number(line.substr(kComment.size())).value_or(0))});
     }
@@ -135,9 +138,10 @@ Changes globals(std::string_view text) {
 // The version stays, or the result would be invalid for a second reason.
 Changes metadata(std::string_view text) {
   const std::string_view from_version = formats::slice(text, text.find("!nvvmir.version"));
-  const std::vector<std::string_view> kept = ir_tokens(formats::IrTokens(from_version).rest_of_line());
+  const std::vector<std::string_view> tokens = ir_tokens(formats::IrTokens(from_version).rest_of_line());
+  const std::unordered_set<std::string_view> kept(tokens.begin(), tokens.end());
   return top_lines(text, [&](std::string_view line) {
-    return line[0] == '!' && std::ranges::count(kept, formats::IrTokens(line).next()) == 0;
+    return line[0] == '!' && !kept.contains(formats::IrTokens(line).next());
   });
 }
 
@@ -180,12 +184,13 @@ Changes instructions(std::string_view text) {
 // The optimiser deletes code that uses `undef`, and with it the failure. So a value is replaced by an earlier
 // one that it was computed from, which works wherever their types agree.
 Changes intermediate_values(std::string_view text) {
+  constexpr size_t kLongestStandIn = 200;  // it is copied to every use
   return in_bodies(text, [=](const std::vector<IrBlock>& blocks, Changes& changes) {
-    std::multimap<std::string_view, std::string_view> uses;
+    std::unordered_map<std::string_view, std::vector<std::string_view>> uses;
     for (const IrBlock& block : blocks) {
       for (const IrInstruction& instruction : block.instructions) {
         for (const std::string_view token : ir_tokens(instruction.operands)) {
-          if (token[0] == '%') uses.emplace(formats::ir_name(token), token);
+          if (token[0] == '%') uses[formats::ir_name(token)].push_back(token);
         }
       }
     }
@@ -194,13 +199,14 @@ Changes intermediate_values(std::string_view text) {
         if (instruction.result.empty()) continue;
         std::string stand_in = "zeroinitializer";
         for (const std::string_view item : formats::ir_list(instruction.operands)) {
-          if (ir_parameter_name(item).empty()) continue;
-          stand_in = ir_parameter_name(item);
+          const std::string_view name = ir_parameter_name(item);
+          if (name.empty() || name.size() > kLongestStandIn) continue;
+          stand_in = name;
           break;
         }
         changes.push_back({removal(text, instruction.text)});
-        for (auto [use, end] = uses.equal_range(instruction.result); use != end; ++use)
-          changes.back().push_back({use->second, stand_in});
+        for (const std::string_view use : std::exchange(uses[instruction.result], {}))
+          changes.back().push_back({use, stand_in});
       }
     }
   });
@@ -208,21 +214,22 @@ Changes intermediate_values(std::string_view text) {
 
 Changes parameters(std::string_view text) {
   const formats::IrModule module = read_ir(text);
-  std::multimap<std::string_view, std::vector<std::string_view>> calls;
+  std::unordered_map<std::string_view, std::vector<std::vector<std::string_view>>> calls;
   for (const IrFunction& function : module.functions) {
     for (const IrInstruction& instruction : formats::read_instructions(function)) {
-      if (!instruction.callee.empty()) calls.emplace(instruction.callee, instruction.arguments);
+      if (!instruction.callee.empty()) calls[instruction.callee].push_back(instruction.arguments);
     }
   }
   Changes changes;
   for (const IrFunction& function : module.functions) {
     // An intrinsic with fewer arguments crashes libNVVM for a reason of its own.
     if (function.name.starts_with("llvm.")) continue;
-    for (size_t index = 0; index < function.parameters.size(); ++index) {
+    const size_t first = changes.size();
+    for (size_t index = 0; index < function.parameters.size(); ++index)
       changes.push_back({list_removal(function.parameters, index)});
-      for (auto [call, end] = calls.equal_range(function.name); call != end; ++call) {
-        if (index < call->second.size()) changes.back().push_back(list_removal(call->second, index));
-      }
+    for (const std::vector<std::string_view>& arguments : std::exchange(calls[function.name], {})) {
+      for (size_t index = 0; index < std::min(arguments.size(), function.parameters.size()); ++index)
+        changes[first + index].push_back(list_removal(arguments, index));
     }
   }
   return changes;

@@ -11,9 +11,7 @@ namespace rollcage::reduce {
 
 Language language_of(std::string_view bytes) {
   const std::string_view text = formats::without_byte_order_mark(bytes);
-  const size_t nul = text.find('\0');
-  if (formats::looks_like_bitcode(text) || text.find_first_not_of('\0', nul) != text.npos)
-    return Language::binary;
+  if (formats::looks_like_bitcode(text) || formats::has_inner_nul(text)) return Language::binary;
   if (formats::looks_like_ir(text)) return Language::ir;
   return formats::looks_like_ptx(text) ? Language::ptx : Language::source;
 }
@@ -56,12 +54,13 @@ Changes byte_order_mark_and_line_ends(std::string_view text) {
   Changes changes;
   if (formats::without_byte_order_mark(text).size() < text.size())
     changes.push_back({{text.substr(0, 3), ""}});
+  const std::string_view proper = formats::until_nul(text);
   Change returns;
-  for (size_t at = text.find('\r'); at != text.npos; at = text.find('\r', at + 1))
+  for (size_t at = proper.find('\r'); at != text.npos; at = proper.find('\r', at + 1))
     returns.push_back({text.substr(at, 1), text.substr(at).starts_with("\r\n") ? "" : "\n"});
   if (!returns.empty()) changes.push_back(std::move(returns));
-  if (text.ends_with('\0')) {
-    changes.push_back({{text.substr(text.find('\0')), ""}});
+  if (proper.size() < text.size()) {
+    changes.push_back({{text.substr(proper.size()), ""}});
   } else if (!text.empty() && !text.ends_with('\n')) {
     changes.push_back({{text.substr(text.size()), "\n"}});
   }

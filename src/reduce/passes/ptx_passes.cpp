@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
 
 #include "formats/bytes.hpp"
 #include "formats/ir_tokens.hpp"
@@ -24,14 +26,15 @@ class Uses {
     if (item.kind == Kind::other) note(item.text);
   }
 
-  void remove_users(std::string_view name, Change& change) const {
-    const auto found = users_.find(name);
-    if (found == users_.end()) return;
-    for (const std::string_view statement : found->second) change.push_back(remove(statement));
+  // Only for the first thing of that name, or many of them would each list every use.
+  void remove_users(std::string_view name, Change& change) {
+    const auto users = users_.extract(name);
+    if (users.empty()) return;
+    for (const std::string_view place : users.mapped()) change.push_back({place, ""});
   }
 
   // With the users of the labels among them.
-  Change remove_all(std::span<const std::string_view> statements) const {
+  Change remove_all(std::span<const std::string_view> statements) {
     Change change;
     for (const std::string_view statement : statements) {
       change.push_back(remove(statement));
@@ -46,9 +49,10 @@ class Uses {
 
  private:
   void note(std::string_view statement) {
+    const std::string_view place = remove(statement).place;
     PtxTokens tokens(statement);
     for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
-      if (is_ptx_name(token) && token[0] != '%') users_[token].push_back(statement);
+      if (is_ptx_name(token) && token[0] != '%') users_[token].push_back(place);
     }
   }
 
@@ -76,9 +80,13 @@ Changes in_functions(std::string_view text, Visit visit) {
     uses.note(item);
     const size_t first = changes.size();
     visit(item, uses, changes);
+    std::unordered_set<const char*> seen;
     for (Change& change : std::span(changes).subspan(first)) {
-      for (size_t index = change.size(); index-- > 0;)
-        in_sections.remove_users(declared_ptx_name(PtxTokens(change[index].place).next_statement()), change);
+      for (size_t index = change.size(); index-- > 0;) {
+        const std::string_view place = change[index].place;
+        if (seen.insert(place.data()).second)
+          in_sections.remove_users(declared_ptx_name(PtxTokens(place).next_statement()), change);
+      }
     }
   }
   return changes;
@@ -147,39 +155,46 @@ Changes symbols(std::string_view text) {
   return changes;
 }
 
-Changes files(std::string_view text) {
-  const std::vector<PtxItem> items = outline_ptx(text);
-  std::unordered_map<std::string_view, Change> positions;
-  const Uses uses(text);
+// The .loc statements, by the number of their file.
+std::unordered_map<std::string_view, std::vector<std::string_view>> positions_in(
+    const std::vector<PtxItem>& items) {
+  std::unordered_map<std::string_view, std::vector<std::string_view>> positions;
   for (const PtxItem& item : items) {
     for (const std::string_view statement : item.statements) {
       PtxTokens tokens(statement);
-      if (tokens.accept(".loc")) positions[tokens.next()].push_back(uses.remove(statement));
+      if (tokens.accept(".loc")) positions[tokens.next()].push_back(statement);
     }
   }
+  return positions;
+}
+
+Changes files(std::string_view text) {
+  const std::vector<PtxItem> items = outline_ptx(text);
+  auto positions = positions_in(items);
   Changes changes;
-  for (const PtxItem& item : items) {
-    if (item.kind == Kind::file)
-      changes.emplace_back(positions[item.name]).push_back(removal(text, item.text));
+  for (const PtxItem& file : items) {
+    if (file.kind != Kind::file) continue;
+    changes.push_back(Uses(text).remove_all(std::exchange(positions[file.name], {})));
+    changes.back().push_back(removal(text, file.text));
   }
   return changes;
 }
 
 // The failure may need some position, but not one in this file. They move to the file with the longest path.
 Changes merged_files(std::string_view text) {
+  constexpr size_t kLongestNumber = 20;
   const std::vector<PtxItem> items = outline_ptx(text);
+  auto positions = positions_in(items);
   const auto kept = std::ranges::max_element(
       items, {}, [](const PtxItem& item) { return item.kind == Kind::file ? item.text.size() : 0; });
   Changes changes;
   for (const PtxItem& file : items) {
     if (file.kind != Kind::file || &file == &*kept) continue;
     changes.push_back({removal(text, file.text)});
-    for (const PtxItem& item : items) {
-      for (const std::string_view statement : item.statements) {
-        PtxTokens tokens(statement);
-        if (tokens.accept(".loc") && tokens.peek() == file.name)
-          changes.back().push_back({tokens.next(), std::string(kept->name)});
-      }
+    for (const std::string_view statement : std::exchange(positions[file.name], {})) {
+      PtxTokens tokens(statement);
+      tokens.accept(".loc");
+      changes.back().push_back({tokens.next(), std::string(kept->name.substr(0, kLongestNumber))});
     }
   }
   return changes;
@@ -187,7 +202,7 @@ Changes merged_files(std::string_view text) {
 
 // From one label to the next. Braces and declarations stay, since other blocks may need them.
 Changes blocks(std::string_view text) {
-  return in_functions(text, [](const PtxItem& item, const Uses& uses, Changes& changes) {
+  return in_functions(text, [](const PtxItem& item, Uses& uses, Changes& changes) {
     std::vector<std::vector<std::string_view>> runs;
     for (const std::string_view statement : item.statements) {
       const bool label = statement.ends_with(':');
@@ -200,7 +215,7 @@ Changes blocks(std::string_view text) {
 }
 
 Changes instructions(std::string_view text) {
-  return in_functions(text, [](const PtxItem& item, const Uses& uses, Changes& changes) {
+  return in_functions(text, [](const PtxItem& item, Uses& uses, Changes& changes) {
     for (const std::string_view& statement : item.statements) {
       if (statement.ends_with(':') || (!is_brace(statement) && declared_ptx_name(statement).empty()))
         changes.push_back(uses.remove_all({&statement, 1}));
@@ -209,7 +224,7 @@ Changes instructions(std::string_view text) {
 }
 
 Changes declarations(std::string_view text) {
-  return in_functions(text, [](const PtxItem& item, const Uses& uses, Changes& changes) {
+  return in_functions(text, [](const PtxItem& item, Uses& uses, Changes& changes) {
     std::vector<std::string_view> open;
     for (const std::string_view statement : item.statements) {
       if (statement == "{") {
@@ -225,7 +240,7 @@ Changes declarations(std::string_view text) {
 }
 
 Changes parameters(std::string_view text) {
-  return in_functions(text, [](const PtxItem& item, const Uses& uses, Changes& changes) {
+  return in_functions(text, [](const PtxItem& item, Uses& uses, Changes& changes) {
     for (const std::string_view list : item.parameter_lists) {
       const std::vector<std::string_view> entries = formats::ir_list(formats::ir_inside(list));
       const bool results = list.data() < item.name.data();
@@ -240,7 +255,7 @@ Changes parameters(std::string_view text) {
 
 // A function is often declared before it is defined.
 Changes prototypes(std::string_view text) {
-  return in_functions(text, [](const PtxItem& item, const Uses& uses, Changes& changes) {
+  return in_functions(text, [](const PtxItem& item, Uses& uses, Changes& changes) {
     if (item.text.ends_with(';')) changes.push_back({uses.remove(item.text)});
   });
 }
@@ -256,7 +271,7 @@ Changes section_lines(std::string_view text) {
 
 // Compilers spread a heading or a call over many lines.
 Changes line_breaks(std::string_view text) {
-  return in_functions(text, [](const PtxItem& item, const Uses&, Changes& changes) {
+  return in_functions(text, [](const PtxItem& item, Uses&, Changes& changes) {
     std::vector<std::string_view> spread = item.statements;
     spread.push_back(item.text.substr(0, item.text.find('{')));
     for (const std::string_view statement : spread) {

@@ -1,7 +1,7 @@
 // For CUDA C++ and any other text. These passes know brackets, semicolons and directives, and no grammar.
 #include <algorithm>
 #include <cctype>
-#include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "formats/bytes.hpp"
@@ -26,8 +26,12 @@ size_t token_length(std::string_view rest, bool starts_line) {
   if (rest.starts_with("//") || (rest[0] == '#' && starts_line)) {
     while (end < rest.size() && (rest[end] != '\n' || rest[end - 1] == '\\')) ++end;
   } else if (rest[0] == '"' || rest[0] == '\'') {
+    // An apostrophe that is not soon closed is no quote. A string that is not closed takes its line.
+    constexpr size_t kLongestCharacter = 16;
+    if (rest[0] == '\'') rest = rest.substr(0, kLongestCharacter);
     while (end < rest.size() && rest[end] != rest[0] && rest[end] != '\n') end += rest[end] == '\\' ? 2 : 1;
-    return end < rest.size() && rest[end] == rest[0] ? end + 1 : 1;
+    if (end < rest.size() && rest[end] == rest[0]) return end + 1;
+    return rest[0] == '"' ? std::min(end, rest.size()) : 1;
   } else if (is_ptx_name_character(rest[0]) || rest[0] & 0x80) {
     while (end < rest.size() && (is_ptx_name_character(rest[end]) || rest[end] & 0x80)) ++end;
   }
@@ -103,20 +107,21 @@ Changes comments(std::string_view text) {
   return changes;
 }
 
-// Each with the inner statements that use it.
+// Each with the inner statements that use it. Of several with one name, only the first takes them.
 Changes definitions(std::string_view text) {
   const std::vector<Statement> all = statements_of(text);
-  std::multimap<std::string_view, std::string_view> users;
+  std::unordered_map<std::string_view, Tokens> users;
   for (const Statement& statement : all) {
     if (statement.depth == 0) continue;
-    for (const std::string_view word : statement.words) users.emplace(word, statement.text);
+    const std::string_view place = removal(text, statement.text).place;
+    for (const std::string_view word : statement.words) users[word].push_back(place);
   }
   Changes changes;
   for (const Statement& statement : all) {
     if (statement.depth > 0 || statement.text[0] == '#') continue;
     changes.push_back({removal(text, statement.text)});
-    for (auto [user, end] = users.equal_range(statement.name); user != end; ++user)
-      changes.back().push_back(removal(text, user->second));
+    for (const std::string_view place : std::exchange(users[statement.name], {}))
+      changes.back().push_back({place, ""});
   }
   return changes;
 }

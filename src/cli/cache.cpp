@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
-#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::cli {
@@ -33,8 +32,7 @@ support::Result<> use_cache(bool clear) {
 
 int cache(bool clear) {
   const auto done = use_cache(clear);
-  if (!done) support::notice(done.error().message);
-  return done ? 0 : kUnusable;
+  return done ? 0 : unusable(done.error());
 }
 
 }  // namespace rollcage::cli

@@ -4,11 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/input.hpp"
 #include "compile/engine.hpp"
 #include "findings/json.hpp"
 #include "findings/text.hpp"
+#include "formats/bytes.hpp"
 #include "formats/image.hpp"
 #include "formats/ir.hpp"
+#include "formats/limits.hpp"
 #include "inspect/inspect.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
@@ -40,19 +43,18 @@ Result<std::string_view> kind_of(std::string_view bytes) {
     return Error{"LLVM bitcode and LTO-IR are not inspected; check the text that it was made from"};
   }
   const formats::ImageExtent extent = formats::measure_image(bytes);
-  if (extent.kind == formats::ImageKind::ptx || formats::looks_like_ir(bytes)) {
-    const size_t end = bytes.find('\0');
-    if (bytes.find_first_not_of(std::string_view("\0\r\n", 3), end) != bytes.npos) {
-      return Error{fmt::format("a NUL byte at offset {} ends the text early", support::with_commas(end))};
-    }
-    return extent.kind == formats::ImageKind::ptx ? name(extent.kind) : "NVVM IR";
+  const bool ptx = extent.kind == formats::ImageKind::ptx;
+  const bool ir = formats::looks_like_ir(bytes);
+  const bool comment = bytes.starts_with("//") || bytes.starts_with(';');
+  if ((ptx || ir || comment) && formats::has_inner_nul(bytes)) {
+    return Error{
+        fmt::format("a NUL byte at offset {} ends the text early", support::with_commas(bytes.find('\0')))};
   }
+  if (ptx || ir) return ptx ? name(extent.kind) : "NVVM IR";
   if (extent.truncated) {
     return Error{fmt::format("the {} is truncated: it needs {} bytes and has {}", name(extent.kind),
                              support::with_commas(extent.size), support::with_commas(bytes.size()))};
   }
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-    return Error{"it is UTF-16 text; save it as UTF-8"};
   if (extent.kind == formats::ImageKind::unknown) return Error{"it is not PTX, NVVM IR, a cubin or a fatbin"};
   const auto code = formats::list_code(bytes);
   if (!code) return code.error();
@@ -68,12 +70,13 @@ struct CheckedFile {
 
 CheckedFile check_file(const std::string& path, const inspect::Context& context,
                        const settings::Settings& settings) {
-  const auto bytes = path == "-" ? support::read_all(STDIN_FILENO) : support::read_file(path);
+  const auto bytes = read_input(path, formats::size_limit);
   if (!bytes) return {path, bytes.error()};
   CheckedFile file{path, kind_of(*bytes)};
   if (!file.kind) return {path, Error{path + ": " + file.kind.error().message}};
   const inspect::Unit unit{path, *bytes};
   inspect::Inspection inspection = inspect::inspect({&unit, 1}, context);
+  if (inspection.past_limit) return {path, Error{inspection.not_inspected.back()}};
   if (!inspection.unfinished.empty()) {
     return {path, Error{fmt::format("{}: the {} is truncated: it ends inside {}", path, *file.kind,
                                     inspection.unfinished)}};
@@ -110,10 +113,7 @@ findings::Json checked_as_json(const CheckedFile& file) {
 int check(const CheckRequest& request) {
   const auto settings = settle({});
   const auto context = settings ? context_for(request, *settings) : settings.error();
-  if (!context) {
-    support::notice(context.error().message);
-    return kUnusable;
-  }
+  if (!context) return unusable(context.error());
   int status = 0;
   findings::Json files = findings::Json::array();
   for (const std::string& path : request.files) {

@@ -5,12 +5,18 @@
 #include <vector>
 
 #include "settings/settings.hpp"
+#include "support/file.hpp"
 
 // One function for each command. main.cpp alone parses arguments; each returns the exit status.
 namespace rollcage::cli {
 
 // For arguments or input that cannot be used.
 constexpr int kUnusable = 2;
+
+inline int unusable(const support::Error& error) {
+  support::notice(error.message);
+  return kUnusable;
+}
 
 // Leaves in each option's variable the value that wins: the flag's, else the variable's, else the file's.
 support::Result<settings::Settings> settle(const std::map<std::string, std::string>& flags);

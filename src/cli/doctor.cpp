@@ -6,7 +6,6 @@
 #include "cli/commands.hpp"
 #include "doctor/diagnosis.hpp"
 #include "support/colour.hpp"
-#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::cli {
@@ -69,10 +68,7 @@ int examine(const std::string& only_library) {
     doctor::answer_probe(only_library);
     return 0;
   }
-  if (const auto settings = settle({}); !settings) {
-    support::notice(settings.error().message);
-    return kUnusable;
-  }
+  if (const auto settings = settle({}); !settings) return unusable(settings.error());
   utsname system{};
   uname(&system);
   fmt::print("Rollcage {} on Linux {}, glibc {}\n", ROLLCAGE_VERSION, system.release, gnu_get_libc_version());

@@ -2,7 +2,6 @@
 
 #include "cli/commands.hpp"
 #include "findings/catalogue.hpp"
-#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::cli {
@@ -41,10 +40,7 @@ int explain(const std::string& id) {
     return 0;
   }
   const findings::Rule* rule = findings::find_rule(id);
-  if (!rule) {
-    support::notice("there is no rule '" + id + "'; `rollcage explain` lists them");
-    return kUnusable;
-  }
+  if (!rule) return unusable({"there is no rule '" + id + "'; `rollcage explain` lists them"});
   fmt::print("{}[{}]: {}\n\n", name(rule->severity), rule->id, rule->summary);
   print_long_form(*rule);
   return 0;

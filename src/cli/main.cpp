@@ -5,7 +5,6 @@
 
 #include "cli/commands.hpp"
 #include "settings/settings.hpp"
-#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::cli {
@@ -60,8 +59,7 @@ class CommandLine {
       if (request.get_name() != "CallForHelp" || !app_.get_subcommands().empty()) return app_.exit(request);
       std::cout << app_.help("", CLI::AppFormatMode::All);
     } catch (const CLI::ParseError& error) {
-      support::notice(std::string(error.what()) + "; see rollcage --help");
-      return kUnusable;
+      return unusable({std::string(error.what()) + "; see rollcage --help"});
     }
     return status_;
   }

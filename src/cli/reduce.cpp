@@ -5,7 +5,9 @@
 #include <chrono>
 #include <filesystem>
 
+#include "cli/input.hpp"
 #include "cli/rerun.hpp"
+#include "formats/limits.hpp"
 #include "reduce/command.hpp"
 #include "reduce/reduced_incident.hpp"
 #include "support/file.hpp"
@@ -109,12 +111,13 @@ int reduce_file(const RerunRequest& request) {
   if (!request.library.empty()) return unusable({"--library is for an incident, not for a command"});
   if (std::ranges::none_of(request.command, has_mark))
     return unusable({"the command needs {} where the file's path goes"});
-  const auto text = support::read_file(request.path);
+  const auto text = read_input(request.path, formats::size_limit);
   if (!text) return unusable(text.error());
   const Language language = reduce::language_of(*text);
   if (language == Language::binary)
-    return unusable(
-        {request.path + " is binary or UTF-16; only PTX, NVVM IR and other UTF-8 text can be reduced"});
+    return unusable({request.path + " is binary; only PTX, NVVM IR and other UTF-8 text can be reduced"});
+  if (const auto within = formats::check_limits(*text); !within)
+    return unusable({request.path + ": " + within.error().message});
   if (language == Language::source) {
     // The copies are elsewhere, and must still find the headers that lie beside the file.
     const char* known = std::getenv("CPATH");
@@ -137,6 +140,12 @@ int reduce_incident(const RerunRequest& request) {
   const std::filesystem::path name =
       request.output.empty() ? std::filesystem::canonical(replay.stored.folder, ignored) += "-reduced"
                              : home / (request.output + ".incident");
+  for (const reduce::Part& part : reduce::specimen_of(replay.job)) {
+    const auto within =
+        part.language == Language::binary ? support::Result<>() : formats::check_limits(part.text);
+    if (!within)
+      return unusable({"an input of " + request.path + " cannot be reduced: " + within.error().message});
+  }
   if (access(name.parent_path().c_str(), W_OK) != 0)
     return unusable({support::system_error("cannot write in " + name.parent_path().native()).message +
                      "; choose another place with -o"});
@@ -150,7 +159,7 @@ int reduce_incident(const RerunRequest& request) {
   const auto folder = store_reduced(replay, *reduction, name);
   if (!folder) return unusable(folder.error());
   std::filesystem::current_path(home, ignored);
-  print_row("incident", support::printable(support::shown_path(*folder)) + ", with reproduce.c for a vendor");
+  print_row("incident", support::shown_path(*folder) + ", with reproduce.c for a vendor");
   return status_after(reduction);
 }
 

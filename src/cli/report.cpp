@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 
-#include "cli/rerun.hpp"
+#include "cli/commands.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::cli {

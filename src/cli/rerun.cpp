@@ -35,11 +35,6 @@ void print_row(std::string_view label, std::string_view text) {
                              fmt::format("{:<11} {}\n", std::exchange(label, ""), support::printable(line)));
 }
 
-int unusable(const support::Error& error) {
-  support::notice(error.message);
-  return kUnusable;
-}
-
 support::Result<Rerun> begin_rerun(const RerunRequest& request) {
   auto replay = reduce::prepare_replay(request.path, request.library);
   if (!replay) return replay.error();
@@ -58,7 +53,7 @@ support::Result<Rerun> begin_rerun(const RerunRequest& request) {
   if (compiler.release != replay->recorded_compiler.release && request.library.empty())
     print_row("", replay->recorded_compiler.title() + " was not found here; --library names another");
   for (const std::string& option : replay->left_out)
-    print_row("left out", support::printable(support::abbreviated(option)) + " (not known to be harmless)");
+    print_row("left out", support::abbreviated(option) + " (not known to be harmless)");
   return Rerun{std::move(*replay), std::move(*scratch)};
 }
 

@@ -15,9 +15,6 @@ int interruption();
 // Prints one labelled line, or several, as in a finding.
 void print_row(std::string_view label, std::string_view text);
 
-// Says why on stderr, and returns kUnusable.
-int unusable(const support::Error& error);
-
 struct Rerun {
   reduce::Replay replay;
   reduce::Scratch scratch;

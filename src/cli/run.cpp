@@ -4,7 +4,6 @@
 #include "cli/config_file.hpp"
 #include "supervise/program.hpp"
 #include "supervise/supervisor.hpp"
-#include "support/file.hpp"
 #include "support/path.hpp"
 
 namespace rollcage::cli {
@@ -34,10 +33,7 @@ support::Result<settings::Settings> settle(const std::map<std::string, std::stri
 
 int run(const std::map<std::string, std::string>& flags, const std::vector<std::string>& program) {
   const auto settings = settle(flags);
-  if (!settings) {
-    support::notice(settings.error().message);
-    return kUnusable;
-  }
+  if (!settings) return unusable(settings.error());
   supervise::end_like(supervise::supervise(program, *settings));
 }
 

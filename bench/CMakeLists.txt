@@ -7,3 +7,7 @@ rollcage_runtime_program(library_costs)
 target_link_libraries(library_costs PRIVATE cuda_headers cuda_every_name)
 # The run path must lead to the library, and not to the stub of the driver.
 set_target_properties(library_costs PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib")
+
+add_executable(scaling EXCLUDE_FROM_ALL scaling.cpp scaling_shapes.cpp)
+target_include_directories(scaling PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(scaling PRIVATE rollcage_report rollcage_reduce_passes)

@@ -8,6 +8,7 @@ endif()
 option(ROLLCAGE_TESTS "Build the tests and benchmarks" ON)
 option(ROLLCAGE_SANITIZE "Build with sanitizers" OFF)
 set(ROLLCAGE_SANITIZERS address,undefined CACHE STRING "Which ones")
+option(ROLLCAGE_FUZZ "Instrument for libFuzzer, which needs Clang" OFF)
 option(ROLLCAGE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Targets.cmake)

@@ -1,13 +1,16 @@
 # The front of the CMake build. Each target installs what it needs first.
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?=
 PYTEST = build/venv/bin/pytest -q -n $(JOBS)
 
-.PHONY: all setup demo test test-sanitize stress test-old-toolchains test-clients test-packages wheel lint clean
+.PHONY: all setup demo test test-sanitize stress test-old-toolchains test-clients test-packages \
+	fuzz fuzz-quick wheel lint clean
 
-# $(call stage,PRESET): configure, build and install.
-stage = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && \
-	cmake --build --preset $(1) -j $(JOBS) && cmake --install build/$(1) >/dev/null
+# $(call build,PRESET): configure and build. $(call stage,PRESET) installs as well.
+build = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && cmake --build --preset $(1) -j $(JOBS)
+stage = $(call build,$(1)) && cmake --install build/$(1) >/dev/null
 
 all: setup
 	@$(call stage,release)
@@ -48,6 +51,16 @@ test-clients: all
 
 test-packages: all wheel
 	$(PYTEST) tests/python/test_packages.py
+
+fuzz:
+	@tools/setup.sh fuzz
+	@$(call build,fuzz)
+	tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+fuzz-quick:
+	@tools/setup.sh fuzz
+	@$(call build,fuzz-quick)
+	tests/fuzz/run.sh quick $(FUZZ_TARGETS)
 
 wheel:
 	@tools/setup.sh test

@@ -20,6 +20,13 @@ add_link_options(LINKER:--gc-sections)
 add_library(rollcage_options INTERFACE)
 target_include_directories(rollcage_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(rollcage_options INTERFACE ROLLCAGE_VERSION="${PROJECT_VERSION}")
+if(ROLLCAGE_FUZZ)
+  # The stack's depth and the values compared vary with addresses, and would make one run differ from the next.
+  target_compile_options(rollcage_options INTERFACE -fsanitize=fuzzer-no-link
+                                                    -fno-sanitize-coverage=stack-depth,trace-cmp)
+  # A view's bounds are narrower than the allocation that ASan watches.
+  target_compile_definitions(rollcage_options INTERFACE _GLIBCXX_ASSERTIONS)
+endif()
 if(ROLLCAGE_SANITIZE)
   target_compile_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS} -fno-sanitize-recover=all)
   target_link_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS})

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs what is missing on Debian or Ubuntu: setup.sh build|test|lint. Each level includes those before it.
+# Installs what is missing on Debian or Ubuntu: setup.sh build|test|lint|fuzz. Each includes build, and the last
+# two include test.
 # System packages come from apt; everything else stays inside build/.
 set -eu
 cd "$(dirname "$0")/.."
@@ -12,6 +13,7 @@ packages="g++ cmake ninja-build python3 python3-venv ca-certificates libcli11-de
 # Ubuntu has Chromium only as a snap; the test of the HTML report is skipped without a browser.
 [ "$level" = build ] || ! grep -qs '^ID=debian' /etc/os-release || packages="$packages chromium fonts-dejavu-core"
 [ "$level" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
+[ "$level" != fuzz ] || packages="$packages clang libclang-rt-dev llvm"
 
 install_packages() {
   missing=

@@ -1,0 +1,51 @@
+// Cubins, fatbins and GPU core dumps.
+
+#include "formats/cubin.hpp"
+#include "formats/gpu_dump.hpp"
+#include "formats/image.hpp"
+#include "formats/small_dump.hpp"
+#include "fuzz/device_code.hpp"
+#include "fuzz/target.hpp"
+
+namespace rollcage::fuzz {
+namespace {
+
+void fuzz_image(std::string_view bytes) {
+  const formats::ImageExtent extent = formats::measure_image(bytes);
+  require(extent.truncated == (extent.size > bytes.size()), "an image is truncated if it needs more");
+  if (!extent.truncated && extent.kind == formats::ImageKind::fatbin && extent.size >= 16)
+    require(!formats::measure_image(bytes.substr(0, extent.size)).truncated,
+            "a fatbin needs only its extent");
+  if (const auto list = formats::list_code(bytes)) {
+    for (const formats::Code& code : *list)
+      require(is_within(code.stored, bytes), "code lies within its image");
+  }
+  check_and_repair(bytes);
+}
+
+void fuzz_cubin(std::string_view bytes) {
+  for (const formats::CubinSymbol& symbol : formats::cubin_symbols(bytes))
+    require(is_within(symbol.name, bytes), "a name lies within its cubin");
+  fuzz_image(bytes);
+}
+
+void fuzz_gpu_dump(std::string_view bytes) {
+  const auto dump = formats::read_gpu_dump(bytes);
+  if (!dump) return require(!dump.error().message.empty(), "a refusal has a reason");
+  for (const std::string_view image : dump->images)
+    require(is_within(image, bytes), "an image lies within its dump");
+  for (const formats::DumpedWarp& warp : dump->warps)
+    require(!warp.stack.empty() && warp.faulted_lanes <= 32, "a warp has a place and at most 32 lanes");
+  require(dump->warps.size() + dump->grids.size() + dump->faults.size() <= bytes.size(),
+          "a dump holds no more than it has room for");
+}
+
+}  // namespace
+
+const Target kCubin{fuzz_cubin, [] { return Seeds{built_sample("sample.cubin")}; }};
+const Target kFatbin{fuzz_image, [] {
+                       return Seeds{built_sample("lz4.fatbin"), built_sample("zstd.fatbin")};
+                     }};
+const Target kGpuDump{fuzz_gpu_dump, [] { return Seeds{formats::small_dump()}; }};
+
+}  // namespace rollcage::fuzz

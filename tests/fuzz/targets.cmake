@@ -1,0 +1,15 @@
+# Only the fuzz preset builds these. The others know of them for the linter's sake.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+add_dependencies(fuzz samples)
+target_include_directories(fuzz PRIVATE .)
+target_compile_definitions(fuzz PRIVATE SAMPLES="${samples}/" TESTS="${CMAKE_CURRENT_SOURCE_DIR}/")
+target_link_libraries(fuzz PRIVATE rollcage_report rollcage_reduce_passes rollcage_progress)
+if(ROLLCAGE_FUZZ)
+  # These alone, since the library that they belong to needs all the others.
+  target_sources(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/config_file.cpp ${PROJECT_SOURCE_DIR}/src/cli/input.cpp)
+  # Clang has no -fkeep-inline-functions, by which the other builds get libfmt.
+  target_link_libraries(fuzz PRIVATE fmt)
+  # Clang 14's ASan cannot start a position-independent program under every setting of address randomisation.
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer -no-pie)
+endif()

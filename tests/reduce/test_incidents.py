@@ -176,7 +176,9 @@ def test_an_incident_cannot_make_us_write_anywhere(incident_of, rollcage, tmp_pa
             f"--create-pch={tmp_path}/a.pch",
         ]
         names = [f"{tmp_path}/absolute.h", "../" * 40 + f"{tmp_path}/relative.h"]
-        job["files_read"] = [{"file": "input-1.cu", "name": name} for name in names]
+        job["files_read"] = [{"file": f"header-{n}.cu", "name": name} for n, name in enumerate(names)]
+        for header in job["files_read"]:
+            (folder / header["file"]).write_text("int a;")
 
     edit_json(folder / "job.json", meddle)
     before = sorted(tmp_path.rglob("*"))
@@ -190,7 +192,7 @@ def test_an_incident_cannot_make_us_write_anywhere(incident_of, rollcage, tmp_pa
     ("damage", "cause"),
     [
         (lambda folder: os.truncate(folder / "finding.json", 90), "finding.json is truncated"),
-        (lambda folder: os.truncate(folder / "job.json", 90), "job.json is unusable"),
+        (lambda folder: os.truncate(folder / "job.json", 90), "job.json is truncated"),
         (lambda folder: os.truncate(folder / "input-1.ll", 90), "input-1.ll has 90 bytes, not the"),
         (lambda folder: (folder / "finding.json").unlink(), "finding.json is missing"),
         (lambda folder: (folder / "finding.json").write_text("[1]"), "finding.json is damaged"),

@@ -27,6 +27,12 @@ endforeach()
 rollcage_static_dependency(elf static::z static::zstd)
 rollcage_static_dependency(dw static::elf static::bz2 static::lzma ${CMAKE_DL_LIBS})
 
+# The C++ runtime's demangler, whose form that can be stopped is not exported by the shared libstdc++.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libsupc++.a OUTPUT_VARIABLE cxx_support
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+execute_process(COMMAND ${CMAKE_AR} xo ${cxx_support} cp-demangle.o WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
+                COMMAND_ERROR_IS_FATAL ANY)
+
 # CUDA 13 headers, which also declare every older entry point. Nothing of NVIDIA's is linked.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/find-cuda.sh OUTPUT_VARIABLE found_cuda
                 OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -1,6 +1,7 @@
 # Each line says which parts a folder may use; ARCHITECTURE.md says what each is for.
 
 rollcage_library(support Threads::Threads ${CMAKE_DL_LIBS})
+target_sources(rollcage_support PRIVATE ${PROJECT_BINARY_DIR}/cp-demangle.o)
 set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "-fkeep-inline-functions;-w"
                                                                SKIP_UNITY_BUILD_INCLUSION ON)
 rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)

@@ -1,12 +1,14 @@
 #include "support/text.hpp"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
+#include <stdexcept>
+
+// The demangler behind __cxa_demangle, which hands over its output in pieces and allocates nothing.
+extern "C" int __gcclibcxx_demangle_callback(const char* symbol, void (*take)(const char*, size_t, void*),
+                                             void* state);
 
 namespace rollcage::support {
 namespace {
@@ -99,9 +101,18 @@ std::string demangled(const std::string& symbol) {
   // Demangling takes stack in proportion to the name, and the thread may have little.
   constexpr size_t kLongest = 1000;
   if (!symbol.starts_with("_Z") || symbol.size() > kLongest) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return name ? name.get() : symbol;
+  // A name can refer back to its own parts, so that 400 characters stand for terabytes.
+  const auto take = [](const char* piece, size_t size, void* name) {
+    constexpr size_t kLongestResult = 64 << 10;
+    if (static_cast<std::string*>(name)->append(piece, size).size() > kLongestResult)
+      throw std::length_error("demangled name");
+  };
+  try {
+    std::string name;
+    return __gcclibcxx_demangle_callback(symbol.c_str(), take, &name) == 0 ? name : symbol;
+  } catch (const std::length_error&) {
+    return symbol;
+  }
 }
 
 std::string shown_name(std::string_view symbol) {

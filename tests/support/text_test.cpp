@@ -29,6 +29,16 @@ TEST(ShownName, DropsParametersAndTags) {
   EXPECT_EQ(shown_name("plain(\x1b)"), "plain(\\x1b)");
 }
 
+TEST(Demangled, NameThatDoublesAtEachStepIsLeftAsItIs) {
+  std::string symbol = "_Z1f1AIiiE";
+  for (const char step : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    symbol += std::string("S_IS") + step + "_S" + step + "_E";
+    if (step != '0') continue;
+    EXPECT_EQ(demangled(symbol), "f(A<int, int>, A<A<int, int>, A<int, int> >)");
+  }
+  EXPECT_EQ(demangled(symbol), symbol);
+}
+
 TEST(Describe, SizesAndDurations) {
   EXPECT_EQ(describe_size(4096), "4,096 bytes");
   EXPECT_EQ(describe_size(3 << 19), "1.5 MiB");

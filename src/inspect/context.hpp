@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "findings/finding.hpp"
@@ -42,8 +40,5 @@ struct Concern {
   Kind kind;
   findings::Finding finding;
 };
-
-// "133,000,000 bytes (126.8 MiB)".
-std::string shown_size(uint64_t bytes);
 
 }  // namespace rollcage::inspect

@@ -58,8 +58,8 @@ std::vector<uint64_t> stack_sizes(const std::vector<formats::PtxFunction>& funct
 Concern huge_frame(std::string_view function, uint64_t bytes, const Context& context) {
   const std::string name = support::shown_name(function);
   findings::Finding finding(findings::kHugeFrame, fmt::format("{} needs {} of local memory in every thread",
-                                                              name, shown_size(bytes)));
-  finding.add("limit", shown_size(context.limits.frame) + ", set by --frame-limit");
+                                                              name, support::exact_size(bytes)));
+  finding.add("limit", support::exact_size(context.limits.frame) + ", set by --frame-limit");
   finding.subject = "frame of " + name;
   return {Concern::Kind::warning, finding};
 }
@@ -68,7 +68,7 @@ Concern huge_parameters(std::string_view kernel, uint64_t bytes, uint64_t limit)
   return {Concern::Kind::rejection,
           {findings::kParameterLimit,
            fmt::format("{} takes {} of parameters, and a kernel can take {}", support::shown_name(kernel),
-                       shown_size(bytes), support::with_commas(limit))}};
+                       support::exact_size(bytes), support::with_commas(limit))}};
 }
 
 void check_ptx(const formats::PtxModule& module, const Context& context, std::vector<Concern>& concerns) {

@@ -37,9 +37,9 @@ class AggregateChecks {
   void report_copy(const formats::IrInstruction& instruction, uint64_t bytes, const std::string& how) {
     if (bytes <= context_.limits.copy || copy_reported_ || !program_.is_live(function_, instruction)) return;
     copy_reported_ = true;
-    findings::Finding finding(
-        findings::kHugeCopy,
-        fmt::format("every thread of {} copies {} {}", function_.shown_name(), shown_size(bytes), how));
+    findings::Finding finding(findings::kHugeCopy,
+                              fmt::format("every thread of {} copies {} {}", function_.shown_name(),
+                                          support::exact_size(bytes), how));
     locate(finding, function_, instruction);
     concerns_.push_back({Concern::Kind::warning, finding});
   }
@@ -79,7 +79,7 @@ class AggregateChecks {
   void refuse(const formats::IrInstruction& call, size_t index, const formats::IrLayout& passed) {
     findings::Finding finding(findings::kHugeArgument,
                               fmt::format("{} passes {} by value as argument {} of the noinline function {}",
-                                          function_.shown_name(), shown_size(passed.size), index + 1,
+                                          function_.shown_name(), support::exact_size(passed.size), index + 1,
                                           support::shown_name(call.callee)));
     finding.add("scalars",
                 fmt::format("{}, over the {} of --argument-limit", support::with_commas(passed.scalars),
@@ -139,7 +139,7 @@ void check_exported_parameters(IrProgram::Module& module, const Context& context
       findings::Finding finding(
           findings::kHugeArgument,
           fmt::format("{} takes {} by value, and is compiled even if unused because it is not internal",
-                      support::shown_name(function.name), shown_size(layout.size)));
+                      support::shown_name(function.name), support::exact_size(layout.size)));
       finding.severity = findings::Severity::warning;
       concerns.push_back({Concern::Kind::warning, finding});
       break;

@@ -31,16 +31,11 @@ void add_history(Finding& finding, const tracker::Object& object) {
 
 void add_history(Finding& finding, const tracker::Block& block) {
   finding.add("block",
-              fmt::format("{:#x}, {} of {}, from {}", block.base, bytes(block.size), name(block.memory),
-                          block.created.call),
+              fmt::format("{:#x}, {} of {}, from {}", block.base, support::exact_size(block.size),
+                          name(block.memory), block.created.call),
               block.created.site);
   add_ending(finding, block, "");
   finding.object = block.base;
-}
-
-std::string bytes(uint64_t count) {
-  if (count < 1 << 20) return support::with_commas(count) + (count == 1 ? " byte" : " bytes");
-  return fmt::format("{} bytes ({})", support::with_commas(count), support::describe_size(count));
 }
 
 }  // namespace rollcage::rules

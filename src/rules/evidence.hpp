@@ -16,7 +16,4 @@ using Verdict = std::optional<Finding>;
 void add_history(Finding& finding, const tracker::Object& object);
 void add_history(Finding& finding, const tracker::Block& block);
 
-// "1,000 bytes", with "(1.5 MiB)" where that helps.
-std::string bytes(uint64_t count);
-
 }  // namespace rollcage::rules

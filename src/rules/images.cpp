@@ -47,11 +47,12 @@ Verdict check_extent(std::string_view call, const formats::ImageExtent& extent, 
   if (!extent.truncated || available >= formats::kLargestImage) return std::nullopt;
   if (extent.kind == formats::ImageKind::ptx) {
     return Finding(findings::kPtxUnterminated, fmt::format("{} was given PTX with no NUL at its end", call))
-        .add("image", fmt::format("readable memory ends after {}", bytes(available)));
+        .add("image", fmt::format("readable memory ends after {}", support::exact_size(available)));
   }
   return Finding(findings::kImageTruncated,
                  fmt::format("{} was given a truncated {}", call, name(extent.kind)))
-      .add("image", fmt::format("needs at least {}, and there are {}", bytes(extent.size), bytes(available)));
+      .add("image", fmt::format("needs at least {}, and there are {}", support::exact_size(extent.size),
+                                support::exact_size(available)));
 }
 
 ImageContents ImageContents::of(std::string_view image) {
@@ -87,11 +88,12 @@ Verdict check_parameter_limit(std::string_view call, std::string_view ptx) {
   const uint64_t limit = formats::most_parameter_bytes(module.header.version, module.header.target.sm);
   for (const formats::PtxFunction& function : module.functions) {
     if (!function.kernel || function.parameter_bytes() <= limit) continue;
-    return Finding(findings::kParameterLimit, fmt::format("{} was given a kernel whose parameters take {}",
-                                                          call, bytes(function.parameter_bytes())))
+    return Finding(findings::kParameterLimit,
+                   fmt::format("{} was given a kernel whose parameters take {}", call,
+                               support::exact_size(function.parameter_bytes())))
         .add("kernel", support::abbreviated(function.name))
-        .add("limit", fmt::format("{} in PTX {} for {}", bytes(limit), module.header.version.text(),
-                                  module.header.target.text()));
+        .add("limit", fmt::format("{} in PTX {} for {}", support::exact_size(limit),
+                                  module.header.version.text(), module.header.target.text()));
   }
   return std::nullopt;
 }

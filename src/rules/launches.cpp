@@ -56,16 +56,18 @@ Finding unreadable_launch_argument(const LaunchUse& use, size_t index, size_t co
                                    : entry < support::kPageSize
                                        ? "it looks like the value, where the value's address belongs"
                                        : "it points at no readable memory";
-  finding.add("entry", fmt::format("{:#x}, for a parameter of {}: {}", entry, bytes(size), reading));
+  finding.add("entry",
+              fmt::format("{:#x}, for a parameter of {}: {}", entry, support::exact_size(size), reading));
   if (block) add_history(finding, *block);
   return finding;
 }
 
 Verdict check_buffer_size(const LaunchUse& use, uint64_t given, uint64_t needed) {
   if (given == needed) return std::nullopt;
-  Finding finding = about_kernel(findings::kLaunchBufferSize, use,
-                                 fmt::format("{} was given {} of arguments for a kernel that takes {}",
-                                             use.call, bytes(given), bytes(needed)));
+  Finding finding =
+      about_kernel(findings::kLaunchBufferSize, use,
+                   fmt::format("{} was given {} of arguments for a kernel that takes {}", use.call,
+                               support::exact_size(given), support::exact_size(needed)));
   if (given > 0 && given < needed) finding.severity = findings::Severity::warning;
   return finding;
 }
@@ -117,9 +119,11 @@ Verdict check_shape(const LaunchUse& use, const LaunchShape& shape, const Launch
   if (shape.shared_bytes <= limits.dynamic_shared_bytes) return std::nullopt;
   return about_kernel(findings::kSharedMemoryLimit, use,
                       fmt::format("{} asks for {} of dynamic shared memory for a kernel that allows {}",
-                                  use.call, bytes(shape.shared_bytes), bytes(limits.dynamic_shared_bytes)))
+                                  use.call, support::exact_size(shape.shared_bytes),
+                                  support::exact_size(limits.dynamic_shared_bytes)))
       .add("device", fmt::format("allows {} a block after opting in, of which the kernel declares {}",
-                                 bytes(limits.device_shared_bytes), bytes(limits.static_shared_bytes)));
+                                 support::exact_size(limits.device_shared_bytes),
+                                 support::exact_size(limits.static_shared_bytes)));
 }
 
 Verdict check_frame(const LaunchUse& use, const LaunchLimits& limits, bool out_of_memory) {
@@ -132,10 +136,10 @@ Verdict check_frame(const LaunchUse& use, const LaunchLimits& limits, bool out_o
   if (!does_not_fit && limits.frame_bytes < kLargestFrame) return std::nullopt;
   Finding finding = about_kernel(findings::kLocalMemoryTooLarge, use,
                                  fmt::format("{} was given a kernel that needs {} of local memory a thread",
-                                             use.call, bytes(limits.frame_bytes)));
-  finding.add("needs", fmt::format("{} x {} resident threads = {}, and {} is free", bytes(limits.frame_bytes),
-                                   support::with_commas(threads), support::describe_size(total),
-                                   support::describe_size(limits.free_bytes)));
+                                             use.call, support::exact_size(limits.frame_bytes)));
+  finding.add("needs", fmt::format("{} x {} resident threads = {}, and {} is free",
+                                   support::exact_size(limits.frame_bytes), support::with_commas(threads),
+                                   support::describe_size(total), support::describe_size(limits.free_bytes)));
   if (limits.frame_bytes >= kLargestFrame) finding.add("limit", "under 512 KiB a thread on any device");
   return finding;
 }

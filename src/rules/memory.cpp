@@ -4,6 +4,7 @@
 
 #include "findings/catalogue/memory.hpp"
 #include "formats/bytes.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::rules {
 namespace {
@@ -32,7 +33,7 @@ std::string_view describe(Reach::Obstacle obstacle) {
 
 void add_region(Finding& finding, const RegionUse& use) {
   const Region& region = use.region;
-  std::string text = fmt::format("{:#x}, {}", region.address, bytes(region.extent()));
+  std::string text = fmt::format("{:#x}, {}", region.address, support::exact_size(region.extent()));
   if (region.rows > 1)
     text += fmt::format(": {} rows of {} at a pitch of {}", region.rows, region.width, region.pitch);
   if (region.slices > 1) text += fmt::format(", in {} slices {} apart", region.slices, region.slice_pitch);
@@ -78,8 +79,9 @@ Finding unreachable_host_range(const RegionUse& use, const Obstacle& obstacle) {
                                                            verb(use.access), describe(obstacle.kind)));
   add_region(finding, use);
   const uint64_t usable = obstacle.address - use.region.address;
-  finding.add("stops at", usable == 0 ? "its first byte"
-                                      : fmt::format("{:#x}, after {}", obstacle.address, bytes(usable)));
+  finding.add("stops at",
+              usable == 0 ? "its first byte"
+                          : fmt::format("{:#x}, after {}", obstacle.address, support::exact_size(usable)));
   finding.object = use.region.address;
   return finding;
 }
@@ -88,15 +90,16 @@ Finding unreadable_argument(std::string_view call, std::string_view parameter, u
                             uint64_t size) {
   Finding finding(findings::kHostRangeInvalid,
                   fmt::format("{} cannot read its argument {}", call, parameter));
-  return finding.add("argument",
-                     fmt::format("{} = {:#x}, of which it needs {}", parameter, address, bytes(size)));
+  return finding.add("argument", fmt::format("{} = {:#x}, of which it needs {}", parameter, address,
+                                             support::exact_size(size)));
 }
 
 Finding ended_block(std::string_view call, uint64_t address, const Block& block) {
   Finding finding(on_host(block) ? findings::kPinnedMemoryFreed : findings::kDeviceMemoryFreed,
                   fmt::format("{} was given {} that has been freed", call, name(block.memory)));
   if (address != block.base)
-    finding.add("address", fmt::format("{:#x}, {} into the block", address, bytes(address - block.base)));
+    finding.add("address",
+                fmt::format("{:#x}, {} into the block", address, support::exact_size(address - block.base)));
   add_history(finding, block);
   return finding;
 }
@@ -125,7 +128,7 @@ Verdict check_overrun(const RegionUse& use, const tracker::Blocks& blocks) {
   if (end <= block->end()) return std::nullopt;
   Finding finding(on_host(*block) ? findings::kHostRangeInvalid : findings::kDeviceRangeInvalid,
                   fmt::format("{} would {} {} past the end of its {}", use.call, verb(use.access),
-                              bytes(end - block->end()), name(block->memory)));
+                              support::exact_size(end - block->end()), name(block->memory)));
   add_region(finding, use);
   add_history(finding, *block);
   return finding;
@@ -157,7 +160,7 @@ Verdict check_free(std::string_view call, uint64_t address, const tracker::Track
   Finding finding(findings::kDeviceRangeInvalid,
                   address == block->base ? fmt::format("{} cannot free {}", call, name(block->memory))
                                          : fmt::format("{} was given an address {} into its block", call,
-                                                       bytes(address - block->base)));
+                                                       support::exact_size(address - block->base)));
   add_history(finding, *block);
   return finding;
 }

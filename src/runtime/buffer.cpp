@@ -7,6 +7,7 @@
 #include "rules/evidence.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::runtime {
 namespace detail {
@@ -94,8 +95,9 @@ size_t Buffer::size() const noexcept {
 
 detail::Range Buffer::whole(size_t element_size, size_t alignment) const {
   if (size() % element_size != 0) {
-    detail::fail({findings::kViewInvalid, fmt::format("a buffer of {} is no whole number of elements of {}",
-                                                      rules::bytes(size()), rules::bytes(element_size))});
+    detail::fail({findings::kViewInvalid,
+                  fmt::format("a buffer of {} is no whole number of elements of {}",
+                              support::exact_size(size()), support::exact_size(element_size))});
   }
   return part(0, size() / element_size, element_size, alignment);
 }
@@ -105,11 +107,11 @@ detail::Range Buffer::part(size_t offset, size_t count, size_t element_size, siz
   if (!detail::fits(offset, count, element_size, size())) {
     detail::fail({findings::kViewInvalid,
                   fmt::format("{} elements of {} from byte {} are outside a buffer of {}", count,
-                              rules::bytes(element_size), offset, rules::bytes(size()))});
+                              support::exact_size(element_size), offset, support::exact_size(size()))});
   }
   if ((state_->address + offset) % alignment != 0) {
     detail::fail({findings::kViewInvalid, fmt::format("byte {} of the buffer is not aligned to {}", offset,
-                                                      rules::bytes(alignment))});
+                                                      support::exact_size(alignment))});
   }
   return {state_, offset, count * element_size};
 }

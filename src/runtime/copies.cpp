@@ -5,6 +5,7 @@
 #include "rules/memory.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::runtime {
 namespace {
@@ -23,12 +24,13 @@ struct HeldRange {
 void queue_copy(const detail::StreamState& stream, CUdeviceptr to, size_t to_size, CUdeviceptr from,
                 size_t size) {
   if (to_size != size) {
-    detail::fail({findings::kCopyMismatch, fmt::format("a source of {} was given a destination of {}",
-                                                       rules::bytes(size), rules::bytes(to_size))});
+    detail::fail(
+        {findings::kCopyMismatch, fmt::format("a source of {} was given a destination of {}",
+                                              support::exact_size(size), support::exact_size(to_size))});
   }
   if (const size_t apart = to > from ? to - from : from - to; apart < size) {
-    detail::fail({findings::kCopyMismatch,
-                  fmt::format("the source and the destination overlap by {}", rules::bytes(size - apart))});
+    detail::fail({findings::kCopyMismatch, fmt::format("the source and the destination overlap by {}",
+                                                       support::exact_size(size - apart))});
   }
   if (size > 0) detail::check(detail::driver.cuMemcpyAsync(to, from, size, stream.handle), "cuMemcpyAsync");
 }

@@ -7,6 +7,7 @@
 #include "runtime/access.hpp"
 #include "runtime/checked_compile.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::runtime::detail {
 namespace {
@@ -37,7 +38,7 @@ std::string vetted_image(const ContextState& context, std::string_view image) {
   if (kind == ImageKind::ptx) return vetted_ptx(context, copy.substr(0, copy.find('\0')));
   if (kind != ImageKind::cubin && kind != ImageKind::fatbin)
     fail({findings::kImageInvalid,
-          "the " + rules::bytes(image.size()) + " given are no cubin, fatbin or PTX"});
+          "the " + support::exact_size(image.size()) + " given are no cubin, fatbin or PTX"});
   const formats::ImageExtent extent = formats::measure_image(copy);
   if (const auto verdict = rules::check_extent(kLoadCall, extent, copy.size())) fail(*verdict);
   if (const auto listed = formats::list_code(std::string_view(copy).substr(0, extent.size)); !listed)

@@ -98,10 +98,10 @@ class Arguments {
   static findings::Finding mismatch(std::span<const Argument> given, const std::vector<size_t>& sizes) {
     for (size_t index = 0; index < given.size(); ++index) {
       if (size_of(given[index]) <= formats::kMostParameterBytes) continue;
-      return findings::Finding(
-          findings::kParameterLimit,
-          fmt::format("argument {} is {} by value, and a launch can carry at most {}", index + 1,
-                      rules::bytes(size_of(given[index])), rules::bytes(formats::kMostParameterBytes)));
+      return findings::Finding(findings::kParameterLimit,
+                               fmt::format("argument {} is {} by value, and a launch can carry at most {}",
+                                           index + 1, support::exact_size(size_of(given[index])),
+                                           support::exact_size(formats::kMostParameterBytes)));
     }
     if (given.size() != sizes.size()) {
       return {
@@ -111,7 +111,7 @@ class Arguments {
     const size_t index = std::ranges::mismatch(given, sizes, {}, size_of).in1 - given.begin();
     return {findings::kArgumentMismatch,
             fmt::format("argument {} is {}, and its parameter is {}", index + 1,
-                        rules::bytes(size_of(given[index])), rules::bytes(sizes[index]))};
+                        support::exact_size(size_of(given[index])), support::exact_size(sizes[index]))};
   }
 
   [[noreturn, gnu::cold]] static void refuse(std::span<const Argument> given, const KernelState& kernel) {

@@ -5,13 +5,14 @@
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
 #include "support/guest.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::runtime {
 namespace detail {
 namespace {
 
 [[noreturn]] void fail_allocation(CUresult result, std::string_view call, size_t size) {
-  fail(call_failed(result, call).add("asked for", rules::bytes(size)), result);
+  fail(call_failed(result, call).add("asked for", support::exact_size(size)), result);
 }
 
 // Pools are emptied and used again, never destroyed. Driver 580 can crash in a later wait on a stream whose

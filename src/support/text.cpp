@@ -91,6 +91,11 @@ std::string describe_size(uint64_t bytes) {
   return fmt::format("{:.4g} {}", amount, kUnits[unit]);
 }
 
+std::string exact_size(uint64_t bytes) {
+  if (bytes < 1 << 20) return with_commas(bytes) + (bytes == 1 ? " byte" : " bytes");
+  return fmt::format("{} bytes ({})", with_commas(bytes), describe_size(bytes));
+}
+
 std::string describe_duration(double seconds) {
   if (seconds < 1e-3) return fmt::format("{:.0f} us", std::max(seconds, 0.0) * 1e6);
   if (seconds < 0.1) return fmt::format("{:.1f} ms", seconds * 1e3);

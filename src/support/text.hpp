@@ -21,6 +21,8 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 std::string with_commas(uint64_t number);
 // "512 bytes", "1.5 MiB".
 std::string describe_size(uint64_t bytes);
+// "1,000 bytes", with "(1.5 MiB)" where that helps.
+std::string exact_size(uint64_t bytes);
 // "35 us", "0.42 s".
 std::string describe_duration(double seconds);
 

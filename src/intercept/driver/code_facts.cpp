@@ -115,7 +115,7 @@ void KernelFacts::prepare_once(Kind kind, uint64_t handle) {
     if (signature || !image_) dereferenced();
     if (const uint64_t frame = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kind, handle)) {
       recorder::note_kernel(support::shown_name(name_), recorder::NoteKind::frame,
-                            "has a frame of " + rules::bytes(frame) + " a thread");
+                            "has a frame of " + support::exact_size(frame) + " a thread");
     }
     prepared_.store(true, std::memory_order_release);
   });

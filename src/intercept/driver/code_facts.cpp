@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "formats/bytes.hpp"
+#include "formats/limits.hpp"
 #include "intercept/driver/devices.hpp"
 #include "recorder/store.hpp"
 #include "support/host_memory.hpp"
@@ -57,9 +58,8 @@ std::string ask_for_name(Kind kind, uint64_t handle) {
 }  // namespace
 
 std::string_view readable_memory(const void* address) {
-  constexpr uint64_t kLargestImage = uint64_t{4} << 30;
   return {static_cast<const char*>(address),
-          support::reach(word(address), kLargestImage, support::Access::read).bytes};
+          support::reach(word(address), formats::kLargestImage, support::Access::read).bytes};
 }
 
 ImageFacts::ImageFacts(std::string_view image, bool stays_mapped) {

@@ -7,6 +7,7 @@
 #include "compile/in_flight.hpp"
 #include "findings/catalogue/launches.hpp"
 #include "formats/image.hpp"
+#include "formats/limits.hpp"
 #include "inspect/defects.hpp"
 #include "intercept/compilers/identity.hpp"
 #include "intercept/compilers/reporting.hpp"
@@ -18,8 +19,6 @@ namespace {
 
 using compile::Reply;
 using compile::Step;
-
-constexpr uint64_t kLargestPtx = uint64_t{1} << 30;
 
 // Asks the driver itself, past the hooks.
 template <class... Arguments>
@@ -69,7 +68,7 @@ std::optional<std::string> ptx_to_compile(std::string_view fatbin, int sm) {
     if (code.kind == formats::Code::Kind::cubin && in_family) return std::nullopt;
     if (code.kind == formats::Code::Kind::ptx && (!best || built_for > best->architecture.sm)) best = &code;
   }
-  auto ptx = best ? formats::unpack(*best, kLargestPtx) : support::Error{};
+  auto ptx = best ? formats::unpack(*best, formats::kLargestText) : support::Error{};
   return ptx ? std::optional(std::move(*ptx)) : std::nullopt;
 }
 

@@ -62,6 +62,8 @@ target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
 target_compile_definitions(rollcage_intercept_driver PRIVATE __CUDA_API_VERSION_INTERNAL CUDA_ENABLE_DEPRECATED)
 
 add_library(rollcage-guard MODULE intercept/main.cpp intercept/static_guards.cpp)
+# The compiler declares those functions for itself at the first local static, and differently.
+set_target_properties(rollcage-guard PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_driver)
 target_link_options(rollcage-guard PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
                     LINKER:-soname,librollcage-guard.so

@@ -31,8 +31,8 @@ class ForkSafeMutex : public std::mutex {
   void lock_contended();
 };
 
-// Hold this around dl_iterate_phdr, and the unwinder, which may call it: glibc does not release that function's
-// lock in the child of a fork.
+// Hold this around dl_iterate_phdr, and the unwinder, which may call it: glibc does not release that
+// function's lock in the child of a fork.
 struct LoaderMutex : ForkSafeMutex {};
 
 // One T for each thread, made at its first use and destroyed after the thread's thread_local objects.

@@ -10,6 +10,7 @@
 
 #include "incident/writer.hpp"
 #include "supervise/compile_in_flight.hpp"
+#include "supervise/held_deaths.hpp"
 #include "supervise/post_mortem.hpp"
 #include "supervise/program.hpp"
 #include "supervise/signals.hpp"
@@ -52,6 +53,9 @@ class Supervisor {
       adopt_offers();
       bury_ended();
       watchdog_.look(watched_);
+    }
+    for (const incident::Incident& held : held_.incidents()) {
+      if (*status != 0 && admit(held.finding)) incident::publish(held, settings_.out);
     }
     bury_program(*status, arguments[0]);
     for (const WatchedProcess& survivor : watched_) errors_ |= survivor.recording().errors != 0;
@@ -121,10 +125,12 @@ class Supervisor {
     errors_ |= recording.errors != 0;
     auto finding = post_mortem(death, recording);
     buried_any_ |= finding.has_value();
-    if (!finding || watchdog_.ended(death.pid) || !admit(*finding)) return;
+    const bool hold = held_.may_be_deliberate(death, recording);
+    if (!finding || watchdog_.ended(death.pid) || (!hold && !admit(*finding))) return;
     incident::Incident incident =
         incident::assemble(std::move(*finding), recorder::Reader(recording), death.pid);
     if (incident.process.program.empty()) incident.process.program = name;
+    if (hold) return held_.hold(std::move(incident));
     add_compile_in_flight(incident, settings_);
     incident::publish(incident, settings_.out);
   }
@@ -151,6 +157,7 @@ class Supervisor {
   recorder::Listener listener_;
   pid_t program_ = 0;
   std::vector<WatchedProcess> watched_;
+  HeldDeaths held_;
   bool errors_ = false;
   bool buried_any_ = false;
 };

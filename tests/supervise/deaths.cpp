@@ -34,6 +34,13 @@ CORRECT(terminated, SUCCESS) {
   return signalled_during_two_waits(SIGTERM);
 }
 
+CORRECT(killed_while_idle, SUCCESS) {
+  on_device(4);
+  usleep(300'000);
+  raise(SIGKILL);
+  return CUDA_SUCCESS;
+}
+
 CORRECT(throws, SUCCESS) {
   on_device(4);
   throw std::runtime_error("nobody catches this");

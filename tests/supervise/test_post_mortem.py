@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import pytest
 from harness import on_both, read_json
@@ -55,3 +56,32 @@ def test_grandchild_is_watched(rollcage, tree):
 def test_grandchild_that_leaves_by_underscore_exit_is_no_death(rollcage, tree):
     run = rollcage("sh", "-c", '"$0" leaves_at_once; echo $?', tree.program("deaths"))
     assert (run.stdout, run.stderr) == ("3\n", "")
+
+
+# The child is left unreaped until the supervisor has looked, so that its signal is known on any kernel.
+KILLED_WORKER = """
+import os, subprocess, sys, time
+worker = subprocess.Popen([sys.argv[1], "killed_while_idle"])
+os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+deadline = time.monotonic() + 30
+while "memfd:rollcage" in open(f"/proc/{os.getppid()}/maps").read() and time.monotonic() < deadline:
+    time.sleep(0.02)
+sys.exit(int(sys.argv[2]))
+"""
+
+
+@pytest.mark.parametrize(("status", "rules"), [(0, []), (1, ["process-died"])])
+def test_idle_worker_that_is_killed_matters_only_if_the_program_fails(status, rules, rollcage, tree):
+    run = rollcage("--error-exitcode=7", sys.executable, "-c", KILLED_WORKER, tree.program("deaths"), status)
+    assert (run.returncode, run.rules, bool(run.stderr)) == (7 * status, rules, bool(rules)), run
+
+
+@pytest.mark.unsanitized
+def test_idle_worker_is_reported_once_the_kernel_has_killed_for_memory(bare, tree, tmp_path):
+    (tmp_path / "vmstat").write_text("other 1\noom_kill 4\n")
+    own_counter = ["unshare", "-rm", "sh", "-c", 'mount --bind vmstat /proc/vmstat && exec "$@"', "sh"]
+    if bare(*own_counter, "true").returncode != 0:
+        pytest.skip("no private mounts here")
+    program = "open('vmstat', 'w').write('other 1\\noom_kill 5\\n')" + KILLED_WORKER
+    run = bare(*own_counter, tree.rollcage, sys.executable, "-c", program, tree.program("deaths"), 0)
+    assert (run.returncode, run.rules) == (0, ["process-died"]), run

@@ -18,12 +18,10 @@ set(lifetime_sources runtime/lifetimes.cpp runtime/witness.cpp)
 rollcage_runtime_test(runtime_lifetimes ${lifetime_sources})
 target_link_libraries(runtime_lifetimes PRIVATE rollcage_runtime)
 
-# ThreadSanitizer excludes the other two. Only the sources that share state between threads are built again.
+# ThreadSanitizer excludes the other two. Only the library's own folder is built again.
 if(NOT ROLLCAGE_SANITIZE)
-  foreach(name buffer context copies driver launch ledger module pool stream users)
-    list(APPEND lifetime_sources ${PROJECT_SOURCE_DIR}/src/runtime/${name}.cpp)
-  endforeach()
-  rollcage_runtime_test(runtime_lifetimes_tsan ${lifetime_sources})
+  get_target_property(runtime_sources rollcage_runtime SOURCES)
+  rollcage_runtime_test(runtime_lifetimes_tsan ${lifetime_sources} ${runtime_sources})
   target_compile_options(runtime_lifetimes_tsan PRIVATE -fsanitize=thread -g1)
   target_link_options(runtime_lifetimes_tsan PRIVATE -fsanitize=thread)
   target_link_libraries(runtime_lifetimes_tsan PRIVATE rollcage_runtime)

@@ -11,6 +11,8 @@ PYTEST = build/venv/bin/pytest -q -n $(JOBS)
 # $(call build,PRESET): configure and build. $(call stage,PRESET) installs as well.
 build = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && cmake --build --preset $(1) -j $(JOBS)
 stage = $(call build,$(1)) && cmake --install build/$(1) >/dev/null
+# The stress tests come apart, or they would starve the tests of time limits.
+pytest = $(PYTEST) --preset $(1) --ignore tests/stress && $(PYTEST) --preset $(1) tests/stress
 
 all: setup
 	@$(call stage,release)
@@ -24,13 +26,13 @@ demo: all
 test: all
 	@tools/setup.sh test
 	ctest --preset release -j $(JOBS)
-	$(PYTEST)
+	$(call pytest,release)
 
 test-sanitize:
 	@tools/setup.sh test
 	@$(call stage,sanitize)
 	ctest --preset sanitize -j $(JOBS)
-	$(PYTEST) --preset sanitize
+	$(call pytest,sanitize)
 
 # The stress tests at full length, and the whole guard under ThreadSanitizer.
 stress: all

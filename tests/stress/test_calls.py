@@ -13,6 +13,7 @@ def test_32_threads_make_use_and_end_objects(driver, rollcage, tree):
     assert (run.returncode, run.stdout, run.stderr) == (0, "RESULT 0 no error\n", "")
 
 
+@pytest.mark.unsanitized  # 32 readers of debug information at once would be too slow
 def test_32_threads_make_one_incident(rollcage, tree):
     run = rollcage(tree.program("stress"), "threads_make_one_mistake")
     assert run.stdout.startswith("RESULT 0 "), run

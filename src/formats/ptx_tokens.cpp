@@ -1,6 +1,9 @@
 #include "formats/ptx_tokens.hpp"
 
+#include <emmintrin.h>
+
 #include <array>
+#include <bit>
 
 #include "formats/bytes.hpp"
 
@@ -20,6 +23,19 @@ constexpr auto kPtxClasses = [] {
 
 bool in_class(char letter, PtxClass wanted) {
   return kPtxClasses[static_cast<unsigned char>(letter)] & wanted;
+}
+
+// The first letter of class kPtxStop, or the end. Sixteen at a time: most of a module's text passes here.
+const char* find_ptx_stop(const char* at, const char* end) {
+  for (; end - at >= 16; at += 16) {
+    const __m128i letters = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
+    const auto are = [&](char stop) { return _mm_cmpeq_epi8(letters, _mm_set1_epi8(stop)); };
+    const unsigned stops =
+        _mm_movemask_epi8(are(';') | are('{') | are('}') | are('/') | are('"') | are('\0'));
+    if (stops != 0) return at + std::countr_zero(stops);
+  }
+  while (at < end && !in_class(*at, kPtxStop)) ++at;
+  return at;
 }
 
 }  // namespace
@@ -101,9 +117,7 @@ bool PtxTokens::accept(std::string_view token) {
 
 char PtxTokens::skip_to_delimiter() {
   for (;;) {
-    const char* at = at_;
-    while (at < end_ && !in_class(*at, kPtxStop)) ++at;
-    at_ = at;
+    const char* const at = at_ = find_ptx_stop(at_, end_);
     if (at == end_ || !*at) return 0;
     if (*at == '"') {
       skip_string();

@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-CUBIN, PTX, LTOIR, FATBIN = 1, 2, 3, 4
+CUBIN, PTX, LTOIR, FATBIN, LIBRARY = 1, 2, 3, 4, 6
 
 
 def raw(text: str | bytes) -> bytes:

@@ -97,14 +97,16 @@ inspect::Context Compilation::context_for(const Call& call) const {
   const std::vector<Call>& earlier = job().calls.empty() ? deferred_ : job().calls;
   const auto& options = is_linker(compiler.family) && !earlier.empty() ? earlier[0].options : call.options;
   const std::string_view target = find_option(options, {"arch", "gpu-architecture"}).value_or("");
-  return {.release = settings_.force_repair ? formats::Version{} : compiler.release,
-          .ir_version = compiler.ir_version,
-          .sm = formats::parse_architecture(target).sm,
-          .lto = compiler.family == Family::nvvm && find_option(options, {"gen-lto"}),
-          .line_table = compiler.family == Family::nvrtc &&
-                        (target.starts_with("sm_") || find_option(options, {"dlto", "dlink-time-opt"})) &&
-                        find_option(options, {"lineinfo", "generate-line-info", "G", "device-debug"}),
-          .limits = settings_.limits};
+  return {
+      .release = settings_.force_repair ? formats::Version{} : compiler.release,
+      .ir_version = compiler.ir_version,
+      .sm = formats::parse_architecture(target).sm,
+      .lto = compiler.family == Family::nvvm && find_option(options, {"gen-lto"}),
+      .line_table = compiler.family == Family::nvrtc &&
+                    (target.starts_with("sm_") || find_option(options, {"dlto", "dlink-time-opt"})) &&
+                    find_option(options, {"lineinfo", "generate-line-info", "G", "device-debug"}),
+      .may_be_dumped = compiler.family == Family::nvvm && settings_.wants_gpu_dumps() && !settings_.no_repair,
+      .limits = settings_.limits};
 }
 
 void Compilation::repair(Call& call, const inspect::Context& context) {

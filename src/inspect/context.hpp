@@ -14,8 +14,9 @@ struct Context {
   formats::Version release;     // of CUDA: 12.4
   formats::Version ir_version;  // libNVVM's
   int sm = 0;
-  bool lto = false;         // libNVVM is to emit LTO-IR
-  bool line_table = false;  // NVRTC is to assemble a table of source lines
+  bool lto = false;            // libNVVM is to emit LTO-IR
+  bool line_table = false;     // NVRTC is to assemble a table of source lines
+  bool may_be_dumped = false;  // into a GPU core dump, and may be repaired for that
   settings::Thresholds limits;
 
   bool overruns_on_long_names() const { return release < formats::Version{12, 6}; }

@@ -15,6 +15,7 @@
 #include "formats/limits.hpp"
 #include "formats/ptx.hpp"
 #include "formats/ptx_tokens.hpp"
+#include "inspect/grid_barrier.hpp"
 #include "inspect/ir_checks.hpp"
 #include "support/digest.hpp"
 #include "support/text.hpp"
@@ -195,6 +196,47 @@ Sighting newer_intrinsics(std::string_view bytes, const Context& context) {
   return sighting.message.empty() ? Sighting{} : sighting;
 }
 
+// "i32 i64 i32" for `declare i32 @f(i64 %a, i32 %b)`.
+std::string declared_types(const formats::IrFunction& function) {
+  std::string_view result;
+  formats::IrTokens tokens(function.text);
+  for (auto token = tokens.next(); !token.empty() && token[0] != '@'; token = tokens.next()) result = token;
+  std::string types(result);
+  for (const std::string_view parameter : function.parameters)
+    types += fmt::format(" {}", formats::IrTokens(parameter).next());
+  return types;
+}
+
+Sighting grid_syncs(std::string_view bytes, const Context& context) {
+  if (!context.may_be_dumped || bytes.find("cudaCG") == bytes.npos || !formats::looks_like_ir(bytes) ||
+      bytes.find(kGridWorkspace) != bytes.npos) {
+    return {};
+  }
+  const formats::IrModule module = formats::read_ir(bytes);
+  std::vector<formats::Edit> edits;
+  std::string definitions;
+  for (const StandIn& stand_in : kGridStandIns) {
+    const auto declared = std::ranges::find(module.functions, stand_in.name, &formats::IrFunction::name);
+    if (declared == module.functions.end() || !declared->body.empty() ||
+        declared_types(*declared) != stand_in.types) {
+      continue;
+    }
+    definitions += stand_in.definition;
+    for (const formats::IrFunction& function : module.functions) {
+      for (const formats::IrInstruction& call : formats::read_instructions(function)) {
+        if (call.callee == stand_in.name)
+          edits.push_back({call.callee.substr(0, 0), std::string(kStandInPrefix)});
+      }
+    }
+  }
+  if (edits.empty()) return {};
+  // Before a final NUL, and with every line keeping its number.
+  edits.push_back(
+      {bytes.substr(bytes.find_last_not_of('\0') + 1, 0), std::string(kGridWorkspace) + definitions});
+  return {"grid.sync() waits in the driver's own device code, where a GPU core dump stalls",
+          std::move(edits)};
+}
+
 struct Defect {
   const findings::Rule& rule;
   Sighting (*find)(std::string_view bytes, const Context&);
@@ -206,6 +248,7 @@ constexpr Defect kDefects[] = {
      "long names were shortened; lookups by the full name still work"},
     {findings::kLongPath, long_paths, "the middle of the path was left out"},
     {findings::kNewerIntrinsic, newer_intrinsics, "the calls were rewritten in the older form"},
+    {findings::kGridSyncInDriver, grid_syncs, "the same barrier was compiled into the kernel"},
 };
 
 }  // namespace

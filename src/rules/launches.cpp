@@ -106,6 +106,24 @@ void add_suspect(Finding& finding, std::string_view kernel, const StrayPointer& 
   if (stray.freed) add_history(finding, *stray.freed);
 }
 
+LaunchLimits ask_for_limits(const std::function<uint32_t(CUdevice_attribute)>& of_device,
+                            const std::function<uint32_t(CUfunction_attribute)>& of_kernel) {
+  return {
+      .grid = {of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+               of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .block = {of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+      .block_threads = of_kernel(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .registers = of_kernel(CU_FUNC_ATTRIBUTE_NUM_REGS),
+      .static_shared_bytes = of_kernel(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+      .dynamic_shared_bytes = of_kernel(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
+      .device_shared_bytes = of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .frame_bytes = of_kernel(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
+      .multiprocessors = of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .multiprocessor_threads = of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)};
+}
+
 Verdict check_shape(const LaunchUse& use, const LaunchShape& shape, const LaunchLimits& limits) {
   if (auto finding = check_dimensions(use, "grid", shape.grid, limits.grid)) return finding;
   if (auto finding = check_dimensions(use, "block", shape.block, limits.block)) return finding;

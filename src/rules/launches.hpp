@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cuda.h>
+
 #include <array>
+#include <functional>
 
 #include "rules/evidence.hpp"
 
@@ -56,6 +59,10 @@ struct LaunchLimits {
   uint64_t multiprocessor_blocks = 0;  // of this launch, resident at once
   uint64_t free_bytes = 0;
 };
+
+// Asks for all of them that are attributes, of the device and of the kernel.
+LaunchLimits ask_for_limits(const std::function<uint32_t(CUdevice_attribute)>& of_device,
+                            const std::function<uint32_t(CUfunction_attribute)>& of_kernel);
 
 // After the driver has rejected a launch.
 Verdict check_shape(const LaunchUse& use, const LaunchShape& shape, const LaunchLimits& limits);

@@ -18,9 +18,9 @@ namespace detail {
 // The arguments of one launch, checked and in the form that the driver takes.
 class Arguments {
  public:
-  Arguments(std::span<const Argument> given, const KernelState& kernel, const StreamState& stream) {
-    const std::vector<size_t>& sizes = kernel.parameter_sizes;
-    if (!std::ranges::equal(given, sizes, {}, size_of)) [[unlikely]]
+  [[gnu::always_inline]] Arguments(std::span<const Argument> given, const KernelState& kernel,
+                                   const StreamState& stream) {
+    if (given.size() != kernel.parameter_sizes.size()) [[unlikely]]
       refuse(given, kernel);
     CUdeviceptr* addresses = addresses_.data();
     if (given.size() > kUsual) [[unlikely]] {
@@ -28,8 +28,12 @@ class Arguments {
       addresses = many_->addresses.data();
     }
     void** const out = pointers();
-    for (size_t index = 0; index < given.size(); ++index)
+    const size_t* const sizes = kernel.parameter_sizes.data();
+    for (size_t index = 0; index < given.size(); ++index) {
+      if (size_of(given[index]) != sizes[index]) [[unlikely]]
+        refuse(given, kernel);
       out[index] = const_cast<void*>(resolve(given[index], index, addresses[index], stream));
+    }
   }
 
   void** pointers() { return many_ ? many_->pointers.data() : pointers_.data(); }
@@ -39,7 +43,8 @@ class Arguments {
   static constexpr size_t kUsual = 16;  // so many need no allocation
 
   struct Many {
-    explicit Many(size_t count) : addresses(count), pointers(count) { held.reserve(count); }
+    [[gnu::noinline]] explicit Many(size_t count) : addresses(count), pointers(count) { held.reserve(count); }
+    [[gnu::noinline]] ~Many() = default;
     std::vector<CUdeviceptr> addresses;
     std::vector<void*> pointers;
     std::vector<std::shared_ptr<Block>> held;
@@ -68,21 +73,22 @@ class Arguments {
     return argument.kind_ == Kind::record ? record_of(argument).bytes().size() : argument.size_;
   }
 
-  const void* resolve(const Argument& argument, size_t index, CUdeviceptr& address,
-                      const StreamState& stream) {
+  // No switch: its indirect jump would be mispredicted after each trip through the driver.
+  [[gnu::always_inline]] const void* resolve(const Argument& argument, size_t index, CUdeviceptr& address,
+                                             const StreamState& stream) {
+    if (argument.kind_ == Kind::word) return &argument.word_;
+    if (argument.kind_ < Kind::buffer) [[unlikely]]
+      return argument.kind_ == Kind::record ? record_of(argument).bytes().data() : argument.object_;
     Block* block = nullptr;
     size_t offset = 0;
-    switch (argument.kind_) {
-      case Kind::word: return &argument.word_;
-      case Kind::bytes: return argument.object_;
-      case Kind::record: return record_of(argument).bytes().data();
-      case Kind::buffer: block = Access::state(*static_cast<const Buffer*>(argument.object_)).get(); break;
-      case Kind::view:
-        const auto& range = *static_cast<const Range*>(argument.object_);
-        std::shared_ptr<Block> held = try_hold(range);
-        block = held.get();
-        many_ ? many_->held.push_back(std::move(held)) : holds_.push_back(std::move(held));
-        offset = range.offset;
+    if (argument.kind_ == Kind::buffer) {
+      block = Access::state(*static_cast<const Buffer*>(argument.object_)).get();
+    } else {
+      const auto& range = *static_cast<const Range*>(argument.object_);
+      std::shared_ptr<Block> held = try_hold(range);
+      block = held.get();
+      many_ ? many_->held.push_back(std::move(held)) : holds_.push_back(std::move(held));
+      offset = range.offset;
     }
     if (!block) [[unlikely]]
       refuse_released(index);
@@ -140,21 +146,9 @@ rules::LaunchShape shape_of(const Launch& launch) {
 }
 
 rules::LaunchLimits limits_of(const KernelState& kernel) {
-  const auto device = [&](int which) -> uint32_t {
-    return kernel.module->context->attribute(static_cast<CUdevice_attribute>(which));
-  };
-  const auto axes = [&](int x) { return rules::Dimensions{device(x), device(x + 1), device(x + 2)}; };
-  const auto own = [&](CUfunction_attribute which) -> uint64_t { return kernel.attribute(which); };
-  return {.grid = axes(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
-          .block = axes(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-          .block_threads = own(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-          .registers = own(CU_FUNC_ATTRIBUTE_NUM_REGS),
-          .static_shared_bytes = own(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-          .dynamic_shared_bytes = own(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
-          .device_shared_bytes = device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-          .frame_bytes = own(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
-          .multiprocessors = device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-          .multiprocessor_threads = device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)};
+  return rules::ask_for_limits(
+      [&](CUdevice_attribute name) { return kernel.module->context->attribute(name); },
+      [&](CUfunction_attribute name) { return kernel.attribute(name); });
 }
 
 // For a shape that check_shape has passed.

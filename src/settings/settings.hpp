@@ -34,6 +34,7 @@ struct Settings {
   Thresholds limits;
 
   bool suppresses(std::string_view rule) const;
+  bool wants_gpu_dumps() const { return kernel_timeout > 0 || locate_faults; }
 };
 
 // One setting. `--error-exitcode`, ROLLCAGE_ERROR_EXITCODE and the key `error-exitcode` are one Option.

@@ -32,7 +32,7 @@ std::string users_dump_variable() {
 }  // namespace
 
 GpuDumps::GpuDumps(const settings::Settings& settings) {
-  if (settings.kernel_timeout == 0 && !settings.locate_faults) return;
+  if (!settings.wants_gpu_dumps()) return;
   std::error_code missing;
   std::string folder =
       std::filesystem::absolute(std::filesystem::temp_directory_path(missing) / "rollcage-XXXXXX", missing);

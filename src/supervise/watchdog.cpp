@@ -21,6 +21,14 @@ constexpr double kShortestLook = 0.05;
 // A longer gap between looks means that we were stopped too.
 constexpr double kLongestLook = 1;
 
+// Starting the driver or a context takes seconds when many processes do so at once.
+constexpr double kStartSeconds = 10;
+
+bool starts_gpu(const Call& call) {
+  return call.name == "cuInit" || call.name == "cuDevicePrimaryCtxRetain" ||
+         call.name.starts_with("cuCtxCreate");
+}
+
 // A stream that is never idle, or an event that is recorded again and again, is making progress.
 bool was_given_more(const Call& poll, const std::vector<Call>& calls) {
   return std::ranges::any_of(calls, [&](const Call& call) {
@@ -66,9 +74,10 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   // The driver can stall in its own dump, and then holds up the program's way out.
   const bool after_dump =
       process.recording().timed_out != 0 && call.record.started > triggered_at_[process.pid()];
+  const double counted = wait.seconds - (starts_gpu(call) ? kStartSeconds : 0);
   const bool warn =
-      !after_dump && settings_.hang_after > 0 && wait.seconds >= settings_.hang_after && !wait.warned;
-  const bool time_out = settings_.kernel_timeout > 0 && wait.seconds >= settings_.kernel_timeout;
+      !after_dump && settings_.hang_after > 0 && counted >= settings_.hang_after && !wait.warned;
+  const bool time_out = settings_.kernel_timeout > 0 && counted >= settings_.kernel_timeout;
   if (!warn && !time_out) return;
 
   const recorder::Reader recording(process.recording());

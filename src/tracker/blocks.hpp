@@ -73,7 +73,7 @@ class Blocks {
   // Cells are used again but never freed. A block's range changes only under both the mutex and its cell's
   // lock, and the rest of it under the cell's lock alone. That lock need not be safe to fork: a child
   // cannot use its parent's driver, and the guard asks nothing about memory there.
-  struct Cell {
+  struct alignas(64) Cell {
     void lock();
     void unlock() { busy.store(false, std::memory_order_release); }
     void changed() { version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_release); }

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from compile.inputs import *  # noqa: F403
-from compiler_client import CUBIN, FATBIN, LTOIR, JitLink, Nvrtc, Nvvm
+from compiler_client import CUBIN, FATBIN, LIBRARY, LTOIR, JitLink, Nvrtc, Nvvm
 
 NVVM, NVRTC, JITLINK, STAND_IN = sys.argv[1:5]
 LIBDEVICE = Path(sys.argv[5])

@@ -18,6 +18,34 @@ def test_long_path_is_repaired_and_announced_once(compiling, compile):
     assert (run.said, run.rules) == ([[0], [0]], ["repair[long-path]"])
 
 
+@pytest.mark.parametrize("option", ["--kernel-timeout=60", "--locate-faults"])
+def test_grid_barrier_is_compiled_in_when_dumps_are_armed(compiling, option):
+    code = """
+        for text, target in (grid_sync(), "compute_75"), (grid_sync() + "\\0", "compute_100"):
+            program = Nvvm(NVVM, text).compile("-arch=" + target)
+            code = program.get("CompiledResult")
+            runtime = next(LIBDEVICE.parents[2].glob("lib*/libcudadevrt.a")).read_bytes()
+            linked = JitLink(JITLINK, "-arch=sm_100").add(code).add(runtime, LIBRARY).complete()
+            say(program.log(), code.count(b"barrier.sync"), linked.status)
+    """
+    run = compiling(code, option, "--strict")
+    assert (run.said, run.rules) == ([["", 2, 0]] * 2, ["repair[grid-sync-in-driver]"])
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [
+        ("grid_sync()", []),
+        ("grid_sync()", ["--locate-faults", "--no-repair", "--strict"]),
+        ("grid_sync(flags='i64')", ["--locate-faults"]),
+        ("grid_sync(body='{\\nret i32 0\\n}')", ["--locate-faults"]),
+    ],
+)
+def test_grid_barrier_is_otherwise_left_alone(compiling, module, options):
+    code = f"say(b'barrier.sync' in Nvvm(NVVM, {module}).compile().get('CompiledResult'))"
+    assert compiling(code, *options).said == [[False]]
+
+
 def test_sound_compiler_keeps_long_names(compiling):
     code = "say(LONG_NAME.encode() in JitLink(JITLINK, '-arch=sm_90').add(ptx(LONG_NAME)).complete().get('LinkedCubin'))"
     run = compiling(code)

@@ -1,6 +1,8 @@
 #include <pthread.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <thread>
 #include <utility>
@@ -81,6 +83,7 @@ using namespace cuda_double;
 
 CUresult cuInit(unsigned /*flags*/) {
   if (state == State::fresh) {
+    if (const char* seconds = std::getenv("DOUBLE_START_SECONDS")) sleep(std::atoi(seconds));
     state = State::started;
     pthread_atfork(nullptr, nullptr, [] { state = State::forked; });
   }

@@ -45,6 +45,18 @@ def test_mistake_on_static_runtime_names_its_line(rollcage, tree):
     assert_saw_everything(run)
 
 
+@pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
+def test_a_kernel_for_another_gpu_may_be_asked_about_but_not_launched(loading, rollcage, tree):
+    variables = {"CUDA_MODULE_LOADING": loading}
+    run = rollcage("--strict", tree.program("unfit_kernel"), "ask", env=variables)
+    assert (run.stdout, run.stderr) == ("cudaErrorNoKernelImageForDevice\n", ""), run
+    run = rollcage(tree.program("unfit_kernel"), "launch", env=variables)
+    assert (run.stdout, run.rules) == ("cudaErrorNoKernelImageForDevice\n", ["no-code-for-gpu"]), run
+    assert f"unfit_kernel.cu:{line_of(CLIENTS / 'unfit_kernel.cu', '// the launch')} in main" in run.stderr, (
+        run
+    )
+
+
 @pytest.mark.parametrize(
     ("client", "rule"),
     [("numba", "host-range-invalid"), ("cupy", "stream-destroyed"), ("torch", "host-range-invalid")],

@@ -34,15 +34,27 @@ def test_numba_barrier_is_reported_and_ended(scope, rollcage):
     command = [sys.executable, PYTHON, "numba_barrier", scope]
     run = rollcage("--hang-after=1", "--kernel-timeout=2", *command, env=VARIABLES)
     print(run)
-    assert run.stdout.startswith("raised ")
-    assert run.rules[:2] == ["wait-stuck", "kernel-timeout"]
+    assert run.returncode == 0 and run.stdout.startswith("raised ")
+    assert run.rules == ["grid-sync-in-driver"] * (scope == "grid") + ["wait-stuck", "kernel-timeout"]
     warning, error = run.stderr.split("error[kernel-timeout]")[:2]
     assert ("cooperative=yes" in warning) == (scope == "grid")
     assert at(PYTHON, "# numba's launch") in warning
     assert at(PYTHON, "# numba's launch") in error
-    if scope == "block":  # driver 580 writes no dump of the other
-        assert re.search(r"8 at a barrier, \S*" + at(PYTHON, "# the barrier"), error)
-        assert at(PYTHON, "# kept away") in error
+    assert re.search(r"\d at a barrier, \S*" + at(PYTHON, f"# the {scope}'s barrier"), error)
+    assert at(PYTHON, f"# kept from the {scope}") in error
+
+
+def test_fault_is_located_while_other_blocks_wait_at_the_grid_barrier(rollcage):
+    need("numba")
+    run = rollcage("--locate-faults", sys.executable, PYTHON, "numba_barrier", "fault", env=VARIABLES)
+    assert (run.returncode, run.rules) == (0, ["grid-sync-in-driver", "device-fault"]), run
+    assert re.search(r"illegal address at \S*" + at(PYTHON, "# numba's wild load"), run.stderr), run
+
+
+def test_repaired_grid_barrier_holds_and_meets_the_drivers_own(rollcage):
+    need("numba")
+    run = rollcage("--kernel-timeout=20", sys.executable, CLIENTS / "grid_barrier.py", env=VARIABLES)
+    assert (run.stdout, run.rules) == ("True\n" * 6, ["grid-sync-in-driver"]), run
 
 
 def test_healthy_run_is_untouched(rollcage, tree):

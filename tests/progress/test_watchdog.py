@@ -40,6 +40,13 @@ def test_these_are_not_hangs(driver, name, rollcage, tree):
     assert (run.returncode, run.stderr) == (0, ""), run
 
 
+@pytest.mark.parametrize(("seconds", "rules"), [(2, []), (13, ["wait-stuck"])])
+def test_starting_the_driver_is_given_longer(seconds, rules, rollcage, tree):
+    command = [tree.program("scenarios"), "default_streams"]
+    run = rollcage("--hang-after=0.5", *command, env={"DOUBLE_START_SECONDS": seconds})
+    assert (run.returncode, run.rules) == (0, rules), run
+
+
 def test_with_no_dump_to_be_had_a_timeout_ends_the_process(rollcage, tree, tmp_path):
     (tmp_path / "tmp").mkdir()
     run = rollcage("--kernel-timeout=0.5", tree.program("waits"), "polling", env={"TMPDIR": tmp_path / "tmp"})

@@ -45,6 +45,15 @@ inline constexpr Rule kNewerIntrinsic{
     "attributes. libNVVM up to CUDA 11.1 crashes on the new form, which Numba 0.49 emits. The repair writes "
     "the call in the old form, with the alignment that all its pointers have."};
 
+inline constexpr Rule kGridSyncInDriver{
+    "grid-sync-in-driver", Severity::repair, "a grid barrier waits where a GPU core dump cannot follow it",
+    "nothing is wrong with the program; --suppress grid-sync-in-driver silences this",
+    "Numba's grid.sync() calls into device code of the driver's. If a warp is there when a GPU core dump is "
+    "taken, driver 580 never finishes the dump, and no device line can be given. So under --kernel-timeout "
+    "and "
+    "--locate-faults, and only then, the call is replaced by the barrier that CUDA C++ compiles into a "
+    "kernel."};
+
 inline constexpr Rule kIntrinsicSignature{
     "intrinsic-signature", Severity::warning, "an intrinsic is called with the wrong arguments",
     "declare and call the intrinsic as the NVVM IR specification gives it",
@@ -90,8 +99,8 @@ inline constexpr Rule kHugeFrame{
     "--frame-limit."};
 
 inline constexpr const Rule* kCompilerRules[] = {
-    &kCompilerCrashed, &kCompileTimedOut, &kCompileOutOfMemory, &kLongIdentifier,
-    &kLongPath,        &kNewerIntrinsic,  &kIntrinsicSignature, &kIrVersion,
-    &kIrDialect,       &kHugeCopy,        &kHugeArgument,       &kHugeFrame};
+    &kCompilerCrashed, &kCompileTimedOut,  &kCompileOutOfMemory, &kLongIdentifier, &kLongPath,
+    &kNewerIntrinsic,  &kGridSyncInDriver, &kIntrinsicSignature, &kIrVersion,      &kIrDialect,
+    &kHugeCopy,        &kHugeArgument,     &kHugeFrame};
 
 }  // namespace rollcage::findings

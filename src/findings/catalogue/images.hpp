@@ -29,8 +29,11 @@ inline constexpr Rule kNoCodeForGpu{
     "no-code-for-gpu", Severity::error, "an image holds no code that this GPU can run",
     "compile for this GPU's architecture, or include PTX for an older one",
     "A cubin runs only on its own major architecture, and PTX only on its target and later ones. Code for a "
-    "target "
-    "that ends in 'a' runs on that one chip. The driver's own code is returned."};
+    "target that ends in 'a' runs on that one chip. The driver's own code is returned. Asking the CUDA "
+    "runtime "
+    "about such a kernel is a normal probe, so its failures are reported only where the program's symbols "
+    "show "
+    "that it was launching the kernel or using one of its variables."};
 
 inline constexpr const Rule* kImageRules[] = {&kImageTruncated, &kPtxUnterminated, &kPtxTooNew,
                                               &kNoCodeForGpu};

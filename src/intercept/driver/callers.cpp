@@ -3,7 +3,11 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <map>
 
+#include "recorder/reader.hpp"
+#include "recorder/store.hpp"
+#include "recorder/symbols.hpp"
 #include "support/path.hpp"
 
 namespace rollcage::intercept::driver {
@@ -18,6 +22,13 @@ void note_runtime(uint64_t address) {
     uint64_t held = 0;
     if (slot.compare_exchange_strong(held, address) || held >> 16 == address >> 16) return;
   }
+}
+
+bool uses_code(const findings::Frame& frame) {
+  constexpr std::string_view kUses[] = {"cudaLaunch",          "__cudaLaunch",       "__cudaGetKernel",
+                                        "cudaGraphAdd",        "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol",
+                                        "cudaGetSymbolAddress"};
+  return std::ranges::any_of(kUses, [&](std::string_view name) { return frame.function.starts_with(name); });
 }
 
 }  // namespace
@@ -37,6 +48,25 @@ bool caller_is_runtime(const Call& call) {
   int32_t distance = 0;
   std::memcpy(&distance, code - sizeof distance, sizeof distance);
   return code[-5] != kDirectCall || distance >= 0 || distance < -kFarthestPlt;
+}
+
+bool runtime_is_using_code(Call& call) {
+  struct Answers {
+    support::ForkSafeMutex mutex;
+    std::map<recorder::Ref, bool> by_stack;
+  };
+  auto& answers = support::forever<Answers>();
+  findings::Site site{.id = call.moment().site};
+  {
+    const std::lock_guard lock(answers.mutex);
+    const auto known = answers.by_stack.find(recorder::native_stack(site.id));
+    if (known != answers.by_stack.end()) return known->second;
+  }
+  recorder::Reader(recorder::own_recording()).expand(site);
+  recorder::add_symbols(std::array{&site});
+  const bool is_using = std::ranges::any_of(site.native, uses_code);
+  const std::lock_guard lock(answers.mutex);
+  return answers.by_stack[recorder::native_stack(site.id)] = is_using;
 }
 
 bool caller_is_nvidia(const Call& call) {

@@ -76,6 +76,12 @@ class KernelFacts {
   }
   const Dereferenced& dereferenced();
 
+  // Whether a pointer-sized argument is to be checked. Until the PTX has been read, any that is `plausible`
+  // as an address may be the reason to read it.
+  static bool matters(const Dereferenced* known, size_t parameter, bool plausible, bool strict) {
+    return (plausible && (!known || strict)) || (known && known->whole[parameter]);
+  }
+
  private:
   void prepare_once(Kind kind, uint64_t handle);
 

@@ -8,6 +8,7 @@
 #include "intercept/driver/callers.hpp"
 #include "intercept/driver/causes.hpp"
 #include "intercept/driver/faults.hpp"
+#include "intercept/driver/modules.hpp"
 #include "intercept/guard/guard.hpp"
 #include "rules/handles.hpp"
 #include "rules/memory.hpp"
@@ -86,12 +87,19 @@ bool is_lazy_start(const Call& call) {
   return result == CUDA_ERROR_NOT_INITIALIZED || (unprepared && caller_is_runtime(call));
 }
 
+// Libraries such as NCCL ask the runtime about each of their kernels, to learn which this GPU can run. The
+// driver sees the same lookup as it does before a launch.
+bool is_search_for_code(Call& call) {
+  return is_unfit_code(call.result()) && call.entry().role != recorder::Role::launch &&
+         caller_is_runtime(call) && !runtime_is_using_code(call);
+}
+
 }  // namespace
 
 void explain_failure(Call& call, Handler& handler) {
   if (explain_inherited_failure(call)) return;
   forget_cause(call.result());
-  if (is_probe(call, handler) || is_lazy_start(call)) return;
+  if (is_probe(call, handler) || is_lazy_start(call) || is_search_for_code(call)) return;
   const std::string log = driver_log(call);  // before our own questions add to it
   Verdict verdict = find_cause(call, handler);
   if (!verdict && user_settings().strict && call.result() != CUDA_ERROR_OUT_OF_MEMORY) {

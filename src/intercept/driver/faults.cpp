@@ -67,7 +67,7 @@ void report_fault(Call& call) {
   const std::string path = own_dump_path();
   if (timed_out) await_dump(path);
   std::optional<support::Result<progress::DumpSummary>> dump;
-  if (settings.locate_faults || settings.kernel_timeout > 0) {
+  if (settings.wants_gpu_dumps()) {
     dump = path.empty() ? support::Error{"GPU core dumps could not be armed"}
                         : progress::summarize_dump(path, timed_out ? progress::DumpQuestion::warps
                                                                    : progress::DumpQuestion::fault);

@@ -106,9 +106,8 @@ void KernelArguments::check_pointers(Call& call, recorder::LaunchRecord& record)
     const uint64_t address = value({index, 0});
     const bool plausible = looks_like_address(address);
     if (plausible) kept.add(index, address);
-    // Until the PTX has been read, any argument may be the reason to read it.
-    const KernelFacts::Dereferenced* known = facts_->dereferenced_if_known();
-    const bool matters = (plausible && (!known || call.is_strict())) || (known && known->whole[index]);
+    const bool matters =
+        KernelFacts::matters(facts_->dereferenced_if_known(), index, plausible, call.is_strict());
     if (matters && !check_pointer(call, {index, 0})) return;
   }
   if (!facts_->dereferenced_if_known()) return;

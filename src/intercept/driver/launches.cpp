@@ -9,37 +9,21 @@
 namespace rollcage::intercept::driver {
 namespace {
 
-rules::LaunchLimits ask_for_limits(const KernelArguments& arguments, const rules::LaunchShape& shape) {
+rules::LaunchLimits limits_of(const KernelArguments& arguments, const rules::LaunchShape& shape) {
   const CUdevice device = current_device();
-  const auto of_device = [&](CUdevice_attribute name) { return attribute(name, device); };
-  const auto function = reinterpret_cast<CUfunction>(arguments.function());
-  const auto of_kernel = [&](CUfunction_attribute name) {
-    return attribute(name, arguments.kind(), arguments.function());
-  };
+  rules::LaunchLimits limits = rules::ask_for_limits(
+      [&](CUdevice_attribute name) { return attribute(name, device); },
+      [&](CUfunction_attribute name) { return attribute(name, arguments.kind(), arguments.function()); });
   int resident_blocks = 0;
   if (shape.cooperative) {
-    ask(real.cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident_blocks, function,
+    ask(real.cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident_blocks,
+        reinterpret_cast<CUfunction>(arguments.function()),
         static_cast<int>(shape.block[0] * shape.block[1] * shape.block[2]), size_t{shape.shared_bytes});
   }
-  size_t free_bytes = 0;
+  limits.multiprocessor_blocks = resident_blocks;
   size_t total_bytes = 0;
-  ask(real.cuMemGetInfo_v2, &free_bytes, &total_bytes);
-  return {
-      .grid = {of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X), of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
-               of_device(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
-      .block = {of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-                of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
-                of_device(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
-      .block_threads = of_kernel(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-      .registers = of_kernel(CU_FUNC_ATTRIBUTE_NUM_REGS),
-      .static_shared_bytes = of_kernel(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-      .dynamic_shared_bytes = of_kernel(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
-      .device_shared_bytes = of_device(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-      .frame_bytes = of_kernel(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
-      .multiprocessors = of_device(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-      .multiprocessor_threads = of_device(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-      .multiprocessor_blocks = static_cast<uint64_t>(resident_blocks),
-      .free_bytes = free_bytes};
+  ask(real.cuMemGetInfo_v2, &limits.free_bytes, &total_bytes);
+  return limits;
 }
 
 uint64_t context_of_stream(Call& call) {
@@ -72,12 +56,12 @@ Verdict Launch::explain(Call& call) {
       return rules::check_function_context(call.name(), call.tracker().objects, arguments_.function(),
                                            context_of_stream(call));
     case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
-      return rules::cooperative_grid_too_large(use, shape_, ask_for_limits(arguments_, shape_));
-    case CUDA_ERROR_OUT_OF_MEMORY: return rules::check_frame(use, ask_for_limits(arguments_, shape_), true);
+      return rules::cooperative_grid_too_large(use, shape_, limits_of(arguments_, shape_));
+    case CUDA_ERROR_OUT_OF_MEMORY: return rules::check_frame(use, limits_of(arguments_, shape_), true);
     case CUDA_ERROR_INVALID_VALUE:
     case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: {
       if (Verdict verdict = arguments_.explain(call)) return verdict;
-      const rules::LaunchLimits limits = ask_for_limits(arguments_, shape_);
+      const rules::LaunchLimits limits = limits_of(arguments_, shape_);
       if (Verdict verdict = rules::check_shape(use, shape_, limits)) return verdict;
       return rules::check_frame(use, limits, false);
     }

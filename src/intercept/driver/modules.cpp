@@ -70,15 +70,18 @@ Verdict explain_bytes(Call& call, std::string_view image) {
 
 }  // namespace
 
+bool is_unfit_code(CUresult result) {
+  return result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+         result == CUDA_ERROR_INVALID_PTX;
+}
+
 Verdict explain_image(Call& call, ImageFacts* image) {
   const CUresult result = call.result();
-  const bool no_binary = result == CUDA_ERROR_NO_BINARY_FOR_GPU;
-  if (!no_binary && result != CUDA_ERROR_UNSUPPORTED_PTX_VERSION && result != CUDA_ERROR_INVALID_PTX)
-    return std::nullopt;
+  if (!is_unfit_code(result)) return std::nullopt;
   const rules::ImageContents contents = image ? image->contents() : rules::ImageContents();
   const rules::Gpu gpu{architecture(current_device()), driver_version()};
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) return rules::ptx_too_new(call.name(), contents, gpu);
-  return rules::check_architectures(call.name(), contents, gpu, no_binary);
+  return rules::check_architectures(call.name(), contents, gpu, result == CUDA_ERROR_NO_BINARY_FOR_GPU);
 }
 
 void LoadImage::check(Call& call) {

@@ -6,6 +6,8 @@
 // Handlers for loading and linking code, and for the handles that are taken from it.
 namespace rollcage::intercept::driver {
 
+// Whether the result says that an image has no code that this GPU and driver can use.
+bool is_unfit_code(CUresult result);
 // Why code could not be loaded, which a lazy driver may find out at any later call that needs it.
 Verdict explain_image(Call& call, ImageFacts* image);
 

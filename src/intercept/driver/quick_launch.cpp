@@ -10,7 +10,7 @@ bool QuickLaunch::approve_arguments(ThreadState& thread, const KernelFacts& fact
       thread.arguments.around(word(array), parameters.size() * sizeof *array, record.started);
   if (readable.end == 0) return false;
   const KernelFacts::Dereferenced* known = facts.dereferenced_if_known();
-  const bool check_all = !known || thread.process.strict;
+  const bool strict = thread.process.strict;
   KeptPointers kept(record.launch);
   for (size_t index = 0; index < parameters.size(); ++index) {
     const uint64_t size = parameters[index].size;
@@ -22,7 +22,7 @@ bool QuickLaunch::approve_arguments(ThreadState& thread, const KernelFacts& fact
     const uint64_t value = word_at(array[index], 0);
     const bool plausible = looks_like_address(value);
     if (plausible) kept.add(index, value);
-    const bool matters = (plausible && check_all) || (known && known->whole[index]);
+    const bool matters = KernelFacts::matters(known, index, plausible, strict);
     if (matters && value != 0 && !thread.is_live_device_memory(value)) return false;
   }
   if (!known || known->fields.empty()) return true;

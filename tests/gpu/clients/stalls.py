@@ -1,4 +1,4 @@
-"""Kernels that hang or fault, from Python: stalls.py NAME [grid|block]. Prints the exception and how long it took to come."""
+"""Kernels that hang or fault, from Python: stalls.py NAME [grid|block|fault]. Prints the exception and its delay."""
 
 import sys
 import time
@@ -30,20 +30,28 @@ def numba_barrier(scope):
     @cuda.jit(lineinfo=True)
     def meet_in_grid(values):
         start = clock()
-        while cuda.blockIdx.x == 3 and clock() - start < 20_000_000_000:
+        while cuda.blockIdx.x == 3 and clock() - start < 20_000_000_000:  # kept from the grid
             pass
-        cuda.cg.this_grid().sync()
+        cuda.cg.this_grid().sync()  # the grid's barrier
         values[cuda.grid(1)] = 1
 
     @cuda.jit(lineinfo=True)
     def meet_in_block(values):
         start = clock()
-        while cuda.threadIdx.x < 32 and clock() - start < 20_000_000_000:  # kept away
+        while cuda.threadIdx.x < 32 and clock() - start < 20_000_000_000:  # kept from the block
             pass
-        cuda.syncthreads()  # the barrier
+        cuda.syncthreads()  # the block's barrier
         values[cuda.grid(1)] = 1
 
-    meet = meet_in_grid if scope == "grid" else meet_in_block
+    @cuda.jit(lineinfo=True)
+    def fault_in_grid(values):
+        start = clock()
+        while cuda.blockIdx.x == 3 and clock() - start < 100_000_000:
+            pass
+        values[0] = values[(cuda.blockIdx.x == 3) * (1 << 38)]  # numba's wild load
+        cuda.cg.this_grid().sync()
+
+    meet = {"grid": meet_in_grid, "block": meet_in_block, "fault": fault_in_grid}[scope]
     values = cuda.to_device(np.zeros(8 * 64))
     meet[8, 64](values)  # numba's launch
     return cuda.synchronize

@@ -25,8 +25,8 @@ HANDLE_KINDS = {
     "CUlinkState": "link",
     "CUmemoryPool": "pool",
 }
-ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "thin", "quick", "hand"}
-RECORDED_AS = {"thin": "query", "quick": "launch"}
+ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "thin", "quick", "pool", "hand"}
+RECORDED_AS = {"thin": "query", "quick": "launch", "pool": "plain"}
 HEADERS = "#include <cuda.h>\n#include <cudaProfiler.h>\n"
 NOTICE = "// Written by tools/generate_hooks.py from entry_points.txt and cuda.h.\n"
 
@@ -129,9 +129,13 @@ def shortcut(index: int, function: Function, row: Row) -> str:
         return f"""if ({handles}) return {in_full("nullptr", "std::nullopt")};
   {call}
   return result == CUDA_SUCCESS ? result : {in_full("nullptr", "result")};"""
-    stream = "".join(f"{p.name}, " for p in function.parameters if p.type == "CUstream")
-    return f"""QuickLaunch quick(table[{index}], __builtin_dwarf_cfa());
-  if (!quick.admit({stream}{row.handler.partition("(")[2]}) return {in_full("quick.record()", "std::nullopt")};
+    if row.role == "pool":
+        way, arguments = "QuickPool", ", ".join(names)
+    else:
+        stream = "".join(f"{p.name}, " for p in function.parameters if p.type == "CUstream")
+        way, arguments = "QuickLaunch", stream + row.handler.partition("(")[2].removesuffix(")")
+    return f"""{way} quick(table[{index}], __builtin_dwarf_cfa());
+  if (!quick.admit({arguments})) return {in_full("quick.record()", "std::nullopt")};
   {call}
   return quick.finish(result) ? result : {in_full("quick.record()", "result")};"""
 

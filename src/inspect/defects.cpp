@@ -208,31 +208,29 @@ std::string declared_types(const formats::IrFunction& function) {
 }
 
 Sighting grid_syncs(std::string_view bytes, const Context& context) {
-  if (!context.may_be_dumped || bytes.find("cudaCG") == bytes.npos || !formats::looks_like_ir(bytes) ||
-      bytes.find(kGridWorkspace) != bytes.npos) {
+  if (!context.may_be_dumped || bytes.find(kGridSync) == bytes.npos || !formats::looks_like_ir(bytes) ||
+      bytes.find(kOwnGridSync) != bytes.npos) {
     return {};
   }
   const formats::IrModule module = formats::read_ir(bytes);
+  const auto declared = std::ranges::find(module.functions, kGridSync, &formats::IrFunction::name);
+  if (declared == module.functions.end() || !declared->body.empty() ||
+      declared_types(*declared) != kGridSyncTypes)
+    return {};
   std::vector<formats::Edit> edits;
-  std::string definitions;
-  for (const StandIn& stand_in : kGridStandIns) {
-    const auto declared = std::ranges::find(module.functions, stand_in.name, &formats::IrFunction::name);
-    if (declared == module.functions.end() || !declared->body.empty() ||
-        declared_types(*declared) != stand_in.types) {
-      continue;
-    }
-    definitions += stand_in.definition;
-    for (const formats::IrFunction& function : module.functions) {
-      for (const formats::IrInstruction& call : formats::read_instructions(function)) {
-        if (call.callee == stand_in.name)
-          edits.push_back({call.callee.substr(0, 0), std::string(kStandInPrefix)});
-      }
+  for (const formats::IrFunction& function : module.functions) {
+    for (const formats::IrInstruction& call : formats::read_instructions(function)) {
+      if (call.callee == kGridSync)
+        edits.push_back({call.callee.substr(0, 0), std::string(kOwnGridSyncPrefix)});
+      // A barrier over several GPUs is another matter.
+      if (call.callee == "cudaCGGetIntrinsicHandle" &&
+          call.arguments != std::vector<std::string_view>{"i32 1"})
+        return {};
     }
   }
   if (edits.empty()) return {};
   // Before a final NUL, and with every line keeping its number.
-  edits.push_back(
-      {bytes.substr(bytes.find_last_not_of('\0') + 1, 0), std::string(kGridWorkspace) + definitions});
+  edits.push_back({bytes.substr(bytes.find_last_not_of('\0') + 1, 0), std::string(kOwnGridSync)});
   return {"grid.sync() waits in the driver's own device code, where a GPU core dump stalls",
           std::move(edits)};
 }
@@ -248,7 +246,7 @@ constexpr Defect kDefects[] = {
      "long names were shortened; lookups by the full name still work"},
     {findings::kLongPath, long_paths, "the middle of the path was left out"},
     {findings::kNewerIntrinsic, newer_intrinsics, "the calls were rewritten in the older form"},
-    {findings::kGridSyncInDriver, grid_syncs, "the same barrier was compiled into the kernel"},
+    {findings::kGridSyncInDriver, grid_syncs, "a barrier was compiled into the kernel instead"},
 };
 
 }  // namespace

@@ -61,10 +61,11 @@ GpuDumps::~GpuDumps() {
   if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
-support::Result<> GpuDumps::trigger(int pid) const {
+support::Result<> GpuDumps::trigger(int pid) {
   if (folder_.empty()) return support::Error{obstacle_};
   const std::string path = progress::trigger_path(folder_, std::to_string(pid));
-  const support::Descriptor pipe(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+  const support::Descriptor& pipe = triggers_[pid] =
+      support::Descriptor(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
   if (!pipe) return support::Error{"this driver or GPU offers no core dump on demand"};
   return support::write_all(pipe.get(), "1");
 }

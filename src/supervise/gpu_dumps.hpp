@@ -1,9 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "settings/settings.hpp"
-#include "support/result.hpp"
+#include "support/file.hpp"
 
 namespace rollcage::supervise {
 
@@ -16,12 +17,14 @@ class GpuDumps {
   ~GpuDumps();
 
   // Has the driver dump that process's kernels, which ends them. An error says why that cannot be had.
-  support::Result<> trigger(int pid) const;
+  support::Result<> trigger(int pid);
   std::string path(int pid) const;
 
  private:
   std::string folder_;
   std::string obstacle_;
+  // By pid. Once its pipe has lost its writer, the driver spins on it and can no longer end a context.
+  std::map<int, support::Descriptor> triggers_;
 };
 
 }  // namespace rollcage::supervise

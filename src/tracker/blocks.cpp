@@ -23,8 +23,12 @@ void Blocks::Cell::end(const Moment& moment, uint64_t before) {
 
 Blocks::Sighting Blocks::Cell::sight(uint64_t address) {
   const std::lock_guard lock(*this);
+  return address - block.base < block.size ? sight_locked() : Sighting();
+}
+
+Blocks::Sighting Blocks::Cell::sight_locked() {
   Sighting seen;
-  if (block.ended || address - block.base >= block.size) return seen;
+  if (block.ended) return seen;
   seen.cell_ = this;
   seen.version_ = version.load(std::memory_order_relaxed);
   seen.base_ = block.base;
@@ -53,22 +57,23 @@ Blocks::Map::const_iterator Blocks::erase_overlapping(uint64_t base, uint64_t si
   return entry;
 }
 
-bool Blocks::renew(const Block& block) {
+Blocks::Sighting Blocks::renew(const Block& block) {
   Cell* cell = recent(block.base).load(std::memory_order_acquire);
-  if (!cell) return false;
+  if (!cell) return {};
   const std::lock_guard lock(*cell);
   Block& held = cell->block;
-  if (held.base != block.base || held.size != block.size) return false;
+  if (held.base != block.base || held.size != block.size) return {};
   static_cast<Life&>(held) = block;
   held.memory = block.memory;
   held.context = block.context;
   held.inode = block.inode;
   cell->changed();
-  return true;
+  return cell->sight_locked();
 }
 
-void Blocks::add(const Block& block) {
-  if (block.size == 0 || renew(block)) return;
+Blocks::Sighting Blocks::add(const Block& block) {
+  if (block.size == 0) return {};
+  if (const Sighting renewed = renew(block)) return renewed;
   const std::lock_guard lock(mutex_);
   if (blocks_.empty()) ever_used_.store(true, std::memory_order_relaxed);
   bound_memory();
@@ -79,6 +84,7 @@ void Blocks::add(const Block& block) {
   const std::lock_guard cell_lock(cell);
   cell.block = block;
   recent(block.base).store(&cell, std::memory_order_release);
+  return cell.sight_locked();
 }
 
 void Blocks::forget(uint64_t base, uint64_t size) {

@@ -54,7 +54,7 @@ class Blocks {
   };
 
   // Replaces whatever it overlaps.
-  void add(const Block& block);
+  Sighting add(const Block& block);
   void forget(uint64_t base, uint64_t size);
 
   // Ends the block unless it has been replaced since.
@@ -79,6 +79,7 @@ class Blocks {
     void changed() { version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
     void end(const Moment& moment, uint64_t before);
     Sighting sight(uint64_t address);
+    Sighting sight_locked();
 
     std::atomic<uint64_t> version = 0;
     std::atomic<bool> busy = false;
@@ -87,7 +88,7 @@ class Blocks {
   using Map = std::map<uint64_t, Cell*>;
 
   std::atomic<Cell*>& recent(uint64_t base) const { return recent_[support::spread(base, recent_.size())]; }
-  bool renew(const Block& block);
+  Sighting renew(const Block& block);
   Map::const_iterator first_ending_after(uint64_t address) const;
   Map::const_iterator erase(Map::const_iterator entry);  // with its cell locked
   Map::const_iterator erase_overlapping(uint64_t base, uint64_t size);

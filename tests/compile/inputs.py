@@ -35,9 +35,9 @@ def intrinsic(name, *arguments, old=False):
 BROKEN_IR = intrinsic("llvm.memset.p0i8.i64", "i8* %p")
 
 
-def grid_sync(flags="i32", body=""):
+def grid_sync(scope=1, flags="i32", body=""):
     """As Numba calls the device runtime."""
-    calls = f"""%grid = call i64 @"cudaCGGetIntrinsicHandle"(i32 1)
+    calls = f"""%grid = call i64 @"cudaCGGetIntrinsicHandle"(i32 {scope})
 %status = call i32 @"cudaCGSynchronize"(i64 %grid, {flags} 0)"""
     functions = f"""declare i64 @"cudaCGGetIntrinsicHandle"(i32 %".1")
 {"define" if body else "declare"} i32 @"cudaCGSynchronize"(i64 %".1", {flags} %".2") {body}"""

@@ -37,6 +37,7 @@ def test_grid_barrier_is_compiled_in_when_dumps_are_armed(compiling, option):
     [
         ("grid_sync()", []),
         ("grid_sync()", ["--locate-faults", "--no-repair", "--strict"]),
+        ("grid_sync(scope=2)", ["--locate-faults"]),
         ("grid_sync(flags='i64')", ["--locate-faults"]),
         ("grid_sync(body='{\\nret i32 0\\n}')", ["--locate-faults"]),
     ],

@@ -51,7 +51,7 @@ def test_fault_is_located_while_other_blocks_wait_at_the_grid_barrier(rollcage):
     assert re.search(r"illegal address at \S*" + at(PYTHON, "# numba's wild load"), run.stderr), run
 
 
-def test_repaired_grid_barrier_holds_and_meets_the_drivers_own(rollcage):
+def test_repaired_grid_barrier_holds_alone_and_in_turn_with_the_drivers(rollcage):
     need("numba")
     run = rollcage("--kernel-timeout=20", sys.executable, CLIENTS / "grid_barrier.py", env=VARIABLES)
     assert (run.stdout, run.rules) == ("True\n" * 6, ["grid-sync-in-driver"]), run

@@ -49,15 +49,19 @@ std::optional<uint64_t> find_replaced(const tracker::Block& block, uint64_t addr
   return Marks::get().find(block.base).replaced(address, size);
 }
 
+void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size) {
+  tracker::Tracker& tracker = thread.process.tracker;
+  // Only a Free ends pooled memory, and that needs no serial of its own, for which threads would contend.
+  thread.remember(address,
+                  tracker.device.add({{tracker.next_serial(), moment}, Memory::pooled, address, size}));
+}
+
 void Allocate::update(Call& call) {
   // A graph's memory comes and goes with each run of the graph.
   if (call.is_captured()) return call.tracker().device.forget(*address_, size_);
-  const bool outlives_context = memory_ == Memory::pooled || memory_ == Memory::mapped;
-  // Only a Free ends pooled memory, and that needs no serial of its own, for which threads would contend.
-  const tracker::Life life = memory_ == Memory::pooled
-                                 ? tracker::Life{call.tracker().next_serial(), call.moment()}
-                                 : call.new_life();
-  call.tracker().device.add({life, memory_, *address_, size_, outlives_context ? 0 : owner_of_memory(call)});
+  if (memory_ == Memory::pooled) return add_pooled(call.thread(), call.moment(), *address_, size_);
+  const uint64_t owner = memory_ == Memory::mapped ? 0 : owner_of_memory(call);
+  call.tracker().device.add({call.new_life(), memory_, *address_, size_, owner});
 }
 
 void AllocatePitched::update(Call& call) {
@@ -74,7 +78,7 @@ void Import::update(Call& call) {
 }
 
 void Free::check(Call& call) {
-  if (size_ == 1) seen_ = call.tracker().device.sight(address_);
+  if (size_ == 1) seen_ = call.thread().sight(address_);
 }
 
 void Free::update(Call& call) {

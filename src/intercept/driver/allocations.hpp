@@ -8,6 +8,8 @@ namespace rollcage::intercept::driver {
 // An address in the given part of a registered block that is no longer the memory that was registered.
 std::optional<uint64_t> find_replaced(const tracker::Block& block, uint64_t address, uint64_t size);
 
+void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size);
+
 class Allocate : public Handler {
  public:
   Allocate(tracker::Memory memory, const CUdeviceptr* address, uint64_t size)

@@ -15,3 +15,4 @@
 #include "intercept/driver/objects.hpp"
 #include "intercept/driver/pycuda.hpp"
 #include "intercept/driver/quick_launch.hpp"
+#include "intercept/driver/quick_pool.hpp"

@@ -55,10 +55,15 @@ class ThreadState {
     return current ? &known : look_up(kind, handle, known);
   }
 
+  // The live block of device memory that holds the address, if any.
+  [[gnu::always_inline]] tracker::Blocks::Sighting sight(uint64_t address) {
+    return is_live_device_memory(address) ? known_block(address) : tracker::Blocks::Sighting();
+  }
   [[gnu::always_inline]] bool is_live_device_memory(uint64_t address) {
-    tracker::Blocks::Sighting& known = blocks_[support::spread(address, blocks_.size())];
+    tracker::Blocks::Sighting& known = known_block(address);
     return known.still_holds(address) || look_up(address, known);
   }
+  void remember(uint64_t address, const tracker::Blocks::Sighting& seen) { known_block(address) = seen; }
 
   ProcessState& process = ProcessState::get();
   int depth = 0;  // of driver calls: a profiler's callback can make one inside another
@@ -68,6 +73,9 @@ class ThreadState {
   recorder::Ref last_failure_name = 0;
 
  private:
+  tracker::Blocks::Sighting& known_block(uint64_t address) {
+    return blocks_[support::spread(address, blocks_.size())];
+  }
   [[gnu::cold, gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle, LiveHandle& known);
   [[gnu::cold, gnu::noinline]] bool look_up(uint64_t address, tracker::Blocks::Sighting& known);
 

@@ -25,7 +25,7 @@ def pass_along(values, rounds, mixed):
     own = (z * height + y) * width + x
     for turn in range(rounds):
         values[1 - turn % 2, own] = values[turn % 2, (own + 1001) % values.shape[1]] + 1
-        if mixed and cuda.blockIdx.x % 2 == 1:
+        if mixed and turn % 3 == 1:
             meet_in_driver()
         else:
             cuda.cg.this_grid().sync()

@@ -2,10 +2,12 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "recorder/reader.hpp"
 #include "support/file.hpp"
+#include "support/ticks.hpp"
 
 namespace rollcage::supervise {
 
@@ -20,6 +22,18 @@ bool HeldDeaths::may_be_deliberate(const Death& death, const recorder::Recording
   return !death.is_program && death.status && WIFSIGNALED(*death.status) &&
          WTERMSIG(*death.status) == SIGKILL && recorder::Reader(recording).calls_in_flight().empty() &&
          kills_for_memory() == kills_at_start_;
+}
+
+bool HeldDeaths::had_finished(const recorder::Recording& recording) {
+  constexpr double kQuietSeconds = 5;
+  const std::vector<recorder::Call> calls = recorder::Reader(recording).calls();
+  // It goes on unloading and freeing as it leaves.
+  const auto is_work = [](const recorder::Call& call) {
+    return call.role != recorder::Role::query && call.role != recorder::Role::plain;
+  };
+  const auto last = std::find_if(calls.rbegin(), calls.rend(), is_work);
+  return last != calls.rend() &&
+         support::seconds_between(last->last_tick(), support::ticks()) >= kQuietSeconds;
 }
 
 // The latest are the likeliest to explain a failure.

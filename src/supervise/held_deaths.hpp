@@ -13,6 +13,8 @@ class HeldDeaths {
  public:
   // Never once the kernel has killed something for memory.
   bool may_be_deliberate(const Death& death, const recorder::Recording& recording) const;
+  // Whether it had done with CUDA long before, as a worker has that is killed for being slow to leave.
+  static bool had_finished(const recorder::Recording& recording);
   void hold(incident::Incident incident);
   const std::vector<incident::Incident>& incidents() const { return incidents_; }
 

@@ -126,6 +126,7 @@ class Supervisor {
     auto finding = post_mortem(death, recording);
     buried_any_ |= finding.has_value();
     const bool hold = held_.may_be_deliberate(death, recording);
+    if (hold && HeldDeaths::had_finished(recording)) return;
     if (!finding || watchdog_.ended(death.pid) || (!hold && !admit(*finding))) return;
     incident::Incident incident =
         incident::assemble(std::move(*finding), recorder::Reader(recording), death.pid);

@@ -37,13 +37,15 @@ say(computed_by(function("", load("cuModuleLoadData", ptx())[1], "k")[1]))
     assert set(run.rules) == {"error[compiler-crashed]"}
 
 
-def test_ptx_that_killed_one_run_is_evidence_and_is_isolated_in_the_next(compiling):
+def test_ptx_that_killed_one_run_is_evidence_and_is_isolated_in_the_next(compiling, rollcage):
     code = DRIVER + "say(link(LONG_PATH_PTX)[0])"
     first = compiling(code, "--path-limit=1M", status=None)
     assert first.rules == ["error[process-died]"]
     assert "d" * 20_000 in (first.folders[0] / "input-1.ptx").read_text()
+    assert rollcage("replay", first.folders[0], "--runs=1").returncode == 1
     second = compiling(code, "--path-limit=1M")
     assert (second.said, second.rules) == ([[218]], ["error[compiler-crashed]"])
+    assert rollcage("replay", second.folders[0], "--runs=1").returncode == 1
 
 
 # Each in a process of its own: after one failed compile, the driver gives later failures another code.

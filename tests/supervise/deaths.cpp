@@ -35,8 +35,17 @@ CORRECT(terminated, SUCCESS) {
 }
 
 CORRECT(killed_while_idle, SUCCESS) {
-  on_device(4);
+  must(cuMemsetD8(on_device(4), 0, 4));
   usleep(300'000);
+  raise(SIGKILL);
+  return CUDA_SUCCESS;
+}
+
+CORRECT(killed_while_leaving, SUCCESS) {
+  const CUdeviceptr block = on_device(4);
+  must(cuMemsetD8(block, 0, 4));
+  sleep(6);
+  must(cuMemFree(block));
   raise(SIGKILL);
   return CUDA_SUCCESS;
 }

@@ -61,19 +61,24 @@ def test_grandchild_that_leaves_by_underscore_exit_is_no_death(rollcage, tree):
 # The child is left unreaped until the supervisor has looked, so that its signal is known on any kernel.
 KILLED_WORKER = """
 import os, subprocess, sys, time
-worker = subprocess.Popen([sys.argv[1], "killed_while_idle"])
+worker = subprocess.Popen(sys.argv[2:])
 os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
 deadline = time.monotonic() + 30
 while "memfd:rollcage" in open(f"/proc/{os.getppid()}/maps").read() and time.monotonic() < deadline:
     time.sleep(0.02)
-sys.exit(int(sys.argv[2]))
+sys.exit(int(sys.argv[1]))
 """
 
 
-@pytest.mark.parametrize(("status", "rules"), [(0, []), (1, ["process-died"])])
-def test_idle_worker_that_is_killed_matters_only_if_the_program_fails(status, rules, rollcage, tree):
-    run = rollcage("--error-exitcode=7", sys.executable, "-c", KILLED_WORKER, tree.program("deaths"), status)
-    assert (run.returncode, run.rules, bool(run.stderr)) == (7 * status, rules, bool(rules)), run
+@pytest.mark.parametrize(
+    ("when", "status", "rules"), [("idle", 0, []), ("idle", 1, ["process-died"]), ("leaving", 1, [])]
+)
+def test_killed_worker_matters_only_if_it_was_at_work_and_the_program_fails(
+    when, status, rules, rollcage, tree
+):
+    worker = [tree.program("deaths"), f"killed_while_{when}"]
+    run = rollcage("--error-exitcode=7", sys.executable, "-c", KILLED_WORKER, status, *worker)
+    assert (run.returncode, run.rules, bool(run.stderr)) == (7 if rules else status, rules, bool(rules)), run
 
 
 @pytest.mark.unsanitized
@@ -83,5 +88,6 @@ def test_idle_worker_is_reported_once_the_kernel_has_killed_for_memory(bare, tre
     if bare(*own_counter, "true").returncode != 0:
         pytest.skip("no private mounts here")
     program = "open('vmstat', 'w').write('other 1\\noom_kill 5\\n')" + KILLED_WORKER
-    run = bare(*own_counter, tree.rollcage, sys.executable, "-c", program, tree.program("deaths"), 0)
+    worker = [tree.program("deaths"), "killed_while_idle"]
+    run = bare(*own_counter, tree.rollcage, sys.executable, "-c", program, 0, *worker)
     assert (run.returncode, run.rules) == (0, ["process-died"]), run

@@ -50,6 +50,18 @@ CUresult copy_batch(size_t second_size) {
   return result;
 }
 
+// Slices of 4 rows of 1,000 bytes, at a pitch of 1,024, into two pages.
+CUresult copy_batch_of_slices(size_t slices) {
+  CUDA_MEMCPY3D_BATCH_OP copy{.extent = {1000, 4, slices},
+                              .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+  copy.src.type = copy.dst.type = CU_MEMCPY_OPERAND_TYPE_POINTER;
+  copy.src.op.ptr.ptr = on_device(kMiB);
+  copy.dst.op.ptr = {.ptr = address_of(on_host(2 * kPage)), .rowLength = 1024};
+  const CUresult result = cuMemcpy3DBatchAsync(1, &copy, 0, new_stream());
+  must(cuCtxSynchronize());
+  return result;
+}
+
 // A mapping of 1 MiB over a file of `size` bytes.
 char* mapped_file(size_t size) {
   const int file = memfd_create("data", 0);
@@ -146,6 +158,15 @@ CORRECT(copy_batch_that_fits, SUCCESS) {
   return copy_batch(kPage);
 }
 
+GPU_MISTAKE(copy_batch_one_slice_too_many, "host-range-invalid", ERROR_INVALID_VALUE,
+            "cuMemcpy3DBatchAsync") {
+  return copy_batch_of_slices(3);
+}
+
+GPU_CORRECT(copy_batch_of_slices_that_fit, SUCCESS) {
+  return copy_batch_of_slices(2);
+}
+
 MISTAKE(unified_copy_past_host_end, "host-range-invalid", ERROR_INVALID_VALUE, "would write") {
   return cuMemcpy(address_of(on_host(kPage)), on_device(kMiB), kMiB);
 }
@@ -238,6 +259,15 @@ MISTAKE(copy_from_freed_pool_block, "device-memory-freed", ERROR_INVALID_VALUE, 
   must(cuMemAllocAsync(&block, kPage, stream));
   must(cuMemFreeAsync(block, stream));
   return cuMemcpyDtoHAsync(on_host(kPage), block, kPage, stream);
+}
+
+MISTAKE(pool_block_freed_twice, "device-memory-freed", ERROR_INVALID_VALUE, "by cuMemFreeAsync") {
+  CUdeviceptr block = 0;
+  for (int round = 0; round < 3; ++round) {
+    must(cuMemAllocAsync(&block, kPage, nullptr));
+    must(cuMemFreeAsync(block, nullptr));
+  }
+  return cuMemFreeAsync(block, nullptr);
 }
 
 MISTAKE(set_after_reset, "device-memory-freed", ERROR_INVALID_VALUE, "by cuDevicePrimaryCtxReset") {

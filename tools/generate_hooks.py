@@ -125,8 +125,12 @@ def shortcut(index: int, function: Function, row: Row) -> str:
         return f"{function.name}_in_full({', '.join([*names, '__builtin_dwarf_cfa()', record, made])})"
 
     if row.role == "thin":
-        handles = " || ".join(p.name for p in function.parameters if p.type in HANDLE_KINDS) or "false"
-        return f"""if ({handles}) return {in_full("nullptr", "std::nullopt")};
+        doubts = [
+            f"!is_plainly_sound(Kind::{HANDLE_KINDS[p.type]}, word({p.name}))"
+            for p in function.parameters
+            if p.type in HANDLE_KINDS
+        ]
+        return f"""if ({" || ".join(doubts) or "false"}) return {in_full("nullptr", "std::nullopt")};
   {call}
   return result == CUDA_SUCCESS ? result : {in_full("nullptr", "result")};"""
     if row.role == "pool":

@@ -172,8 +172,11 @@ int reduce_input(const RerunRequest& request) {
   if (fs::exists(output, ignored)) {
     if (!fs::is_regular_file(output, ignored))
       return unusable({"-o " + request.output + " is not a plain file"});
-    if (fs::equivalent(output, request.path, ignored) ||
-        fs::equivalent(output.parent_path(), request.path, ignored))
+    fs::path original = request.path == "-" ? "/dev/stdin" : request.path;
+    if (request.command.empty() && original.filename() == "finding.json")
+      original = fs::absolute(original, ignored).parent_path();
+    if (fs::equivalent(output, original, ignored) ||
+        fs::equivalent(fs::canonical(output, ignored).parent_path(), original, ignored))
       return unusable({"-o " + request.output + " would overwrite the original"});
   }
   if (request.command.empty() && fs::is_regular_file(request.path, ignored) &&

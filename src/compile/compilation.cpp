@@ -109,8 +109,8 @@ inspect::Context Compilation::context_for(const Call& call) const {
       .limits = settings_.limits};
 }
 
-void Compilation::repair(Call& call, const inspect::Context& context) {
-  std::vector<findings::Finding> repairs;
+void Compilation::repair(Call& call, const inspect::Context& context,
+                         std::vector<findings::Finding>& repairs) {
   for (Input& input : call.inputs) {
     for (findings::Finding& finding : inspect::repair_defects(input.bytes, context))
       repairs.push_back(std::move(finding));
@@ -128,10 +128,6 @@ void Compilation::repair(Call& call, const inspect::Context& context) {
         call.options.push_back(option.substr(0, option.find('=') + 1) + inspect::shortened_name(name));
     }
   }
-  repaired_ |= !repairs.empty();
-  session_.append(std::move(call));
-  for (findings::Finding& finding : repairs)
-    report(std::move(finding.add("compiler", job().compiler.title())));
 }
 
 bool Compilation::check(const inspect::Context& context) {
@@ -170,16 +166,17 @@ std::optional<Reply> Compilation::prepare(Call call) {
   if (broken_link_) return broken_link_;
   const inspect::Context context = context_for(call);
   const Step step = call.step;
-  repaired_ = false;
   concerns_.clear();
   deferred_.push_back(std::move(call));
+  std::vector<findings::Finding> repairs;
   for (Call& next : std::exchange(deferred_, {})) {
-    if (settings_.no_repair) {
-      session_.append(std::move(next));
-    } else {
-      repair(next, context);
-    }
+    if (!settings_.no_repair) repair(next, context, repairs);
+    session_.append(std::move(next));
   }
+  // Only now, so that the incident's job has the call that uses the repaired input.
+  repaired_ = !repairs.empty();
+  for (findings::Finding& finding : repairs)
+    report(std::move(finding.add("compiler", job().compiler.title())));
   // Verifying is safe and quick, so its checks wait until there is a failure to explain.
   if (step == Step::verify || step == Step::name_expression) return std::nullopt;
   const support::Digest checks =

@@ -44,7 +44,7 @@ class Compilation {
 
  private:
   inspect::Context context_for(const Call& call) const;
-  void repair(Call& call, const inspect::Context& context);
+  static void repair(Call& call, const inspect::Context& context, std::vector<findings::Finding>& repairs);
   // Whether it found nothing, not even what is suppressed.
   bool check(const inspect::Context& context);
   std::optional<Reply> refuse_or_warn();

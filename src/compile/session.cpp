@@ -126,7 +126,7 @@ Outcome Session::run(const Watch& watch) {
   look_up();
   if (found_) {
     if (cache_ && is_final(job_.calls.back().step)) cache_->count(true);
-    return {.reply = std::move(*found_), .cached = true};
+    return {.reply = std::move(*found_)};
   }
   Outcome outcome = run_in_worker(watch);
   // A kill from outside says nothing of the job. Only once: it may have been the kernel, short of memory.

@@ -226,20 +226,24 @@ bool Worker::receive(Outcome& outcome) {
 
 Outcome Worker::run(const Call& call, const Watch& watch) {
   using Fate = Outcome::Fate;
-  const auto start = std::chrono::steady_clock::now();
+  // A longer gap between looks means that the program was stopped, which is not the compile's time.
+  constexpr double kLongestLook = 0.25;
+  auto last_look = std::chrono::steady_clock::now();
   Outcome outcome{.memory_limit = watch.bytes};
   send_message(connection_->socket.get(), Topic::call, encode(call));
   bool mentioned = false;
-  for (double watched = 0; outcome.fate == Fate::replied;) {
+  for (double seconds = 0; outcome.fate == Fate::replied;) {
     // The socket alone may never close: a child that the program forked at the wrong moment holds its far
     // end.
     pollfd news[] = {{connection_->socket.get(), POLLIN, 0}, {connection_->lifeline.get(), POLLIN, 0}};
     poll(news, 2, kWatchIntervalMs);
     if (news[0].revents && receive(outcome)) break;
     if (news[1].revents && !becomes_readable(connection_->socket.get(), 0)) explain_death(outcome);
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (seconds - watched < kWatchIntervalMs / 2e3) continue;
-    watched = seconds;
+    const auto now = std::chrono::steady_clock::now();
+    const double gap = std::chrono::duration<double>(now - last_look).count();
+    if (gap < kWatchIntervalMs / 2e3) continue;
+    last_look = now;
+    seconds += std::min(gap, kLongestLook);
     const uint64_t held = private_memory(connection_->pid);
     // Finding the default costs more than most compiles, which stay far below it.
     if (outcome.memory_limit == 0 && held > (256 << 20)) outcome.memory_limit = held + free_memory() / 5 * 4;

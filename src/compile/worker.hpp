@@ -30,7 +30,6 @@ struct Outcome {
   std::string cause;        // "SIGSEGV", "exit status 1", or why there was no worker
   uint64_t crash_site = 0;  // the innermost frame in the compiler, as an offset in it; 0 if unknown
   uint64_t memory_limit = 0;
-  bool cached = false;
   bool killed = false;  // it crashed by no act of its own
 };
 

@@ -140,6 +140,20 @@ std::string_view ir_last_group(std::string_view text) {
   return last;
 }
 
+std::string_view ir_parameter_name(std::string_view parameter) {
+  const std::string_view last = ir_last_group(parameter);
+  return last.starts_with('%') && last.data() != parameter.data() ? last : std::string_view();
+}
+
+std::vector<std::string_view> ir_targets(std::string_view operands) {
+  std::vector<std::string_view> targets;
+  IrTokens tokens(operands);
+  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+    if (token == "label") targets.push_back(tokens.next());
+  }
+  return targets;
+}
+
 std::vector<std::string_view> ir_node_operands(std::string_view definition) {
   return ir_list(ir_inside(ir_last_group(definition)));
 }

@@ -46,6 +46,12 @@ std::vector<std::string_view> ir_list(std::string_view text);
 // The last token or group of `text`, which for an operand is its value.
 std::string_view ir_last_group(std::string_view text);
 
+// The token that names a parameter, such as `%x`; empty if it has none.
+std::string_view ir_parameter_name(std::string_view parameter);
+
+// The tokens that follow `label` in a branch's operands.
+std::vector<std::string_view> ir_targets(std::string_view operands);
+
 // The operands of `!{...}` or the fields of `!DIThing(...)`.
 std::vector<std::string_view> ir_node_operands(std::string_view definition);
 

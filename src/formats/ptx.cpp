@@ -57,15 +57,6 @@ std::vector<PtxVariable> read_ptx_parameters(PtxTokens& tokens) {
   return parameters;
 }
 
-void skip_parentheses(PtxTokens& tokens) {
-  for (size_t depth = tokens.accept("(") ? 1 : 0; depth > 0;) {
-    const std::string_view token = tokens.next();
-    if (token.empty()) return;
-    if (token == "(") ++depth;
-    if (token == ")") --depth;
-  }
-}
-
 void read_file_directive(PtxTokens& tokens, PtxModule& module) {
   const uint64_t number = next_integer(tokens);
   while (tokens.peek().starts_with('"')) {
@@ -89,7 +80,7 @@ void read_callee(PtxTokens tokens, PtxFunction& function) {
   }
   if (!tokens.accept("call")) return;
   tokens.accept(".uni");
-  skip_parentheses(tokens);
+  if (tokens.accept("(")) tokens.skip_parentheses();
   tokens.accept(",");
   function.callees.push_back(tokens.next());
 }
@@ -123,8 +114,8 @@ void read_ptx_body(PtxTokens& tokens, PtxFunction& function, PtxModule& module) 
 void read_ptx_function(PtxTokens& tokens, std::string_view keyword, PtxModule& module) {
   PtxFunction function;
   function.kernel = keyword == ".entry";
-  if (tokens.accept(".attribute")) skip_parentheses(tokens);
-  skip_parentheses(tokens);
+  if (tokens.accept(".attribute") && tokens.accept("(")) tokens.skip_parentheses();
+  if (tokens.accept("(")) tokens.skip_parentheses();
   function.name = tokens.next();
   if (tokens.accept("(")) function.parameters = read_ptx_parameters(tokens);
   for (std::string_view token = tokens.peek(); token != ".entry" && token != ".func"; token = tokens.peek()) {

@@ -129,6 +129,14 @@ char PtxTokens::skip_to_delimiter() {
   }
 }
 
+void PtxTokens::skip_parentheses() {
+  for (int64_t depth = 1; depth > 0;) {
+    const std::string_view token = next();
+    if (token.empty()) return;
+    depth += (token == "(") - (token == ")");
+  }
+}
+
 void PtxTokens::skip_block() {
   for (size_t depth = 1; depth > 0;) {
     const char delimiter = skip_to_delimiter();

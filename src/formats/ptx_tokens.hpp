@@ -33,6 +33,8 @@ class PtxTokens {
 
   // Passes the brace that closes one just taken.
   void skip_block();
+  // The same for a parenthesis.
+  void skip_parentheses();
   // Of the braces in the rest of the text, which it takes.
   bool nests_deeper_than(int limit);
 

@@ -35,10 +35,7 @@ Json finding_json(const Incident& incident) {
   json.update(Json(incident.finding));
   json["count"] = incident.count;
   json["time"] = to_microsecond(incident.time);
-  json["process"] = {
-      {"pid", incident.process.pid}, {"host", incident.process.host}, {"program", incident.process.program}};
-  if (incident.process.rank) json["process"]["rank"] = *incident.process.rank;
-  if (!incident.process.test.empty()) json["process"]["test"] = incident.process.test;
+  json["process"] = process_json(incident.process);
   return json;
 }
 
@@ -62,15 +59,17 @@ support::Result<std::string> fill_and_name(const Incident& incident, const std::
       if (!written) return written.error();
     }
   }
-  const std::string name = out + "/" + folder_name(incident);
-  for (int attempt = 1;; ++attempt) {
-    std::string folder = attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
-    if (rename(draft.c_str(), folder.c_str()) == 0) return folder;
-    if (errno != ENOTEMPTY && errno != EEXIST) return support::system_error("cannot make " + folder);
-  }
+  return support::rename_folder_aside(draft, out + "/" + folder_name(incident));
 }
 
 }  // namespace
+
+Json process_json(const Process& process) {
+  Json json = {{"pid", process.pid}, {"host", process.host}, {"program", process.program}};
+  if (process.rank) json["rank"] = *process.rank;
+  if (!process.test.empty()) json["test"] = process.test;
+  return json;
+}
 
 Json calls_json(const Incident& incident) {
   Json calls = Json::array();

@@ -16,6 +16,7 @@ support::Result<std::string> write(const Incident& incident, const std::string& 
 // stored, which is said once.
 std::string publish(const Incident& incident, const std::string& out);
 
+findings::Json process_json(const Process& process);
 // What calls.json holds.
 findings::Json calls_json(const Incident& incident);
 

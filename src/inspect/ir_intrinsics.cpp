@@ -54,10 +54,6 @@ std::string_view base_name(std::string_view name) {
   return name;
 }
 
-bool lists(std::string_view names, std::string_view name) {
-  return std::ranges::count(support::split(names, ' '), name) > 0;
-}
-
 bool fits_letter(char letter, std::string_view argument, formats::IrLayouts& layouts) {
   const bool pointer = layouts.of(argument).pointer;
   const std::string_view type = formats::IrTokens(argument).next();
@@ -102,7 +98,8 @@ void check_intrinsics(IrProgram& program, const Context& context, std::vector<Co
         locate(finding, *function, call);
         concerns.push_back({kind, std::move(finding)});
       };
-      if (reads_as_old_llvm(context) && lists(kNewerIntrinsics, name) && program.is_live(*function, call)) {
+      if (reads_as_old_llvm(context) && support::is_among(name, kNewerIntrinsics) &&
+          program.is_live(*function, call)) {
         report(Concern::Kind::warning,
                {findings::kIrDialect,
                 fmt::format("{} is unknown to libNVVM below compute_100, and stays unresolved",
@@ -111,7 +108,8 @@ void check_intrinsics(IrProgram& program, const Context& context, std::vector<Co
       calls_newer_form |=
           is_memory_intrinsic(call.callee) && call.arguments.size() == 4 && program.is_live(*function, call);
       for (const Signature& signature : kSignatures) {
-        if (!lists(signature.names, name) || fits_signature(call, signature.forms, function->module->layouts))
+        if (!support::is_among(name, signature.names) ||
+            fits_signature(call, signature.forms, function->module->layouts))
           continue;
         report(Concern::Kind::hazard,
                {findings::kIntrinsicSignature,

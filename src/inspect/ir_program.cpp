@@ -49,10 +49,8 @@ std::vector<IrInstruction> without_dead_blocks(std::vector<IrInstruction> all) {
          ++at) {
       reached[at] = true;
       if (!is_one_of(all[at].opcode, {"br", "switch", "indirectbr"})) continue;
-      formats::IrTokens tokens(branch_targets(all[at]));
-      for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
-        if (token != "label") continue;
-        const auto label = labels.find(formats::ir_name(tokens.next()));
+      for (const std::string_view target : formats::ir_targets(branch_targets(all[at]))) {
+        const auto label = labels.find(formats::ir_name(target));
         followed &= label != labels.end();
         if (followed) pending.push_back(label->second);
       }
@@ -108,9 +106,8 @@ class Liveness {
     std::vector<bool> used;
     size_t unnamed = 0;
     for (const std::string_view parameter : function_.ir->parameters) {
-      const std::string_view last = formats::ir_last_group(parameter);
-      const bool named = last.starts_with('%') && last.size() < parameter.size();
-      const std::string name = named ? std::string(formats::ir_name(last)) : std::to_string(unnamed);
+      const std::string_view token = formats::ir_parameter_name(parameter);
+      const std::string name = token.empty() ? std::to_string(unnamed) : std::string(formats::ir_name(token));
       if (name == std::to_string(unnamed)) ++unnamed;
       used.push_back(used_.contains(name));
     }

@@ -14,6 +14,7 @@ constexpr size_t kObjectType = 8;
 constexpr size_t kObjectLength = 16;
 constexpr size_t kBytesData = 32;
 constexpr size_t kStringState = 32;
+constexpr size_t kCodeVersion = 92;
 
 using support::find_symbol;
 
@@ -81,6 +82,8 @@ int CPython::instruction(Pointer frame, Pointer code) const {
 }
 
 uint64_t CPython::fingerprint(Pointer code) const {
+  // From 3.12 on, code objects are numbered until the numbers run out.
+  if (const uint32_t number = layout_->minor >= 12 ? field<uint32_t>(code, kCodeVersion) : 0) return number;
   uint64_t hash = reinterpret_cast<uint64_t>(function(code)) + field<uint32_t>(code, layout_->first_line);
   // The last word that ends within the first `size` bytes. What it holds of the object's header is dropped.
   const auto word_before = [](Pointer bytes, size_t size) {

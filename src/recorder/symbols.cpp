@@ -48,9 +48,8 @@ bool is_launch_stub(const Frame& frame) {
 }
 
 bool is_users(const Frame& frame) {
-  constexpr std::string_view kLibraries[] = {"libcu",      "libnv",     "libnccl",  "librollcage",
-                                             "libc.so",    "libffi",    "libjulia", "libstdc++",
-                                             "libpthread", "libpython", "python",   "ld-linux"};
+  constexpr std::string_view kLibraries[] = {"librollcage", "libc.so",   "libffi", "libjulia", "libstdc++",
+                                             "libpthread",  "libpython", "python", "ld-linux"};
   constexpr std::string_view kFunctions[] = {"libcudart_static_", "__cuda", "cudart::", "std::", "_start"};
   constexpr std::string_view kFolders[] = {"/usr/include/", "/site-packages/", "/lib-dynload/",
                                            "/.julia/packages/"};
@@ -63,13 +62,24 @@ bool is_users(const Frame& frame) {
   const bool runtime_api =
       function.size() > 4 && function.starts_with("cuda") && std::isupper(function[4]) != 0;
   const std::string_view file = support::file_name(frame.file);
-  return std::ranges::none_of(kLibraries, [&](auto name) { return module.starts_with(name); }) &&
+  return !is_nvidia_library(module) &&
+         std::ranges::none_of(kLibraries, [&](auto name) { return module.starts_with(name); }) &&
          std::ranges::none_of(kFunctions, [&](auto name) { return function.starts_with(name); }) &&
          std::ranges::none_of(kFolders, in_folder) && !runtime_api && !is_launch_stub(frame) &&
          file != "cuda_runtime.h" && file != "device_functions.h" && !file.ends_with(".stub.c");
 }
 
 }  // namespace
+
+bool is_nvidia_library(std::string_view path) {
+  constexpr std::string_view kNames[] = {
+      "libcuda.so",   "libcudart", "libcublas",   "libcudnn",    "libcudss",      "libcufft",    "libcufile",
+      "libcupti",     "libcurand", "libcusolver", "libcusparse", "libcustatevec", "libcutensor", "libnccl",
+      "libnpp",       "libnvblas", "libnvcomp",   "libnvcuvid",  "libnvfatbin",   "libnvidia-",  "libnvinfer",
+      "libnvJitLink", "libnvjpeg", "libnvoptix",  "libnvrtc",    "libnvshmem",    "libnvvm"};
+  const std::string_view file = support::file_name(path);
+  return std::ranges::any_of(kNames, [&](std::string_view name) { return file.starts_with(name); });
+}
 
 void add_symbols(std::span<findings::Site* const> sites) {
   Answers answers;

@@ -24,6 +24,11 @@ class Writer {
   // The site id of the call being made. `frame` is __builtin_dwarf_cfa() of the function that the program
   // called.
   uint64_t site(const void* frame) { return site_id(python_.capture(), native_.capture(frame)); }
+  // Only what a list of calls shows of it: its Python line, or with none its native stack.
+  uint64_t brief_site(const void* frame) {
+    const Ref python = python_.capture();
+    return site_id(python, python ? 0 : native_.capture(frame));
+  }
   // The same site with all of its Python frames.
   uint64_t whole_site(uint64_t site) { return site_id(python_.capture_whole(), native_stack(site)); }
 

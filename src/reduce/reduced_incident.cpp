@@ -63,12 +63,7 @@ support::Result<std::string> store_reduced(const Replay& replay, const Reduction
   if (!draft) return draft.error();
   if (const auto added = add_reproducer(job, incident.files, reduction.failure, *draft); !added)
     return added.error();
-  for (int attempt = 1;; ++attempt) {
-    std::string folder = attempt == 1 ? name : fmt::format("{}-{}", name, attempt);
-    if (rename(draft->c_str(), folder.c_str()) == 0) return folder;
-    if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
-      return support::system_error("cannot make " + folder);
-  }
+  return support::rename_folder_aside(*draft, name);
 }
 
 }  // namespace rollcage::reduce

@@ -44,9 +44,7 @@ constexpr std::string_view kOptionsWithValues =
     "I include-path include pre-include D define-macro U undefine-macro Xptxas ptxas-options arch "
     "gpu-architecture std dopt maxrregcount diag-suppress diag-error diag-warn";
 
-bool is_among(std::string_view name, std::string_view names) {
-  return std::ranges::count(support::split(names, ' '), name) > 0;
-}
+using support::is_among;
 
 struct OptionWords {
   std::string_view name;

@@ -15,13 +15,10 @@ std::string to_json(const Report& report) {
     Json json = first.finding;
     json["count"] = group.count();
     for (const incident::Stored& stored : group.incidents) {
-      const incident::Process& process = stored.incident.process;
-      Json about = {{"pid", process.pid}, {"host", process.host}, {"program", process.program}};
-      if (process.rank) about["rank"] = *process.rank;
       json["incidents"].push_back({{"folder", stored.folder},
                                    {"time", stored.incident.time},
                                    {"count", stored.incident.count},
-                                   {"process", about}});
+                                   {"process", incident::process_json(stored.incident.process)}});
     }
     json["calls"] = incident::calls_json(first);
     json["versions"] = Json::object();

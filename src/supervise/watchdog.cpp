@@ -74,7 +74,7 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   // The driver can stall in its own dump, and then holds up the program's way out.
   const bool after_dump =
       process.recording().timed_out != 0 && call.record.started > triggered_at_[process.pid()];
-  const double counted = wait.seconds - (starts_gpu(call) ? kStartSeconds : 0);
+  const double counted = wait.seconds - (starts_gpu(call) ? kStartSeconds : after_dump ? kGraceSeconds : 0);
   const bool warn =
       !after_dump && settings_.hang_after > 0 && counted >= settings_.hang_after && !wait.warned;
   const bool time_out = settings_.kernel_timeout > 0 && counted >= settings_.kernel_timeout;

@@ -116,6 +116,14 @@ Result<> make_private_folders(const std::string& path) {
   return {};
 }
 
+Result<std::string> rename_folder_aside(const std::string& folder, const std::string& name) {
+  for (int attempt = 1;; ++attempt) {
+    std::string free = attempt == 1 ? name : name + "-" + std::to_string(attempt);
+    if (rename(folder.c_str(), free.c_str()) == 0) return free;
+    if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR) return system_error("cannot make " + free);
+  }
+}
+
 void tell_user(std::string_view text) {
   if (!stderr_forgone) (void)write_all(STDERR_FILENO, text);
 }

@@ -42,6 +42,10 @@ Result<> write_file(const std::string& path, std::string_view bytes, unsigned mo
 // Like `mkdir -p`; the folders that it makes are private to the user.
 Result<> make_private_folders(const std::string& path);
 
+// Renames the folder to `name`, or if that is taken to the first of NAME-2, NAME-3 and so on, and returns
+// which.
+Result<std::string> rename_folder_aside(const std::string& folder, const std::string& name);
+
 // Writes to stderr, unless forgo_stderr() has been called.
 void tell_user(std::string_view text);
 // For a process that started with no stderr: whatever has that number now is a file of the program's.

@@ -67,6 +67,10 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+bool is_among(std::string_view word, std::string_view list) {
+  return std::ranges::count(split(list, ' '), word) > 0;
+}
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   std::string result;
   for (const std::string& piece : pieces) {

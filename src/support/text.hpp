@@ -15,6 +15,8 @@ std::string abbreviated(std::string_view text, size_t limit = 160);
 
 // The pieces between separators, leaving out empty ones.
 std::vector<std::string_view> split(std::string_view text, char separator);
+// Whether the word is one of those that the list separates by spaces.
+bool is_among(std::string_view word, std::string_view list);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
 // "1,234,567".

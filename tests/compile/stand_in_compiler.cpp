@@ -58,6 +58,7 @@ int nvrtcCompileProgram(Program* program) {
     program->output.append(1 << 20, 'x');
     usleep(1000);
   }
+  if (source == "slow") usleep(300'000);
   // Returns once a second compile is under way too.
   if (source.starts_with("meet ")) {
     std::fclose(std::fopen(source.c_str(), "w"));

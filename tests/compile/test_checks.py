@@ -1,6 +1,7 @@
 """Repairs, warnings and refusals, with the real compilers."""
 
 import pytest
+from harness import read_json
 
 from compile import inputs
 
@@ -16,6 +17,7 @@ from compile import inputs
 def test_long_path_is_repaired_and_announced_once(compiling, compile):
     run = compiling(f"say({compile}.status)\nsay({compile}.status)")
     assert (run.said, run.rules) == ([[0], [0]], ["repair[long-path]"])
+    assert read_json(run.folders[0] / "job.json")["calls"][-1]["step"] in ("add", "compile")
 
 
 @pytest.mark.parametrize("option", ["--kernel-timeout=60", "--locate-faults"])

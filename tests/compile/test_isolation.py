@@ -112,6 +112,19 @@ def test_limits(compiling, option, compile, rule):
     assert rule in log
 
 
+def test_time_for_which_the_program_is_stopped_is_not_the_compiles(compiling):
+    code = """
+        import subprocess
+        stand_in("")
+        everyone = " ".join(map(str, [os.getpid(), *helpers()]))
+        subprocess.Popen(f"sleep 0.1; kill -STOP {everyone}; sleep 3; kill -CONT {os.getpid()}; "
+                         f"sleep 0.1; kill -CONT {everyone}", shell=True)
+        say(stand_in("slow").status)
+    """
+    run = compiling(code, "--compile-timeout=2.5")
+    assert (run.said, run.rules) == ([[0]], [])
+
+
 def test_cancel_callback(compiling):
     code = """
         for source, answers in (SLOW_CUDA, iter([0] * 5)), (CUDA, iter([0] * 10**6)), (CUDA, iter([])):

@@ -47,6 +47,14 @@ def test_linked_with_no_plt_into_a_deeply_bound_plugin(driver, rollcage, tree):
     assert (run.stdout, run.rules) == ("400\n", ["handle-invalid"]), run
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("name", "is_users"), [("libcustom.so", True), ("libcublas.so.13", False)])
+def test_a_library_is_nvidias_by_its_whole_name(name, is_users, rollcage, tree, tmp_path):
+    plugin = shutil.copy(tree.program("libplugin.so"), tmp_path / name)
+    (finding,) = rollcage(tree.program("loading"), "plugin", plugin).findings
+    assert finding["at"]["native"][0].get("user", False) == is_users
+
+
 def test_opened_by_another_name_and_path(rollcage, tree, tmp_path):
     copy = shutil.copy(tree.double, tmp_path / "a driver.bin")
     assert rollcage(tree.program("loading"), "open", copy).rules == ["handle-invalid"]

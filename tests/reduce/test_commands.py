@@ -145,3 +145,10 @@ def test_bad_requests_name_their_cause(rollcage, tmp_path, arguments, cause):
     run = rollcage("reduce", *arguments.split())
     assert run.returncode == 2 and cause in run.stderr, run
     assert (tmp_path / "in.txt").read_text() == WORDS and not (tmp_path / "out.txt").exists()
+
+
+def test_standard_input_is_not_overwritten(rollcage, tmp_path):
+    (tmp_path / "in.txt").write_text(WORDS)
+    with (tmp_path / "in.txt").open() as original:
+        run = rollcage("reduce", "-", "-o", "in.txt", "--", "false", "{}", stdin=original)
+    assert (run.returncode, (tmp_path / "in.txt").read_text()) == (2, WORDS), run

@@ -70,6 +70,13 @@ def test_numba_module_with_a_malformed_intrinsic(incident_of, rollcage, reproduc
     assert reproduce(reduced, compilers["nvvm"]).returncode == -signal.SIGSEGV
 
 
+@pytest.mark.parametrize("incident", ["moved", "moved/finding.json"])
+def test_an_incidents_own_input_is_not_overwritten(incident, incident_of, rollcage):
+    incident_of("Nvvm(NVVM, BROKEN_IR).compile()")
+    run = rollcage("reduce", incident, "-o", "moved/input-1.ll")
+    assert run.returncode == 2 and "would overwrite the original" in run.stderr, run
+
+
 def test_a_link_of_several_modules(incident_of, rollcage, reproduce, compilers, tmp_path):
     incident_of(
         "JitLink(JITLINK, '-arch=sm_89', '-maxrregcount=64').add(ptx('first')).add(LONG_PATH_PTX).complete()"

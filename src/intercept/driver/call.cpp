@@ -78,8 +78,10 @@ inline void Call::begin() {
   process_ = &thread_->process;
   writer_ = &recorder::Writer::of_this_thread();
   serial_at_start_ = tracker().next_serial();
-  if (!record_) {
-    const uint64_t site = entry_.role == Role::query ? 0 : writer_->site(frame_);
+  const uint64_t site = entry_.role == Role::query ? 0 : writer_->site(frame_);
+  if (record_) {
+    record_->site = site;
+  } else {
     record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), entry_.role, site);
   }
   record_->kernel = 0;

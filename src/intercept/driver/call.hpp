@@ -80,6 +80,11 @@ class Call {
     return thread_->arguments.around(word(pointer), size, record_->started).end != 0;
   }
 
+  // Null is the driver's to reject, and the default streams always exist.
+  static bool is_special(Kind kind, uint64_t handle) {
+    return handle <= word(CU_STREAM_PER_THREAD) && (handle == 0 || kind == Kind::stream);
+  }
+
   // These return whether the call may go on.
   // Reports the finding, and refuses the call if the finding calls for that.
   bool object(Finding finding) { return object(std::move(finding), entry_.refusal); }
@@ -98,11 +103,6 @@ class Call {
   void report_failure(Finding finding, std::string_view outcome, std::vector<incident::File> files = {});
 
  private:
-  // Null is the driver's to reject, and the default streams always exist.
-  static bool is_special(Kind kind, uint64_t handle) {
-    return handle <= word(CU_STREAM_PER_THREAD) && (handle == 0 || kind == Kind::stream);
-  }
-
   void begin();
   void check_parameters();
   [[gnu::cold]] bool check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter);

@@ -8,7 +8,6 @@
 #include "recorder/reader.hpp"
 #include "recorder/store.hpp"
 #include "recorder/symbols.hpp"
-#include "support/path.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -72,9 +71,7 @@ bool runtime_is_using_code(Call& call) {
 bool caller_is_nvidia(const Call& call) {
   Dl_info caller{};
   dladdr(reinterpret_cast<void*>(call.return_address()), &caller);
-  const std::string_view library = support::file_name(caller.dli_fname ? caller.dli_fname : "");
-  return library.starts_with("libcu") || library.starts_with("libnv") || library.starts_with("libnccl") ||
-         caller_is_runtime(call);
+  return (caller.dli_fname && recorder::is_nvidia_library(caller.dli_fname)) || caller_is_runtime(call);
 }
 
 CUresult get_export_table(const void** table, const CUuuid* id) {

@@ -4,6 +4,15 @@
 
 namespace rollcage::intercept::driver {
 
+// Whether a handle needs no closer look.
+inline bool is_plainly_sound(Kind kind, uint64_t handle) noexcept try {
+  if (Call::is_special(kind, handle)) return true;
+  ThreadState& thread = ThreadState::get();
+  return !thread.process.forked_after_use && thread.find_live(kind, handle);
+} catch (const std::exception&) {
+  return false;
+}
+
 // The short way through a frequent call, for one in which all is known and in order. It refuses nothing: at
 // the first doubt, and after any failure, a Call takes over its record and starts from the beginning.
 class QuickCall {
@@ -26,7 +35,8 @@ class QuickCall {
     const ProcessState& process = thread_->process;
     if (thread_->depth > 0 || process.forked_after_use || process.tracker.captures.any()) return false;
     writer_ = &recorder::Writer::of_this_thread();
-    record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), role, writer_->site(frame_));
+    record_ =
+        &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), role, writer_->brief_site(frame_));
     return true;
   }
 

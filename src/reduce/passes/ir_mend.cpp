@@ -91,12 +91,12 @@ class IrMender {
     locals_ = Names();  // clear() would take as long as the largest function so far
     edges_.clear();
     for (const std::string_view parameter : function.parameters)
-      locals_.insert(ir_name(ir_parameter_name(parameter)));
+      locals_.insert(ir_name(formats::ir_parameter_name(parameter)));
     for (const IrBlock& block : blocks) {
       locals_.insert(block.name);
       for (const IrInstruction& instruction : block.instructions) {
         locals_.insert(instruction.result);
-        for (const std::string_view target : ir_targets(instruction))
+        for (const std::string_view target : formats::ir_targets(instruction.operands))
           edges_.emplace(block.name, ir_name(target));
       }
     }
@@ -118,7 +118,7 @@ class IrMender {
   }
 
   bool mend_branch(const IrInstruction& instruction) {
-    std::vector<std::string_view> targets = ir_targets(instruction);
+    std::vector<std::string_view> targets = formats::ir_targets(instruction.operands);
     if (std::erase_if(targets, [this](auto target) { return target.empty() || is_lost_local(target); }) == 0)
       return false;
     edits.push_back({instruction.text, targets.empty() ? return_ : "br label " + std::string(targets[0])});

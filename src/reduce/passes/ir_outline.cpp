@@ -43,18 +43,4 @@ std::vector<std::string_view> ir_tokens(std::string_view text) {
   return all;
 }
 
-std::vector<std::string_view> ir_targets(const formats::IrInstruction& instruction) {
-  std::vector<std::string_view> targets;
-  formats::IrTokens tokens(instruction.operands);
-  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
-    if (token == "label") targets.push_back(tokens.next());
-  }
-  return targets;
-}
-
-std::string_view ir_parameter_name(std::string_view parameter) {
-  const std::string_view last = formats::ir_last_group(parameter);
-  return last.starts_with('%') && last.data() != parameter.data() ? last : std::string_view();
-}
-
 }  // namespace rollcage::reduce

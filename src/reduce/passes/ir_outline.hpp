@@ -22,12 +22,6 @@ std::vector<std::string_view> ir_top_lines(const formats::IrModule& module);
 
 std::vector<std::string_view> ir_tokens(std::string_view text);
 
-// The tokens that follow `label` in a terminator.
-std::vector<std::string_view> ir_targets(const formats::IrInstruction& instruction);
-
-// `%x` for "i32* nocapture %x"; empty if the parameter has no name.
-std::string_view ir_parameter_name(std::string_view parameter);
-
 // Clears up after a removal: whatever still refers to something that is gone is removed or made `undef`,
 // branches to lost blocks go elsewhere, and phi nodes lose the edges that no longer exist.
 std::string mend_ir(std::string text);

@@ -59,7 +59,7 @@ Changes numbered_values(std::string_view text) {
     if (change.empty() || blocks.empty()) continue;
     int next = 0;
     for (const std::string_view parameter : function.parameters) {
-      const std::string_view name = ir_parameter_name(parameter);
+      const std::string_view name = formats::ir_parameter_name(parameter);
       if (name.empty() && parameter != "...")
         change.push_back({parameter.substr(parameter.size()), fmt::format(" %v.{}", next++)});
       if (!name.empty() && is_number(name.substr(1))) ++next;
@@ -199,7 +199,7 @@ Changes intermediate_values(std::string_view text) {
         if (instruction.result.empty()) continue;
         std::string stand_in = "zeroinitializer";
         for (const std::string_view item : formats::ir_list(instruction.operands)) {
-          const std::string_view name = ir_parameter_name(item);
+          const std::string_view name = formats::ir_parameter_name(item);
           if (name.empty() || name.size() > kLongestStandIn) continue;
           stand_in = name;
           break;

@@ -12,11 +12,7 @@ namespace {
 using formats::PtxTokens;
 
 std::string_view rest_of_parentheses(PtxTokens& tokens, std::string_view opening) {
-  for (int depth = 1; depth > 0;) {
-    const std::string_view token = tokens.next();
-    if (token.empty()) break;
-    depth += (token == "(") - (token == ")");
-  }
+  tokens.skip_parentheses();
   return formats::spanning(opening, tokens.position());
 }
 

@@ -44,7 +44,7 @@ stress: all
 test-old-toolchains: all
 	@tools/setup.sh test
 	tools/old-toolchains.sh
-	$(PYTEST) tests/compile/test_old_toolchains.py
+	$(PYTEST) tests/compile/test_old_toolchains.py tests/reduce/test_commands.py
 
 test-clients: all
 	@tools/setup.sh test

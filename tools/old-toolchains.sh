@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 # shellcheck source=tools/conda.sh
 . tools/conda.sh
 
-environment cuda-12.4 cuda-version=12.4 libnvjitlink=12.4 cuda-nvrtc=12.4
+environment cuda-12.4 cuda-version=12.4 libnvjitlink=12.4 cuda-nvrtc=12.4 cuda-nvcc-tools
 environment numba-0.49 python=3.6 numba=0.49.1 cudatoolkit=10.2 setuptools
 environment numba-0.59 python=3.11 numba=0.59.0 numpy=1.26 cuda-version=12.2 cuda-nvcc-tools cuda-nvvm-impl \
   cuda-nvvm-tools

@@ -55,8 +55,11 @@ void against_driver(const Survey& survey, std::vector<std::string>& found) {
 void among_compilers(const std::vector<Compiler>& compilers, std::vector<std::string>& found) {
   for (const Compiler& older : compilers) {
     for (const Compiler& newer : compilers) {
-      // Each major release has a soname of its own, so those do not get in each other's way.
-      if (!older.release || older.release.major != newer.release.major || !(older.release < newer.release))
+      // Except for libNVVM, each major release has a soname of its own, and so is in no other's way.
+      const bool both_nvvm_4 =
+          older.family == Family::nvvm && newer.family == Family::nvvm && older.release.major >= 12;
+      if (!older.release || !(older.release < newer.release) ||
+          (older.release.major != newer.release.major && !both_nvvm_4))
         continue;
       if (older.family == newer.family) {
         found.push_back(fmt::format("{} and {} have one soname: a process gets whichever is loaded first",

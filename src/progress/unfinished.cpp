@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "support/text.hpp"
@@ -57,6 +58,14 @@ std::vector<Call> unfinished_launches(std::span<const Call> calls) {
   }
   std::ranges::reverse(launches);
   return launches;
+}
+
+bool may_have_forgotten_launches(std::span<const Call> calls) {
+  // The reader leaves out the oldest place, and the newest may hold the wait in question.
+  constexpr uint32_t kRingful = recorder::Ring::kSize - 2;
+  std::map<int, uint32_t> queued;
+  for (const Call& call : calls) queued[call.thread] += call.role == Role::work || call.role == Role::mark;
+  return std::ranges::any_of(queued, [](const auto& thread) { return thread.second >= kRingful; });
 }
 
 void add_launches(findings::Finding& finding, std::string_view label, const recorder::Reader& recording,

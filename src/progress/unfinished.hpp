@@ -11,6 +11,9 @@ namespace rollcage::progress {
 // too.
 std::vector<recorder::Call> unfinished_launches(std::span<const recorder::Call> calls);
 
+// Whether some thread has queued so much, with no wait, that earlier launches have left its record.
+bool may_have_forgotten_launches(std::span<const recorder::Call> calls);
+
 // Lists launches with their lines and what is known of their kernels. Like ones are counted.
 void add_launches(findings::Finding& finding, std::string_view label, const recorder::Reader& recording,
                   std::span<const recorder::Call> launches);

@@ -82,7 +82,8 @@ struct alignas(64) CallRecord {
   Ref entry;
   Ref failure;  // the name of the result, unless that was success
   Ref kernel;   // the name of what was launched; `launch` then holds in place of `arguments`
-  uint32_t repeats : 29;
+  uint32_t repeats : 28;
+  uint32_t compiles : 1;  // it may be slow for that reason alone
   uint32_t polls : 1;
   uint32_t captured : 1;  // it went into a graph, and did not run
   uint32_t in_flight : 1;
@@ -133,7 +134,6 @@ struct Recording {
   std::atomic<uint32_t> timed_out;  // the only field that the supervisor writes: it has had the kernels ended
   std::atomic<uint32_t> errors;     // error findings so far
   std::atomic<uint32_t> exited;     // the process reached exit()
-  std::atomic<uint32_t> arena_used;
   std::atomic<uint32_t> thread_count;
   std::atomic<uint32_t> fact_count;
   std::atomic<uint32_t> note_count;  // of all that were ever written

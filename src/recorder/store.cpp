@@ -55,7 +55,6 @@ struct Store {
     }
     fresh->magic = Recording::kMagic;
     fresh->own_pid = getpid();
-    fresh->arena_used = arena_used;
     fresh->fact_count = fact_count;
     recording = fresh;
     inherited = false;
@@ -99,7 +98,7 @@ Ref intern(std::string_view bytes) {
   char* item = recording.arena + ref;
   std::memcpy(item, &size, sizeof size);
   std::memcpy(item + sizeof size, bytes.data(), size);
-  recording.arena_used = store.arena_used += padded;
+  store.arena_used += padded;
   store.known.emplace(std::string_view(item + sizeof size, size), ref);
   return ref;
 }

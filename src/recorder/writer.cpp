@@ -11,7 +11,7 @@ namespace {
 
 // How many different things a polling loop may ask about and still be folded.
 constexpr uint64_t kLoopLength = 16;
-constexpr uint32_t kMostRepeats = (1U << 29) - 1;
+constexpr uint32_t kMostRepeats = (1U << 28) - 1;
 
 bool same_arguments(const CallRecord& one, const CallRecord& other) {
   uint64_t difference = 0;

@@ -44,7 +44,7 @@ class Writer {
     call.failure = call.kernel = 0;
     call.repeats = 0;
     call.polls = role == Role::poll;
-    call.captured = 0;
+    call.captured = call.compiles = 0;
     call.in_flight = 1;
     if (into) into->count.store(count + 1, std::memory_order_release);
     return call;

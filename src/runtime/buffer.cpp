@@ -4,7 +4,6 @@
 
 #include "findings/catalogue/library.hpp"
 #include "rollcage/memory.hpp"
-#include "rules/evidence.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
 #include "support/text.hpp"

@@ -15,7 +15,7 @@
   X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
   X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize) \
-  X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolGetAttribute) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) \
+  X(cuMemPoolCreate) X(cuMemPoolGetAttribute) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) \
   X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemAllocHost) X(cuMemFreeHost) X(cuMemGetInfo) \
   X(cuMemcpyAsync) X(cuMemsetD8Async) \
   X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction) \

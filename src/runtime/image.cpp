@@ -46,16 +46,17 @@ std::string vetted_image(const ContextState& context, std::string_view image) {
   return copy;
 }
 
-std::map<std::string, uint64_t, std::less<>> parameter_bytes_in(std::string_view image) {
-  std::map<std::string, uint64_t, std::less<>> found;
+KernelTable kernels_in(std::string_view image) {
+  KernelTable found;
   const ImageKind kind = formats::image_kind(image);
   if (kind == ImageKind::ptx) {
     for (const formats::PtxFunction& function : formats::read_ptx(image).functions) {
-      if (function.kernel) found.emplace(function.name, function.parameter_bytes());
+      if (function.kernel) found.emplace(function.name, ParameterBounds{.count = function.parameters.size()});
     }
   } else if (kind == ImageKind::cubin) {
     for (const formats::CubinSymbol& symbol : formats::cubin_symbols(image)) {
-      if (symbol.kernel && symbol.parameter_bytes) found.emplace(symbol.name, *symbol.parameter_bytes);
+      if (symbol.kernel && symbol.parameter_bytes)
+        found.emplace(symbol.name, ParameterBounds{.bytes = *symbol.parameter_bytes});
     }
   }
   return found;

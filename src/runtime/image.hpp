@@ -11,8 +11,14 @@ namespace rollcage::runtime::detail {
 // checked. PTX that may crash the driver's JIT has been tried out in a worker.
 std::string vetted_image(const ContextState& context, std::string_view image);
 
-// For each kernel, if the image is of one architecture and says.
-std::map<std::string, uint64_t, std::less<>> parameter_bytes_in(std::string_view image);
+// Where a kernel's parameters end. PTX gives their count and a cubin their bytes.
+struct ParameterBounds {
+  uint64_t count = UINT64_MAX;
+  uint64_t bytes = UINT64_MAX;
+};
+using KernelTable = std::map<std::string, ParameterBounds, std::less<>>;
+// Empty unless the image is of one architecture.
+KernelTable kernels_in(std::string_view image);
 
 [[noreturn]] void explain_load(CUresult result, const ContextState& context, std::string_view image,
                                std::string_view log);

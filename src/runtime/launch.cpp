@@ -7,6 +7,7 @@
 #include "formats/ptx.hpp"
 #include "rollcage/stream.hpp"
 #include "rules/launches.hpp"
+#include "rules/sticky.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
 #include "runtime/module_state.hpp"
@@ -161,8 +162,9 @@ int resident_blocks(const KernelState& kernel, const Launch& launch) {
   return blocks;
 }
 
-[[noreturn, gnu::cold]] void explain_launch(CUresult result, const KernelState& kernel,
-                                            const Launch& launch) {
+[[noreturn, gnu::cold]] void explain_launch(CUresult result, const KernelState& kernel, const Launch& launch,
+                                            StreamState& stream) {
+  if (rules::is_sticky(result)) stream.fail_after_fault(result, "Stream::launch", stream.ledger.checkpoint());
   const Current current(*kernel.module->context);
   const rules::LaunchUse use{"Stream::launch", *kernel.name};
   rules::LaunchLimits limits = limits_of(kernel);
@@ -217,7 +219,7 @@ void Stream::launch_list(const Kernel& kernel, const Launch& shape,
                                                      block.z, shared_bytes, stream.handle, checked.pointers())
           : detail::driver.cuLaunchKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                                           shared_bytes, stream.handle, checked.pointers(), nullptr);
-  if (result != CUDA_SUCCESS) detail::explain_launch(result, code, shape);
+  if (result != CUDA_SUCCESS) detail::explain_launch(result, code, shape, stream);
 
   if (stream.marks_each_kernel || !stream.ledger.has_recent(code.name)) detail::note_launch(stream, code);
 }

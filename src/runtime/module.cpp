@@ -13,8 +13,8 @@ namespace {
 
 [[noreturn]] void fail_not_found(const ModuleState& module, std::string_view symbol) {
   std::vector<std::string> names;
-  names.reserve(module.parameter_bytes.size());
-  for (const auto& [name, bytes] : module.parameter_bytes) names.push_back(name);
+  names.reserve(module.kernels.size());
+  for (const auto& [name, bounds] : module.kernels) names.push_back(name);
   findings::Finding finding(findings::kKernelNotFound, "the module has no kernel " + in_quotes(symbol));
   if (!names.empty()) finding.add("it has", support::abbreviated(support::join(names, ", "), 600));
   fail(std::move(finding), CUDA_ERROR_NOT_FOUND);
@@ -27,7 +27,7 @@ ModuleState::ModuleState(std::shared_ptr<ContextState> owner, std::string_view i
   const Current current(*context);
   context->collect();
   const std::string vetted = vetted_image(*context, image);
-  parameter_bytes = parameter_bytes_in(vetted);
+  kernels = kernels_in(vetted);
   std::string log(8192, '\0');
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void* values[] = {log.data(), reinterpret_cast<void*>(log.size())};
@@ -45,7 +45,7 @@ ModuleState::~ModuleState() {
 KernelState::KernelState(std::shared_ptr<ModuleState> owner, std::string_view symbol)
     : module(std::move(owner)), name(std::make_shared<const std::string>(symbol)) {
   const Current current(*module->context);
-  const auto& known = module->parameter_bytes;
+  const auto& known = module->kernels;
   // A repair may have shortened it.
   const std::string shortened = inspect::shortened_name(symbol);
   const std::string& loaded_as = !known.contains(symbol) && known.contains(shortened) ? shortened : *name;
@@ -55,9 +55,10 @@ KernelState::KernelState(std::shared_ptr<ModuleState> owner, std::string_view sy
   check(found, "cuModuleGetFunction");
 
   // The driver tells the count only by failing past the end, which compute-sanitizer would report. So the
-  // questions stop at the last byte, where the image says which that is.
-  const auto total = known.find(loaded_as);
-  for (size_t offset = 0, size = 0; total == known.end() || offset + size < total->second;) {
+  // questions stop at the last, where the image says which that is.
+  const auto listed = known.find(loaded_as);
+  const ParameterBounds bounds = listed == known.end() ? ParameterBounds() : listed->second;
+  for (size_t offset = 0, size = 0; parameter_sizes.size() < bounds.count && offset + size < bounds.bytes;) {
     const CUresult result = driver.cuFuncGetParamInfo(handle, parameter_sizes.size(), &offset, &size);
     if (result == CUDA_ERROR_INVALID_VALUE) break;
     check(result, "cuFuncGetParamInfo");

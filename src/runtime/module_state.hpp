@@ -1,7 +1,6 @@
 #pragma once
 
-#include <map>
-
+#include "runtime/image.hpp"
 #include "runtime/ledger.hpp"
 #include "runtime/users.hpp"
 
@@ -13,8 +12,7 @@ struct ModuleState {
 
   const std::shared_ptr<ContextState> context;
   CUmodule handle = nullptr;
-  // The bytes of each kernel's parameters, as far as the image tells.
-  std::map<std::string, uint64_t, std::less<>> parameter_bytes;
+  KernelTable kernels;
   Users users;
 };
 

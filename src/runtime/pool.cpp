@@ -1,7 +1,6 @@
 #include <map>
 
 #include "rollcage/stream.hpp"
-#include "rules/evidence.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
 #include "support/guest.hpp"

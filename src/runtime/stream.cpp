@@ -26,9 +26,7 @@ void add_unfinished(findings::Finding& finding, const std::vector<std::string>& 
 // A wait is where a kernel's fault comes to light.
 void conclude_wait(CUresult result, std::string_view call, StreamState& stream, uint64_t launch) {
   if (result == CUDA_SUCCESS) return stream.ledger.finished(launch);
-  findings::Finding finding = call_failed(result, call);
-  add_unfinished(finding, shown_kernels(stream, launch));
-  fail(std::move(finding), result);
+  stream.fail_after_fault(result, call, launch);
 }
 
 [[noreturn]] void fail_deadline(StreamState& stream, uint64_t launch, double seconds) {
@@ -46,6 +44,12 @@ void conclude_wait(CUresult result, std::string_view call, StreamState& stream, 
 }
 
 }  // namespace
+
+void StreamState::fail_after_fault(CUresult result, std::string_view call, uint64_t launch) {
+  findings::Finding finding = call_failed(result, call);
+  add_unfinished(finding, shown_kernels(*this, launch));
+  fail(std::move(finding), result);
+}
 
 StreamState::StreamState(std::shared_ptr<ContextState> owner, bool marks_kernels)
     : context(std::move(owner)), marks_each_kernel(marks_kernels) {

@@ -11,6 +11,8 @@ struct StreamState {
 
   // Waits for all that is queued. The context must be current.
   void drain();
+  // Throws, naming the kernels up to `launch` that are not known to have finished.
+  [[noreturn]] void fail_after_fault(CUresult result, std::string_view call, uint64_t launch);
 
   const std::shared_ptr<ContextState> context;
   const std::shared_ptr<Lane> lane = std::make_shared<Lane>();

@@ -1,5 +1,6 @@
 #include "supervise/signals.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -96,7 +97,12 @@ void SignalRelay::relay(pid_t program) {
   }
 }
 
-void SignalRelay::follow_stop() {
+void SignalRelay::follow_stop(int number) {
+  // A REPL or an editor reads Ctrl-Z as a key and stops itself, and then the shell must get its terminal
+  // back.
+  if (number == SIGTSTP &&
+      tcgetpgrp(support::Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)).get()) == getpgrp())
+    stop_request_ = number;
   if (stop_request_ == 0) return;
   const sigset_t only = set_of(stop_request_);
   raise(std::exchange(stop_request_, 0));

@@ -27,7 +27,7 @@ class SignalRelay {
 
   // Call when the program has stopped. If job control stopped it, the supervisor stops too, for its shell to
   // see.
-  void follow_stop();
+  void follow_stop(int number);
 
  private:
   bool sent_to_group(int number) const;

@@ -86,7 +86,7 @@ class Supervisor {
       if (child != program_) continue;
       if (!WIFSTOPPED(status)) return status;
       signals_.relay(program_);
-      signals_.follow_stop();
+      signals_.follow_stop(WSTOPSIG(status));
     }
     return std::nullopt;
   }
@@ -124,9 +124,9 @@ class Supervisor {
   void bury(const Death& death, const recorder::Recording& recording, const std::string& name = {}) {
     errors_ |= recording.errors != 0;
     auto finding = post_mortem(death, recording);
-    buried_any_ |= finding.has_value();
     const bool hold = held_.may_be_deliberate(death, recording);
     if (hold && HeldDeaths::had_finished(recording)) return;
+    buried_any_ |= finding.has_value();
     if (!finding || watchdog_.ended(death.pid) || (!hold && !admit(*finding))) return;
     incident::Incident incident =
         incident::assemble(std::move(*finding), recorder::Reader(recording), death.pid);

@@ -30,12 +30,18 @@ bool starts_gpu(const Call& call) {
 }
 
 // A stream that is never idle, or an event that is recorded again and again, is making progress.
-bool was_given_more(const Call& poll, const std::vector<Call>& calls) {
+bool was_given_more(const Call& poll, const std::vector<Call>& calls, uint64_t since) {
   return std::ranges::any_of(calls, [&](const Call& call) {
-    if (call.record.started <= poll.record.started || call.record.in_flight) return false;
+    if (call.record.started <= std::max(since, poll.record.started) || call.record.in_flight) return false;
     if (poll.record.event) return call.role == Role::mark && call.record.event == poll.record.event;
     return (call.role == Role::launch || call.role == Role::work) && call.record.stream == poll.record.stream;
   });
+}
+
+// A call that is slow for reasons of its own has no kernel to end.
+bool may_wait_for_kernel(const Call& call, const std::vector<Call>& calls) {
+  if (call.record.compiles || call.name.starts_with("cuLink")) return false;
+  return !progress::unfinished_launches(calls).empty() || progress::may_have_forgotten_launches(calls);
 }
 
 }  // namespace
@@ -78,17 +84,20 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   const bool warn =
       !after_dump && settings_.hang_after > 0 && counted >= settings_.hang_after && !wait.warned;
   const bool time_out = settings_.kernel_timeout > 0 && counted >= settings_.kernel_timeout;
-  if (!warn && !time_out) return;
+  if ((!warn && !time_out) || process.has_left_its_recording()) return;
 
   const recorder::Reader recording(process.recording());
   const std::vector<Call> calls = recording.calls();
-  if (call.role == Role::poll && was_given_more(call, calls)) return;
+  if (call.role == Role::poll && was_given_more(call, calls, wait.counted_from)) {
+    wait.seconds = 0;
+    wait.counted_from = support::ticks();
+    return;
+  }
   wait.warned |= warn;
   if (warn && warned_sites_.emplace(process.pid(), call.record.site).second) {
     report_(progress::stuck_wait(recording, call, wait.seconds), process, {});
   }
-  // A call that is slow for reasons of its own, such as a compile in the driver, has no kernel to end.
-  if (!time_out || progress::unfinished_launches(calls).empty()) return;
+  if (!time_out || !may_wait_for_kernel(call, calls)) return;
   wait.timed_out_at = wait.seconds;
   // The thread that gets the error writes the finding, so that it comes before the program's own report.
   if (after_dump) {

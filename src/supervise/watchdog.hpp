@@ -30,6 +30,7 @@ class Watchdog {
   struct Wait {
     double seconds = 0;  // not counting the time for which the process or we were stopped
     uint64_t last_poll = 0;
+    uint64_t counted_from = 0;  // when a poll was last seen to have been given more to wait for
     bool warned = false;
     std::optional<double> timed_out_at;
     support::Result<> trigger;

@@ -67,6 +67,13 @@ bool WatchedProcess::is_stopped() const {
   return state == "T" || state == "t";
 }
 
+bool WatchedProcess::has_left_its_recording() {
+  if (left_recording_) return true;
+  const auto maps = support::read_file("/proc/" + std::to_string(pid_) + "/maps");
+  left_recording_ = maps && !maps->empty() && maps->find("memfd:rollcage") == std::string::npos;
+  return left_recording_ || has_ended();
+}
+
 void WatchedProcess::Unmap::operator()(recorder::Recording* recording) const {
   munmap(recording, sizeof *recording);
 }

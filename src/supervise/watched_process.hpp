@@ -22,6 +22,8 @@ class WatchedProcess {
   bool has_ended() const;
   // By job control or a debugger.
   bool is_stopped() const;
+  // By exec or by ending, either of which leaves its calls in flight.
+  bool has_left_its_recording();
 
   // Tells it that the error which it is about to get is our doing. Returns whether it had been told already.
   bool mark_timed_out() { return recording_->timed_out.exchange(1) != 0; }
@@ -36,6 +38,7 @@ class WatchedProcess {
   };
 
   pid_t pid_ = 0;
+  bool left_recording_ = false;
   support::Descriptor process_;
   std::unique_ptr<recorder::Recording, Unmap> recording_;
 };

@@ -9,7 +9,8 @@ namespace rollcage::fuzz {
 std::vector<std::string> check_and_repair(std::string_view bytes) {
   // A shortened name or path must itself be within these.
   constexpr settings::Thresholds kLow{.name = 130, .path = 200, .copy = 16, .argument = 8, .frame = 64};
-  const inspect::Context oldest{.ir_version = {1, 5}, .lto = true, .line_table = true, .limits = kLow};
+  const inspect::Context oldest{
+      .ir_version = {1, 5}, .lto = true, .line_table = true, .may_be_dumped = true, .limits = kLow};
   std::string repaired(bytes);
   const bool announced = !inspect::repair_defects(repaired, oldest).empty();
   require(announced || repaired == bytes, "every repair is announced");

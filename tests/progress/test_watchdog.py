@@ -34,10 +34,22 @@ def test_polling_in_vain_is_reported(driver, rollcage, tree):
 
 
 @on_both
-@pytest.mark.parametrize("name", ["short_waits", "idle", "stopped"])
+@pytest.mark.parametrize("name", ["short_waits", "idle", "stopped", "replaced_while_waiting"])
 def test_these_are_not_hangs(driver, name, rollcage, tree):
     run = rollcage("--hang-after=2", "--kernel-timeout=2", tree.program("waits"), name)
     assert (run.returncode, run.stderr) == (0, ""), run
+
+
+def test_more_work_only_restarts_a_polls_clock(rollcage, tree):
+    assert rollcage("--hang-after=1", tree.program("waits"), "polling_after_one_more").rules == ["wait-stuck"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"), [("launch_long_forgotten", ["kernel-timeout"]), ("slow_load", [])]
+)
+def test_a_timeout_is_for_calls_that_may_wait_for_a_kernel(name, rules, rollcage, tree):
+    run = rollcage("--kernel-timeout=1", tree.program("waits"), name)
+    assert (run.returncode == 0, run.rules) == (not rules, rules), run
 
 
 @pytest.mark.parametrize(("seconds", "rules"), [(2, []), (13, ["wait-stuck"])])

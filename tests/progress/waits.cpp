@@ -1,14 +1,22 @@
 // Programs that wait, for test_watchdog.py. Each long wait lasts three seconds.
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "driver/scenarios/scenario.hpp"
 
 namespace scenarios {
 namespace {
+
+CUcontext primary_context() {
+  CUcontext context = nullptr;
+  must(cuDevicePrimaryCtxRetain(&context, 0));
+  return context;
+}
 
 CORRECT(blocked, SUCCESS) {
   CUstream stream = new_stream();
@@ -36,6 +44,47 @@ CORRECT(polling, SUCCESS) {
   while (cuEventQuery(event) == CUDA_ERROR_NOT_READY && cuStreamQuery(nullptr) == CUDA_ERROR_NOT_READY)
     usleep(100);
   return cuCtxSynchronize();
+}
+
+CORRECT(polling_after_one_more, SUCCESS) {
+  spin(4);
+  const std::jthread other([] {
+    must(cuCtxSetCurrent(primary_context()));
+    usleep(200'000);
+    spin(0);
+  });
+  while (cuStreamQuery(nullptr) == CUDA_ERROR_NOT_READY) usleep(100);
+  return CUDA_SUCCESS;
+}
+
+CORRECT(launch_long_forgotten, SUCCESS) {
+  CUevent event = new_event();
+  spin(3);
+  for (int round = 0; round < 600; ++round) must(cuEventRecord(event, nullptr));
+  return cuCtxSynchronize();
+}
+
+CORRECT(slow_load, SUCCESS) {
+  spin(0);
+  expect(mkfifo("slow.ptx", 0600) == 0);
+  const std::jthread writer([] {
+    sleep(3);
+    std::ofstream pipe("slow.ptx");
+    pipe << kernels_ptx();
+  });
+  CUmodule module = nullptr;
+  return cuModuleLoad(&module, "slow.ptx");
+}
+
+CORRECT(replaced_while_waiting, SUCCESS) {
+  spin(3);
+  std::thread([] {
+    must(cuCtxSetCurrent(primary_context()));
+    cuCtxSynchronize();
+  }).detach();
+  usleep(100'000);
+  execlp("sleep", "sleep", "3", nullptr);
+  return CUDA_ERROR_UNKNOWN;
 }
 
 CORRECT(short_waits, SUCCESS) {

@@ -97,6 +97,15 @@ TEST_F(DriverModule, PtxThatWouldCrashTheDriverIsRepaired) {
   EXPECT_EQ(Kernel(Module(context, with_long_path(kTestKernels)), "store").parameter_sizes().size(), 2U);
 }
 
+// The GPU puts the first of these 48 bytes in.
+TEST_F(DriverModule, AnOverAlignedParameterHidesNoOthers) {
+  const Module aligned(context, R"(.version 8.0
+.target sm_75
+.address_size 64
+.visible .entry k(.param .align 64 .b8 map[128], .param .u64 out, .param .u32 count) { ret; })");
+  EXPECT_EQ(Kernel(aligned, "k").parameter_sizes().size(), 3U);
+}
+
 TEST_F(DriverModule, ABadImageIsExplained) {
   const auto changed = [](const std::string& from, const std::string& to) {
     std::string ptx = kTestKernels;

@@ -127,7 +127,6 @@ AFTER(cuEventRecord, CUevent event, CUstream stream) { live(events, event) = liv
 AFTER(cuEventQuery, CUevent event) { merge(seen_finished, live(events, event)); }
 AFTER(cuEventSynchronize, CUevent event) { merge(seen_finished, live(events, event)); }
 AFTER(cuMemPoolCreate, CUmemoryPool* pool, const CUmemPoolProps*) { pools[*pool] = true; }
-AFTER(cuMemPoolDestroy, CUmemoryPool) { require(false, "a pool was destroyed, which can crash the driver"); }
 AFTER(cuMemFreeAsync, CUdeviceptr address, CUstream stream) { end(blocks, address, live(streams, stream).clock); }
 AFTER(cuMemAllocHost, void** address, size_t size) { blocks[reinterpret_cast<uint64_t>(*address)] = {size}; }
 AFTER(cuMemFreeHost, void* address) { end(blocks, reinterpret_cast<uint64_t>(address)); }

@@ -19,6 +19,7 @@ KernelFacts::Layout layout_of(const formats::KernelSignature& signature) {
   KernelFacts::Layout layout{.known = true};
   for (const auto& parameter : signature.parameters) {
     if (parameter.size == 0 || parameter.alignment == 0) return {};  // a type that the reader does not know
+    if (parameter.alignment > 16) return {};  // its place depends on where the GPU's parameter space begins
     const uint64_t offset = formats::align_up(layout.bytes, parameter.alignment);
     layout.parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(parameter.size)});
     layout.bytes = offset + parameter.size;

@@ -103,6 +103,7 @@ void LoadImage::check(Call& call) {
                   ? reinterpret_cast<const void*>(extent.wrapped)
                   : nullptr;
   }
+  call.record().compiles = formats::image_kind(image_) != ImageKind::cubin;
 }
 
 void LoadImage::update(Call& call) {
@@ -120,6 +121,7 @@ Verdict LoadImage::explain(Call& call) {
 }
 
 void LoadFile::check(Call& call) {
+  call.record().compiles = 1;
   // Reading a pipe would take the bytes from the driver.
   struct stat status {};
   if (!path_ || stat(path_, &status) != 0 || !S_ISREG(status.st_mode)) return;
@@ -127,6 +129,7 @@ void LoadFile::check(Call& call) {
   if (!bytes) return;
   bytes_ = std::move(*bytes);
   image_ = bytes_;
+  call.record().compiles = formats::image_kind(image_) != ImageKind::cubin;
   if (formats::image_kind(image_) == ImageKind::ptx) return;  // a file needs no NUL
   if (Verdict verdict = rules::check_extent(call.name(), formats::measure_image(image_), image_.size())) {
     call.object(std::move(verdict->add("file", path_)));

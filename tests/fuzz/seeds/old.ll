@@ -7,3 +7,11 @@ declare void @llvm.memmove.p0i8.p0i8.i64(i8* align 1, i8*, i64, i1)
 declare void @llvm.memset.p0i8.i64(i8* writeonly, i8, i64, i1)
 !nvvmir.version = !{!0}
 !0 = metadata !{i32 1, i32 5}
+
+declare i64 @cudaCGGetIntrinsicHandle(i32)
+declare i32 @"cudaCGSynchronize"(i64 %".1", i32 %".2")
+define void @meet() {
+  %grid = call i64 @cudaCGGetIntrinsicHandle(i32 1)
+  %status = call i32 @"cudaCGSynchronize"(i64 %grid, i32 0)
+  ret void
+}

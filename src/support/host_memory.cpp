@@ -1,6 +1,5 @@
 #include "support/host_memory.hpp"
 
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -76,24 +75,7 @@ bool samples_are_usable(uint64_t address, uint64_t size, Access access) {
   return page_is_usable(last, access);
 }
 
-// Futex operations that have no one to wake, and only compare a word or add zero to it atomically.
-bool word_passes_trial(uint64_t word, Access access) {
-  uint32_t unwatched = 0;
-  if (access == Access::read)
-    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unwatched, 0x5a5a5a5a) >= 0 ||
-           errno == EAGAIN;
-  return syscall(SYS_futex, &unwatched, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
-                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0x5a5)) >= 0;
-}
-
 }  // namespace
-
-bool passes_trial(uint64_t address, uint64_t size, Access access) {
-  const uint64_t last = page_of(address + size - 1);
-  if (size == 0 || size > 2 * kPageSize || last - page_of(address) > kPageSize) return false;
-  return word_passes_trial(address & ~uint64_t{3}, access) &&
-         (last <= address || word_passes_trial(last, access));
-}
 
 Reach reach(uint64_t address, uint64_t size, Access access) {
   if (const auto exact = walk_mappings(address, size, access, query_mapping)) return *exact;

@@ -25,10 +25,6 @@ struct Reach {
 // An obstacle that is returned is certain. One may be missed before Linux 6.11: see reach_by_sampling.
 Reach reach(uint64_t address, uint64_t size, Access access);
 
-// Whether a range of at most two pages passes a trial access by the kernel, which changes no byte but pages
-// it in. That takes none of the locks that `reach` shares with other threads. False proves nothing.
-bool passes_trial(uint64_t address, uint64_t size, Access access);
-
 // For older kernels. Every hole is found, but protection is tried at only 64 pages spread over the range.
 Reach reach_by_sampling(uint64_t address, uint64_t size, Access access);
 

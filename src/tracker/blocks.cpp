@@ -60,8 +60,6 @@ Blocks::Map::const_iterator Blocks::erase_overlapping(uint64_t base, uint64_t si
 Blocks::Sighting Blocks::renew(const Block& block) {
   Cell* cell = recent(block.base).load(std::memory_order_acquire);
   if (!cell) return {};
-  // Another core had the block last, as often as not. Its second cache line need not wait for the first.
-  asm("prefetchw %0" : : "m"(cell->block.size));
   const std::lock_guard lock(*cell);
   Block& held = cell->block;
   if (held.base != block.base || held.size != block.size) return {};

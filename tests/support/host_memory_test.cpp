@@ -4,8 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstring>
-
 namespace rollcage::support {
 namespace {
 
@@ -48,25 +46,6 @@ TEST_P(HostMemory, SurvivesTheProgramClosingOurDescriptor) {
   closefrom(3);
   mprotect(memory_, kPageSize, PROT_NONE);
   EXPECT_EQ(reach_from(0, 1, Access::read).obstacle, Obstacle::no_access);
-}
-
-TEST_P(HostMemory, ATrialPassesOnlyWhatIsWholeAndChangesNothing) {
-  const auto passes = [&](uint64_t offset, uint64_t size, Access access) {
-    const bool passed = passes_trial(reinterpret_cast<uint64_t>(memory_) + offset, size, access);
-    EXPECT_TRUE(!passed || reach_from(offset, size, access).whole());
-    return passed;
-  };
-  std::memset(memory_, 0x5a, 2 * kPageSize);
-  mprotect(memory_ + 2 * kPageSize, kPageSize, PROT_READ);
-  munmap(memory_ + 3 * kPageSize, kPageSize);
-  EXPECT_TRUE(passes(1, 2 * kPageSize - 1, Access::write));
-  EXPECT_FALSE(passes(2 * kPageSize - 1, 2, Access::write));
-  EXPECT_TRUE(passes(kPageSize, 2 * kPageSize, Access::read));
-  EXPECT_FALSE(passes(3 * kPageSize - 1, 2, Access::read));
-  EXPECT_FALSE(passes(4 * kPageSize - 1, 2, Access::read));
-  EXPECT_FALSE(passes(3 * kPageSize - 1, kPageSize + 2, Access::read));  // a hole between two sound pages
-  EXPECT_FALSE(passes(16, UINT64_MAX, Access::read));
-  EXPECT_EQ(std::string_view(memory_, 2 * kPageSize).find_first_not_of('\x5a'), std::string_view::npos);
 }
 
 INSTANTIATE_TEST_SUITE_P(Methods, HostMemory, testing::Values(reach, reach_by_sampling));

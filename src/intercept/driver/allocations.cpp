@@ -60,7 +60,6 @@ void Allocate::update(Call& call) {
   // A graph's memory comes and goes with each run of the graph.
   if (call.is_captured()) return call.tracker().device.forget(*address_, size_);
   if (memory_ == Memory::pooled) return add_pooled(call.thread(), call.moment(), *address_, size_);
-  if (memory_ == Memory::managed) call.thread().process.has_managed_memory = true;
   const uint64_t owner = memory_ == Memory::mapped ? 0 : owner_of_memory(call);
   call.tracker().device.add({call.new_life(), memory_, *address_, size_, owner});
 }

@@ -33,10 +33,6 @@ Verdict check_cpu_access(Call& call, Space space, const RegionUse& use) {
   if (block && !block->ended)
     return block->memory == tracker::Memory::pinned ? std::nullopt : check_registered(use, *block);
   if (block && block->memory != tracker::Memory::pinned) block.reset();
-  // A trial would pull managed memory over to the host.
-  if (!block && !call.thread().process.has_managed_memory &&
-      support::passes_trial(address, extent, use.access))
-    return std::nullopt;
 
   support::Reach reach = support::reach(address, extent, use.access);
   if (reach.whole() && reach.in_file && !call.thread().is_live_device_memory(address)) {

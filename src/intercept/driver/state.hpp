@@ -26,8 +26,6 @@ struct ProcessState {
   tracker::Moment first_use;
   bool forked_after_use = false;
 
-  std::atomic<bool> has_managed_memory = false;
-
   const bool strict;
   const bool faults_can_hide;  // see fence.hpp
 

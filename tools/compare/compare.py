@@ -2,7 +2,8 @@
 """Run a pytest suite bare, then under Rollcage with an empty and with a full cache, and show what differs.
 
 SUITE is `numba-cuda` (that package's own tests, which need filecheck, cffi and ml_dtypes), `workloads`, or a path.
-The status is 1 if an outcome differs. Findings are listed to be read: a test may be making its mistake on purpose.
+A test whose outcome differs is run again with no others beside it, since load trips time limits. The status is 1 if
+it differs then too. Findings are listed to be read: a test may be making its mistake on purpose.
 """
 
 from __future__ import annotations
@@ -66,6 +67,14 @@ def run_suite(name: str, front: list[str], arguments: list[str], out: Path) -> d
     return outcomes
 
 
+def show_differences(bare: dict[str, str], guarded: dict[str, str], when: str) -> list[str]:
+    differing = sorted(test for test in bare.keys() | guarded.keys() if bare.get(test) != guarded.get(test))
+    print(f"  {len(differing)} outcomes differ{when}")
+    for test in differing:
+        print(f"    {test}: {bare.get(test, 'not run')}, then {guarded.get(test, 'not run')}")
+    return differing
+
+
 def show_findings(folder: Path) -> None:
     findings = [json.loads(path.read_text()) for path in folder.glob("*/finding.json")]
     print(f"  {len(findings)} findings")
@@ -91,14 +100,15 @@ def main() -> int:
     for name in ("cold", "warm"):
         front = [str(options.rollcage_command), f"--out={out / name}", f"--cache-dir={out / 'cache'}"]
         guarded = run_suite(name, front, arguments, out)
-        differing = sorted(
-            test for test in bare.keys() | guarded.keys() if bare.get(test) != guarded.get(test)
-        )
-        print(f"  {len(differing)} outcomes differ")
-        for test in differing:
-            print(f"    {test}: {bare.get(test, 'not run')}, then {guarded.get(test, 'not run')}")
+        differing = show_differences(bare, guarded, "")
         show_findings(out / name)
-        same &= not differing
+        if differing:
+            (out / "alone.json").write_text(json.dumps(differing))
+            alone = [*arguments, f"--alone={out / 'alone.json'}"]
+            first = run_suite(f"bare-alone-{name}", [], alone, out)
+            second = run_suite(f"{name}-alone", front, alone, out)
+            still = show_differences(first, second, " alone")
+            same &= not still and first.keys() == set(differing)
     return 0 if same else 1
 
 

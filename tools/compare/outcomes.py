@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+from collections.abc import Generator
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,20 @@ def initialize_from_pytest_config(request: pytest.FixtureRequest) -> None:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--outcomes", type=Path)
+    parser.addoption("--alone", type=Path, help="a JSON list of the only tests to run, one at a time")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    if config.getoption("alone"):
+        config.option.numprocesses = 0
+    return (yield)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if path := config.getoption("alone"):
+        wanted = json.loads(path.read_text())
+        items[:] = [item for item in items if item.nodeid in wanted]
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:

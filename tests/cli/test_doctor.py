@@ -64,6 +64,14 @@ def test_finds_what_is_wrong(doctor, tmp_path):
     assert [row.split()[0] for row in found["Known"]] == rules
 
 
+def test_libnvvm_clashes_across_major_releases(doctor, tmp_path):
+    for release in "12.2", "13.7":
+        source = f"""int nvvmIRVersion() {{ return 0; }}
+            extern const char banner[] = "Cuda compilation tools, release {release}, V{release}.1";"""
+        add_library(tmp_path / f"site/nvidia/nvcc{release}/nvvm/lib64/libnvvm.so.4", source)
+    assert any(row.startswith("libNVVM 12.2 and libNVVM 13.7 have one") for row in doctor()["Mismatches"])
+
+
 def test_accuses_nothing_sound(doctor):
     found = doctor("numba-0.63.0", "cupy_cuda12x-14.0.0", "torch-2.11.0+cu130")
     assert not [row for row in found["Mismatches"] + found["Known"] if "numba" in row or "is for CUDA" in row]

@@ -198,6 +198,7 @@ TEST(Ending, AfterAFault) {
   all.stream.wait();
   all.stream.launch(all.store, {}, nullptr, 1);
   EXPECT_RULE(all.stream.wait(), "device-fault", "unfinished store");
+  EXPECT_RULE(all.stream.launch(all.store, {}, nullptr, 1), "device-fault", "unfinished store");
 }
 
 TEST(Ending, AfterAMissedDeadlineNothingWaits) {

@@ -81,6 +81,12 @@ def test_killed_worker_matters_only_if_it_was_at_work_and_the_program_fails(
     assert (run.returncode, run.rules, bool(run.stderr)) == (7 if rules else status, rules, bool(rules)), run
 
 
+def test_a_death_that_is_not_shown_does_not_hide_the_launchers(rollcage, tree):
+    program = KILLED_WORKER.replace("sys.exit(int(sys.argv[1]))", "os.abort()")
+    run = rollcage(sys.executable, "-c", program, 0, tree.program("deaths"), "killed_while_leaving")
+    assert run.rules == ["process-died"] and "the program was killed by SIGABRT" in run.stderr, run
+
+
 @pytest.mark.unsanitized
 def test_idle_worker_is_reported_once_the_kernel_has_killed_for_memory(bare, tree, tmp_path):
     (tmp_path / "vmstat").write_text("other 1\noom_kill 4\n")

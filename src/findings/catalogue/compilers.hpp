@@ -48,11 +48,10 @@ inline constexpr Rule kNewerIntrinsic{
 inline constexpr Rule kGridSyncInDriver{
     "grid-sync-in-driver", Severity::repair, "a grid barrier waits where a GPU core dump cannot follow it",
     "nothing is wrong with the program; --suppress grid-sync-in-driver silences this",
-    "Numba's grid.sync() calls into device code of the driver's. If a warp is there when a GPU core dump is "
-    "taken, driver 580 never finishes the dump, and no device line can be given. So under --kernel-timeout "
-    "and "
-    "--locate-faults, and only then, the call is replaced by the barrier that CUDA C++ compiles into a "
-    "kernel."};
+    "Numba's grid.sync() calls into device code of the driver's. If a warp is there when a GPU core dump "
+    "is taken, driver 580 never finishes the dump, and no device line can be given. So under "
+    "--kernel-timeout and --locate-faults, and only then, the call is replaced by the barrier that CUDA "
+    "C++ compiles into a kernel."};
 
 inline constexpr Rule kIntrinsicSignature{
     "intrinsic-signature", Severity::warning, "an intrinsic is called with the wrong arguments",

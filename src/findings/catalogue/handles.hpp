@@ -7,27 +7,23 @@ namespace rollcage::findings {
 inline constexpr Rule kStreamDestroyed{
     "stream-destroyed", Severity::error, "a stream was used after it or its context was destroyed",
     "keep a stream, and its context, alive until its last use",
-    "The driver follows a stream handle without checking it, so the call would read freed memory and usually "
-    "crash. A stream also ends with its context: by cuCtxDestroy, by a device reset, or by the last release "
-    "of a "
-    "primary context. Finalizers that run after the context has gone are a common cause. The call is "
-    "refused."};
+    "The driver follows a stream handle without checking it, so the call would read freed memory and "
+    "usually crash. A stream also ends with its context: by cuCtxDestroy, by a device reset, or by the "
+    "last release of a primary context. Finalizers that run after the context has gone are a common cause. "
+    "The call is refused."};
 
 inline constexpr Rule kEventDestroyed{
     "event-destroyed", Severity::error, "an event was used after it or its context was destroyed",
     "keep an event, and its context, alive until its last use",
     "The driver follows an event handle without checking it. An event also ends with the context that was "
-    "current "
-    "when it was made, and needs no cuEventDestroy after that. The call is refused."};
+    "current when it was made, and needs no cuEventDestroy after that. The call is refused."};
 
 inline constexpr Rule kContextDestroyed{
     "context-destroyed", Severity::error, "a destroyed context was used or is still current",
     "make a live context current; after a reset, retain the primary context again",
     "Making a destroyed context current, or destroying it again, can corrupt the heap, and is refused. A "
-    "context "
-    "that is destroyed or reset also stays current on other threads, whose next call that needs it fails "
-    "with the "
-    "driver's own code. Asking after a context, as with cuCtxGetId, is never reported."};
+    "context that is destroyed or reset also stays current on other threads, whose next call that needs it "
+    "fails with the driver's own code. Asking after a context, as with cuCtxGetId, is never reported."};
 
 inline constexpr Rule kModuleUnloaded{"module-unloaded", Severity::error,
                                       "a module or library was used after it was unloaded",
@@ -66,18 +62,16 @@ inline constexpr Rule kHandleInvalid{
     "handle-invalid", Severity::error, "a handle was never issued by the driver, or is of another kind",
     "look for an uninitialised variable, swapped arguments or a handle cut to 32 bits",
     "Streams, events, executable graphs and link states are always seen being made, so any other value is "
-    "refused. "
-    "The driver can make the other kinds unseen, so one of those is refused only if it points at no readable "
-    "memory. Only the latest 16,384 ended handles are sure to be remembered; an older one is reported here."};
+    "refused. The driver can make the other kinds unseen, so one of those is refused only if it points at "
+    "no readable memory. Only the latest 16,384 ended handles are sure to be remembered; an older one is "
+    "reported here."};
 
 inline constexpr Rule kNoContext{
     "no-context", Severity::error, "a call needs a current context and the thread has none",
     "make a context current on this thread first, with cuCtxSetCurrent or cuCtxPushCurrent",
     "Each thread has its own stack of contexts, which starts empty. A worker thread, or a finalizer that "
-    "runs after "
-    "the context was popped, has none. The driver's own code is returned. The CUDA runtime makes such calls "
-    "on "
-    "purpose and then sets up a context, and is not reported."};
+    "runs after the context was popped, has none. The driver's own code is returned. The CUDA runtime "
+    "makes such calls on purpose and then sets up a context, and is not reported."};
 
 inline constexpr Rule kWrongContext{"wrong-context", Severity::error,
                                     "a kernel was launched in a context other than its module's",

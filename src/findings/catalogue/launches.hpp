@@ -8,18 +8,16 @@ inline constexpr Rule kLaunchArgumentsInvalid{
     "launch-arguments-invalid", Severity::error, "a launch's arguments cannot be read",
     "pass one entry for each parameter, each the address of its value",
     "The driver reads as many entries as the kernel has parameters, and from each as many bytes as that "
-    "parameter "
-    "has. The array is too short, an entry is null, or it holds a value in place of the value's address. The "
-    "call "
-    "is refused. An array that is too short is caught only if what follows it is no readable address."};
+    "parameter has. The array is too short, an entry is null, or it holds a value in place of the value's "
+    "address. The call is refused. An array that is too short is caught only if what follows it is no "
+    "readable address."};
 
 inline constexpr Rule kLaunchBufferSize{
     "launch-buffer-size", Severity::error,
     "a launch's argument buffer is not the size of the kernel's parameters",
     "match the number, types and alignment of the arguments to the kernel's",
     "The driver rejects a buffer that is too long as being out of resources. It accepts one that is too "
-    "short and "
-    "runs the kernel with undefined values in the remaining parameters, which is a warning."};
+    "short and runs the kernel with undefined values in the remaining parameters, which is a warning."};
 
 inline constexpr Rule kArgumentFreed{"argument-freed", Severity::warning,
                                      "a kernel argument points into freed memory",
@@ -41,30 +39,26 @@ inline constexpr Rule kLocalMemoryTooLarge{
     "local-memory-too-large", Severity::error, "a kernel's local memory does not fit on the device",
     "move large per-thread arrays and records to global memory, and pass them by reference",
     "The driver reserves a kernel's stack frame for every thread that the GPU can hold at once, however "
-    "small the "
-    "launch, and allows at most 512 KiB a thread. The driver's own code is returned."};
+    "small the launch, and allows at most 512 KiB a thread. The driver's own code is returned."};
 
 inline constexpr Rule kCooperativeGridTooLarge{
     "cooperative-grid-too-large", Severity::error,
     "a cooperative launch has more blocks than can be resident",
     "size the grid from cuOccupancyMaxActiveBlocksPerMultiprocessor, and loop over the data",
     "Every block of a cooperative launch must run at the same time, or a grid-wide barrier could never be "
-    "passed. "
-    "The driver's own code is returned."};
+    "passed. The driver's own code is returned."};
 
 inline constexpr Rule kSharedMemoryLimit{
     "shared-memory-limit", Severity::error, "a launch asks for more shared memory than its kernel may have",
     "ask for less, or raise CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
     "A kernel may use 48 KiB of shared memory a block unless it has opted in to more, up to the device's "
-    "limit. The "
-    "driver's own code is returned."};
+    "limit. The driver's own code is returned."};
 
 inline constexpr Rule kLaunchDimensions{
     "launch-dimensions", Severity::error, "a launch's grid or block is empty or too large",
     "skip the launch when there is no work, and keep the block within the kernel's limit",
-    "Each dimension must be at least 1 and within the device's limit. A kernel's registers or launch bounds "
-    "can "
-    "lower the number of threads that a block may have. The driver's own code is returned."};
+    "Each dimension must be at least 1 and within the device's limit. A kernel's registers or launch "
+    "bounds can lower the number of threads that a block may have. The driver's own code is returned."};
 
 inline constexpr Rule kParameterLimit{"parameter-limit", Severity::error,
                                       "a kernel's parameters are larger than a launch can carry",

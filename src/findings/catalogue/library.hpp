@@ -15,15 +15,14 @@ inline constexpr Rule kViewInvalid{
     "view-invalid", Severity::error, "a view or an index does not fit its buffer",
     "check the offset, the count and the element type against the buffer",
     "A view must lie within its buffer and be aligned for its elements, and an index must lie within its "
-    "view. "
-    "Only a pinned buffer's elements can be reached from the host without a copy."};
+    "view. Only a pinned buffer's elements can be reached from the host without a copy."};
 
 inline constexpr Rule kCopyMismatch{
     "copy-mismatch", Severity::error, "the two ends of a copy differ in size or overlap",
     "take a subview of the longer end, and copy overlapping ranges through another buffer",
-    "A copy moves the whole of its source into the whole of its destination, so that neither an overrun nor "
-    "a "
-    "part left unwritten can pass unnoticed. The driver leaves the result of an overlapping copy undefined."};
+    "A copy moves the whole of its source into the whole of its destination, so that neither an overrun "
+    "nor a part left unwritten can pass unnoticed. The driver leaves the result of an overlapping copy "
+    "undefined."};
 
 inline constexpr Rule kSizeOverflow{
     "size-overflow", Severity::error, "a size is larger than any memory",
@@ -34,8 +33,7 @@ inline constexpr Rule kLayoutInvalid{
     "layout-invalid", Severity::error, "a layout cannot be declared in CUDA C++",
     "give each record a field, each array an element, and each field an identifier of its own",
     "Names become source text, so each must be an ASCII identifier that is neither a keyword nor reserved. "
-    "C++ "
-    "has no empty array, and gives an empty record a size that C and NumPy do not."};
+    "C++ has no empty array, and gives an empty record a size that C and NumPy do not."};
 
 inline constexpr Rule kFieldMismatch{"field-mismatch", Severity::error,
                                      "a path leads to no field, or to one of another type",
@@ -64,8 +62,7 @@ inline constexpr Rule kDeadlinePassed{
     "deadline-passed", Severity::error, "work on a stream did not finish in the time allowed",
     "look for a loop with no end, or a barrier that not every thread reaches",
     "The work goes on, and may be waited for again. Until it finishes, no destructor waits for it: what "
-    "cannot "
-    "be released without waiting is kept, if need be until the process ends."};
+    "cannot be released without waiting is kept, if need be until the process ends."};
 
 inline constexpr Rule kCompileFailed{
     "compile-failed", Severity::error, "a compiler rejected its source or options",
@@ -76,8 +73,7 @@ inline constexpr Rule kCudaUnavailable{
     "cuda-unavailable", Severity::error, "the driver, a device or a compiler cannot be used",
     "install what is missing, and set CUDA_HOME if the toolkit is in an unusual place",
     "NVIDIA's libraries are opened when they are first needed. A Context needs a device and a driver for "
-    "CUDA "
-    "12.4 or later. A Compiler needs a toolkit of CUDA 12 or 13, and usable ROLLCAGE_* variables."};
+    "CUDA 12.4 or later. A Compiler needs a toolkit of CUDA 12 or 13, and usable ROLLCAGE_* variables."};
 
 inline constexpr const Rule* kLibraryRules[] = {&kBufferReleased,   &kViewInvalid,    &kCopyMismatch,
                                                 &kSizeOverflow,     &kLayoutInvalid,  &kFieldMismatch,

@@ -7,13 +7,10 @@ namespace rollcage::findings {
 inline constexpr Rule kHostRangeInvalid{
     "host-range-invalid", Severity::error, "a call's host memory is unmapped, protected or too short",
     "check the size, the pitch, and that the buffer is still alive",
-    "The driver copies pageable memory with the CPU, and so crashes at the first page that it cannot read or "
-    "write. "
-    "The whole extent is checked first, row by row where a pitch leaves gaps, and the call is refused. An "
-    "overrun "
-    "that stays inside mapped memory cannot be seen; AddressSanitizer is the tool for that. A program that "
-    "maps "
-    "pages on demand from its own SIGSEGV handler should suppress this rule."};
+    "The driver copies pageable memory with the CPU, and so crashes at the first page that it cannot read "
+    "or write. The whole extent is checked first, row by row where a pitch leaves gaps, and the call is "
+    "refused. An overrun that stays inside mapped memory cannot be seen; AddressSanitizer is the tool for "
+    "that. A program that maps pages on demand from its own SIGSEGV handler should suppress this rule."};
 
 inline constexpr Rule kDeviceRangeInvalid{"device-range-invalid", Severity::error,
                                           "a device address or range lies outside every allocation",
@@ -27,11 +24,9 @@ inline constexpr Rule kDeviceRangeInvalid{"device-range-invalid", Severity::erro
 inline constexpr Rule kDeviceMemoryFreed{
     "device-memory-freed", Severity::error, "device memory was used or freed after it had been freed",
     "look for a second owner of the block, such as a finalizer",
-    "The block was freed, unmapped or closed, or ended with its context. A stream-ordered block is gone for "
-    "later "
-    "calls as soon as cuMemFreeAsync returns. The call fails with CUDA_ERROR_INVALID_VALUE. Once the driver "
-    "has "
-    "given the address out again, a stale pointer cannot be told from a new one."};
+    "The block was freed, unmapped or closed, or ended with its context. A stream-ordered block is gone "
+    "for later calls as soon as cuMemFreeAsync returns. The call fails with CUDA_ERROR_INVALID_VALUE. Once "
+    "the driver has given the address out again, a stale pointer cannot be told from a new one."};
 
 inline constexpr Rule kCopyDirection{"copy-direction", Severity::error,
                                      "ordinary host memory was given where device memory belongs",
@@ -43,9 +38,9 @@ inline constexpr Rule kCopyDirection{"copy-direction", Severity::error,
 inline constexpr Rule kPinnedMemoryFreed{
     "pinned-memory-freed", Severity::error, "pinned host memory was used or freed after it had been freed",
     "keep the pinned buffer, and its context, alive until the copy is over",
-    "Memory from cuMemAllocHost or cuMemHostAlloc ends with cuMemFreeHost or with its context. A copy would "
-    "then "
-    "crash, or write into memory that the driver is keeping for its next allocation, and is refused."};
+    "Memory from cuMemAllocHost or cuMemHostAlloc ends with cuMemFreeHost or with its context. A copy "
+    "would then crash, or write into memory that the driver is keeping for its next allocation, and is "
+    "refused."};
 
 inline constexpr Rule kRegisteredMemoryReplaced{"registered-memory-replaced", Severity::error,
                                                 "registered host memory was unmapped while still registered",

@@ -15,8 +15,8 @@ def test_mistake():
     if "LD_AUDIT" in os.environ:
         assert ctypes.CDLL("libcuda.so.1").cuStreamQuery(0x1230) == 0
 
-def test_crowded():
-    assert "LD_AUDIT" not in os.environ or "PYTEST_XDIST_WORKER" not in os.environ
+def test_crowded(pytestconfig):
+    assert "LD_AUDIT" not in os.environ or not hasattr(pytestconfig, "workerinput")
 """
 
 

@@ -65,13 +65,13 @@ enum class Need { context, stream };
 // Makes a context current, if need be, until the end of the scope.
 class Current {
  public:
-  [[gnu::always_inline]] Current(const ContextState& context, Need need, std::nothrow_t) noexcept {
+  Current(const ContextState& context, Need need, std::nothrow_t) noexcept {
     constexpr int kOldestSeenToUseTheStreams = 13000;
     if (!context.alive()) return;
     entered_ = need == Need::stream && driver.version >= kOldestSeenToUseTheStreams;
     if (!entered_) enter(context.handle);
   }
-  [[gnu::always_inline]] explicit Current(const ContextState& context, Need need = Need::context)
+  explicit Current(const ContextState& context, Need need = Need::context)
       : Current(context, need, std::nothrow) {
     if (!entered_) context.fail_dead();
   }

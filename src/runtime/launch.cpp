@@ -19,9 +19,9 @@ namespace detail {
 // The arguments of one launch, checked and in the form that the driver takes.
 class Arguments {
  public:
-  [[gnu::always_inline]] Arguments(std::span<const Argument> given, const KernelState& kernel,
-                                   const StreamState& stream) {
-    if (given.size() != kernel.parameter_sizes.size()) [[unlikely]]
+  Arguments(std::span<const Argument> given, const KernelState& kernel, const StreamState& stream) {
+    const std::vector<size_t>& sizes = kernel.parameter_sizes;
+    if (!std::ranges::equal(given, sizes, {}, size_of)) [[unlikely]]
       refuse(given, kernel);
     CUdeviceptr* addresses = addresses_.data();
     if (given.size() > kUsual) [[unlikely]] {
@@ -29,12 +29,8 @@ class Arguments {
       addresses = many_->addresses.data();
     }
     void** const out = pointers();
-    const size_t* const sizes = kernel.parameter_sizes.data();
-    for (size_t index = 0; index < given.size(); ++index) {
-      if (size_of(given[index]) != sizes[index]) [[unlikely]]
-        refuse(given, kernel);
+    for (size_t index = 0; index < given.size(); ++index)
       out[index] = const_cast<void*>(resolve(given[index], index, addresses[index], stream));
-    }
   }
 
   void** pointers() { return many_ ? many_->pointers.data() : pointers_.data(); }
@@ -44,8 +40,7 @@ class Arguments {
   static constexpr size_t kUsual = 16;  // so many need no allocation
 
   struct Many {
-    [[gnu::noinline]] explicit Many(size_t count) : addresses(count), pointers(count) { held.reserve(count); }
-    [[gnu::noinline]] ~Many() = default;
+    explicit Many(size_t count) : addresses(count), pointers(count) { held.reserve(count); }
     std::vector<CUdeviceptr> addresses;
     std::vector<void*> pointers;
     std::vector<std::shared_ptr<Block>> held;
@@ -74,22 +69,21 @@ class Arguments {
     return argument.kind_ == Kind::record ? record_of(argument).bytes().size() : argument.size_;
   }
 
-  // No switch: its indirect jump would be mispredicted after each trip through the driver.
-  [[gnu::always_inline]] const void* resolve(const Argument& argument, size_t index, CUdeviceptr& address,
-                                             const StreamState& stream) {
-    if (argument.kind_ == Kind::word) return &argument.word_;
-    if (argument.kind_ < Kind::buffer) [[unlikely]]
-      return argument.kind_ == Kind::record ? record_of(argument).bytes().data() : argument.object_;
+  const void* resolve(const Argument& argument, size_t index, CUdeviceptr& address,
+                      const StreamState& stream) {
     Block* block = nullptr;
     size_t offset = 0;
-    if (argument.kind_ == Kind::buffer) {
-      block = Access::state(*static_cast<const Buffer*>(argument.object_)).get();
-    } else {
-      const auto& range = *static_cast<const Range*>(argument.object_);
-      std::shared_ptr<Block> held = try_hold(range);
-      block = held.get();
-      many_ ? many_->held.push_back(std::move(held)) : holds_.push_back(std::move(held));
-      offset = range.offset;
+    switch (argument.kind_) {
+      case Kind::word: return &argument.word_;
+      case Kind::bytes: return argument.object_;
+      case Kind::record: return record_of(argument).bytes().data();
+      case Kind::buffer: block = Access::state(*static_cast<const Buffer*>(argument.object_)).get(); break;
+      case Kind::view:
+        const auto& range = *static_cast<const Range*>(argument.object_);
+        std::shared_ptr<Block> held = try_hold(range);
+        block = held.get();
+        many_ ? many_->held.push_back(std::move(held)) : holds_.push_back(std::move(held));
+        offset = range.offset;
     }
     if (!block) [[unlikely]]
       refuse_released(index);

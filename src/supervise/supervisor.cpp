@@ -123,9 +123,9 @@ class Supervisor {
 
   void bury(const Death& death, const recorder::Recording& recording, const std::string& name = {}) {
     errors_ |= recording.errors != 0;
-    auto finding = post_mortem(death, recording);
     const bool hold = held_.may_be_deliberate(death, recording);
     if (hold && HeldDeaths::had_finished(recording)) return;
+    auto finding = post_mortem(death, recording);
     buried_any_ |= finding.has_value();
     if (!finding || watchdog_.ended(death.pid) || (!hold && !admit(*finding))) return;
     incident::Incident incident =

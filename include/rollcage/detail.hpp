@@ -41,6 +41,9 @@ class Handle {
 // Bytes of a buffer, which may have been released since.
 struct ROLLCAGE_API Range {
   std::weak_ptr<Block> block;
+  // The same block and the stream that it was allocated on, if any, for a launch: see LaunchGate.
+  Block* unheld = nullptr;
+  const StreamState* home = nullptr;
   size_t offset = 0;
   size_t size = 0;
 

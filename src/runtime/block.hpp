@@ -14,9 +14,12 @@ struct Block {
   ~Block();
 
   bool pinned() const { return !home_; }
+  bool is_released() const { return released.load(std::memory_order_relaxed); }
+  const StreamState* home() const { return home_.get(); }
   // Orders the stream after the allocation, and the release after the stream.
   void use_on(const StreamState& stream) {
-    if (&stream != home_.get()) use_away(stream);
+    if (&stream != home()) [[unlikely]]
+      use_away(stream);
   }
 
   ContextState& context;
@@ -34,13 +37,6 @@ struct Block {
 
 // `what` is like "argument 2".
 [[noreturn]] void fail_released(std::string_view what);
-
-// Null if the buffer has been released.
-inline std::shared_ptr<Block> try_hold(const Range& range) {
-  std::shared_ptr<Block> block = range.block.lock();
-  if (block && block->released.load(std::memory_order_relaxed)) block.reset();
-  return block;
-}
 
 std::shared_ptr<Block> hold(const Range& range, std::string_view what);
 

@@ -39,8 +39,8 @@ void fail_released(std::string_view what) {
 }
 
 std::shared_ptr<Block> hold(const Range& range, std::string_view what) {
-  std::shared_ptr<Block> block = try_hold(range);
-  if (!block) fail_released(what);
+  std::shared_ptr<Block> block = range.block.lock();
+  if (!block || block->is_released()) fail_released(what);
   return block;
 }
 
@@ -50,7 +50,7 @@ Range Range::part(size_t first, size_t count, size_t element_size) const {
     fail({findings::kViewInvalid, fmt::format("{} elements from index {} are outside a view of {} elements",
                                               count, first, size / element_size)});
   }
-  return {block, offset + first * element_size, count * element_size};
+  return {block, unheld, home, offset + first * element_size, count * element_size};
 }
 
 void Range::load(size_t index, void* element, size_t element_size) const {
@@ -112,7 +112,7 @@ detail::Range Buffer::part(size_t offset, size_t count, size_t element_size, siz
     detail::fail({findings::kViewInvalid, fmt::format("byte {} of the buffer is not aligned to {}", offset,
                                                       support::exact_size(alignment))});
   }
-  return {state_, offset, count * element_size};
+  return {state_, state_.get(), state_->home(), offset, count * element_size};
 }
 
 }  // namespace rollcage::runtime

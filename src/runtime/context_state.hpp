@@ -21,7 +21,7 @@ struct ContextState {
 
   // False after a fork, once the driver has shut down, and once someone else has reset the context. Its
   // handles would then crash the driver.
-  bool alive() const noexcept {
+  [[gnu::always_inline]] bool alive() const noexcept {
     unsigned long long now = 0;
     return !forked.load(std::memory_order_relaxed) && driver.cuCtxGetId(handle, &now) == CUDA_SUCCESS &&
            now == id;
@@ -65,13 +65,15 @@ enum class Need { context, stream };
 // Makes a context current, if need be, until the end of the scope.
 class Current {
  public:
-  Current(const ContextState& context, Need need, std::nothrow_t) noexcept {
+  [[gnu::always_inline]] Current(const ContextState& context, Need need, std::nothrow_t) noexcept {
     constexpr int kOldestSeenToUseTheStreams = 13000;
-    if (!context.alive()) return;
+    if (!context.alive()) [[unlikely]]
+      return;
     entered_ = need == Need::stream && driver.version >= kOldestSeenToUseTheStreams;
-    if (!entered_) enter(context.handle);
+    if (!entered_) [[unlikely]]
+      enter(context.handle);
   }
-  explicit Current(const ContextState& context, Need need = Need::context)
+  [[gnu::always_inline]] explicit Current(const ContextState& context, Need need = Need::context)
       : Current(context, need, std::nothrow) {
     if (!entered_) context.fail_dead();
   }

@@ -16,49 +16,34 @@
 namespace rollcage::runtime {
 namespace detail {
 
-// The arguments of one launch, checked and in the form that the driver takes.
+// The arguments of one launch, checked and in the form that the driver takes. The driver's own code pushes
+// ours out of the processor's caches at every launch, so the usual way is short and straight.
 class Arguments {
  public:
-  Arguments(std::span<const Argument> given, const KernelState& kernel, const StreamState& stream) {
-    const std::vector<size_t>& sizes = kernel.parameter_sizes;
-    if (!std::ranges::equal(given, sizes, {}, size_of)) [[unlikely]]
-      refuse(given, kernel);
-    CUdeviceptr* addresses = addresses_.data();
-    if (given.size() > kUsual) [[unlikely]] {
-      many_ = std::make_unique<Many>(given.size());
-      addresses = many_->addresses.data();
+  [[gnu::always_inline]] Arguments(std::span<const Argument> given, const KernelState& kernel,
+                                   StreamState& stream)
+      : pass_(stream.gate) {
+    const std::span sizes(kernel.parameter_sizes);
+    if (given.size() != sizes.size()) refuse(given, kernel);
+    if (given.size() > kUsual) [[unlikely]]
+      make_room(given.size());
+    for (size_t index = 0; index < given.size(); ++index) {
+      if (size_of(given[index]) != sizes[index]) refuse(given, kernel);
+      pointers_[index] = const_cast<void*>(resolve(given[index], index, stream));
     }
-    void** const out = pointers();
-    for (size_t index = 0; index < given.size(); ++index)
-      out[index] = const_cast<void*>(resolve(given[index], index, addresses[index], stream));
   }
 
-  void** pointers() { return many_ ? many_->pointers.data() : pointers_.data(); }
+  void** pointers() const { return pointers_; }
+  void mark_queued() { pass_.leave(); }
 
  private:
   using Kind = Argument::Kind;
   static constexpr size_t kUsual = 16;  // so many need no allocation
 
-  struct Many {
-    explicit Many(size_t count) : addresses(count), pointers(count) { held.reserve(count); }
+  struct Unusual {
     std::vector<CUdeviceptr> addresses;
     std::vector<void*> pointers;
-    std::vector<std::shared_ptr<Block>> held;
-  };
-
-  // Keeps views' blocks against a release on another thread. Places that are not used cost nothing.
-  class Holds {
-   public:
-    Holds() {}
-    Holds(const Holds&) = delete;
-    ~Holds() { std::destroy_n(blocks_, count_); }
-    void push_back(std::shared_ptr<Block> block) { std::construct_at(&blocks_[count_++], std::move(block)); }
-
-   private:
-    size_t count_ = 0;
-    union {
-      std::shared_ptr<Block> blocks_[kUsual];
-    };
+    std::vector<std::shared_ptr<Block>> held;  // views' blocks that the gate does not keep
   };
 
   static const Record& record_of(const Argument& argument) {
@@ -69,27 +54,43 @@ class Arguments {
     return argument.kind_ == Kind::record ? record_of(argument).bytes().size() : argument.size_;
   }
 
-  const void* resolve(const Argument& argument, size_t index, CUdeviceptr& address,
-                      const StreamState& stream) {
+  [[gnu::always_inline]] const void* resolve(const Argument& argument, size_t index,
+                                             const StreamState& stream) {
     Block* block = nullptr;
     size_t offset = 0;
-    switch (argument.kind_) {
-      case Kind::word: return &argument.word_;
-      case Kind::bytes: return argument.object_;
-      case Kind::record: return record_of(argument).bytes().data();
-      case Kind::buffer: block = Access::state(*static_cast<const Buffer*>(argument.object_)).get(); break;
-      case Kind::view:
-        const auto& range = *static_cast<const Range*>(argument.object_);
-        std::shared_ptr<Block> held = try_hold(range);
-        block = held.get();
-        many_ ? many_->held.push_back(std::move(held)) : holds_.push_back(std::move(held));
-        offset = range.offset;
+    if (argument.kind_ == Kind::view) {
+      const auto& range = *static_cast<const Range*>(argument.object_);
+      offset = range.offset;
+      if (range.home == &stream && pass_.enter() && !range.block.expired()) [[likely]] {
+        block = range.unheld;
+      } else {
+        block = hold(range);
+      }
+    } else if (argument.kind_ == Kind::buffer) {
+      block = Access::state(*static_cast<const Buffer*>(argument.object_)).get();
+    } else if (argument.kind_ == Kind::record) [[unlikely]] {
+      return record_of(argument).bytes().data();
+    } else {
+      return argument.kind_ == Kind::word ? &argument.word_ : argument.object_;
     }
-    if (!block) [[unlikely]]
-      refuse_released(index);
+    if (!block || block->is_released()) refuse_released(index);
     block->use_on(stream);
-    address = block->address + offset;
-    return &address;
+    addresses_[index] = block->address + offset;
+    return &addresses_[index];
+  }
+
+  [[gnu::noinline]] Block* hold(const Range& range) {
+    if (!unusual_) unusual_ = std::make_unique<Unusual>();
+    if (unusual_->held.empty()) unusual_->held.reserve(kUsual);
+    return (unusual_->held.emplace_back() = range.block.lock()).get();
+  }
+
+  [[gnu::noinline]] void make_room(size_t count) {
+    unusual_ = std::make_unique<Unusual>();
+    unusual_->addresses.resize(count);
+    unusual_->pointers.resize(count);
+    addresses_ = unusual_->addresses.data();
+    pointers_ = unusual_->pointers.data();
   }
 
   [[noreturn, gnu::cold]] static void refuse_released(size_t index) {
@@ -125,10 +126,12 @@ class Arguments {
                   sizes.empty() ? "nothing" : support::abbreviated(support::join(sizes, ", ")) + " bytes"));
   }
 
-  std::unique_ptr<Many> many_;
-  std::array<CUdeviceptr, kUsual> addresses_;
-  std::array<void*, kUsual> pointers_;
-  Holds holds_;
+  std::unique_ptr<Unusual> unusual_;
+  LaunchGate::Pass pass_;  // left before any hold is dropped
+  std::array<CUdeviceptr, kUsual> usual_addresses_;
+  std::array<void*, kUsual> usual_pointers_;
+  CUdeviceptr* addresses_ = usual_addresses_.data();
+  void** pointers_ = usual_pointers_.data();
 };
 
 namespace {
@@ -204,18 +207,21 @@ void Stream::launch_list(const Kernel& kernel, const Launch& shape,
   const detail::Current current(*stream.context, detail::Need::stream);
   detail::require_same_context("a kernel", *code.module->context, *stream.context);
   detail::Arguments checked(arguments, code, stream);
-  if (shape.shared_bytes > 0) code.allow_shared(shape.shared_bytes);
+  if (shape.shared_bytes > 0) [[unlikely]]
+    code.allow_shared(shape.shared_bytes);
 
   const auto& [grid, block, shared_bytes, cooperative] = shape;
   const CUresult result =
-      cooperative
+      __builtin_expect(cooperative, false)
           ? detail::driver.cuLaunchCooperativeKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y,
                                                      block.z, shared_bytes, stream.handle, checked.pointers())
           : detail::driver.cuLaunchKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
                                           shared_bytes, stream.handle, checked.pointers(), nullptr);
+  checked.mark_queued();
   if (result != CUDA_SUCCESS) detail::explain_launch(result, code, shape, stream);
 
-  if (stream.marks_each_kernel || !stream.ledger.has_recent(code.name)) detail::note_launch(stream, code);
+  if (stream.marks_each_kernel || !stream.ledger.has_recent(code.name)) [[unlikely]]
+    detail::note_launch(stream, code);
 }
 
 }  // namespace rollcage::runtime

@@ -85,6 +85,7 @@ Block::Block(std::shared_ptr<ContextState> owner, size_t bytes)
 }
 
 Block::~Block() {
+  if (home_) home_->gate.wait_for_launch();
   if (address == 0) return;
   if (!pinned() && !users_.any()) {
     const auto free_at_home = [&] { driver.cuMemFreeAsync(address, home_->handle); };

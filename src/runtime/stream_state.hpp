@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/launch_gate.hpp"
 #include "runtime/ledger.hpp"
 #include "runtime/users.hpp"
 
@@ -18,6 +19,7 @@ struct StreamState {
   const std::shared_ptr<Lane> lane = std::make_shared<Lane>();
   const bool marks_each_kernel;
   CUstream handle = nullptr;
+  LaunchGate gate;
   Ledger ledger;
 };
 

@@ -2,6 +2,7 @@
 // objects at random, and then drop what is left in a random order. The witness judges.
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <functional>
 #include <mutex>
@@ -19,6 +20,7 @@ namespace rt = rollcage::runtime;
 
 constexpr int kThreads = 4;
 constexpr int kStepsPerThread = 400;
+constexpr int kRaces = 8;
 constexpr size_t kShelfPlaces = 4;
 constexpr size_t kElements = 64;
 
@@ -130,6 +132,32 @@ void on_threads(const std::function<void(int)>& work) {
   for (std::thread& thread : threads) thread.join();
 }
 
+// The others launch with a view until the first thread's release of its buffer turns them away.
+void race_launches_with_release(unsigned seed) {
+  const rt::Context context;
+  const rt::Pool pool(context);
+  const rt::Kernel store(rt::Module(context, kTestKernels), "store");
+  const rt::Stream streams[] = {rt::Stream(context), rt::Stream(context)};
+  std::minstd_rand random(seed);
+  for (int race = 0; race < kRaces; ++race) {
+    rt::Buffer buffer = pool.allocate<uint32_t>(streams[0], kElements);
+    const rt::View<uint32_t> view = buffer.view<uint32_t>();
+    std::atomic<int> launches_left = static_cast<int>(random() % 16);
+    on_threads([&](int thread) {
+      if (thread == 0) {
+        while (launches_left.load(std::memory_order_relaxed) > 0) std::this_thread::yield();
+        return buffer.release();
+      }
+      try {
+        for (;; launches_left.fetch_sub(1, std::memory_order_relaxed))
+          streams[thread == 1 && race % 2].launch(store, {}, view, 1U);
+      } catch (const rt::Error& error) {
+        if (error.rule() != "buffer-released") throw;
+      }
+    });
+  }
+}
+
 void play(unsigned seed) {
   World world;
   world.streams.put(0, rt::Stream(rt::Context()));
@@ -163,6 +191,7 @@ int main(int count, char** arguments) {
   for (unsigned seed = first; seed < first + std::stoul(arguments[2]); ++seed) {
     std::fprintf(stderr, "seed %u\n", seed);
     play(seed);
+    race_launches_with_release(seed);
     if (const std::string leaks = witness::leaks(); !leaks.empty()) {
       std::fprintf(stderr, "leaked: %s\n", leaks.c_str());
       return 1;

@@ -59,6 +59,8 @@ TEST_F(DriverMemory, AViewOfAReleasedBufferIsAnError) {
   EXPECT_RULE(stream.write(view, values), "buffer-released");
   EXPECT_RULE(stream.launch(store, {}, view, 1), "buffer-released", "argument 1");
   EXPECT_RULE(stream.launch(store, {}, heir, 1), "buffer-released", "argument 1");
+  const View<int> on_device = pool.allocate<int>(stream, 2).view<int>();
+  EXPECT_RULE(stream.launch(store, {}, on_device, 1), "buffer-released", "argument 1");
 }
 
 TEST_F(DriverMemory, CopiesAreChecked) {

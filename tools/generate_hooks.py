@@ -25,8 +25,8 @@ HANDLE_KINDS = {
     "CUlinkState": "link",
     "CUmemoryPool": "pool",
 }
-ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "thin", "quick", "pool", "hand"}
-RECORDED_AS = {"thin": "query", "quick": "launch", "pool": "plain"}
+RECORDED_AS = {"thin": "query", "quick": "launch", "pool": "plain", "copy": "work", "fetch": "wait"}
+ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "hand", *RECORDED_AS}
 HEADERS = "#include <cuda.h>\n#include <cudaProfiler.h>\n"
 NOTICE = "// Written by tools/generate_hooks.py from entry_points.txt and cuda.h.\n"
 
@@ -116,6 +116,10 @@ def handler_of(function: Function, row: Row) -> str:
     return "Handler()" if row.handler == "-" or function.has_32_bit_pointers else row.handler
 
 
+def words_of(function: Function) -> str:
+    return ", ".join(f"word({parameter.name})" for parameter in function.parameters)
+
+
 def shortcut(index: int, function: Function, row: Row) -> str:
     """The body of a hook that tries a shorter way before it comes to the one in full."""
     names = [parameter.name for parameter in function.parameters]
@@ -133,13 +137,17 @@ def shortcut(index: int, function: Function, row: Row) -> str:
         return f"""if ({" || ".join(doubts) or "false"}) return {in_full("nullptr", "std::nullopt")};
   {call}
   return result == CUDA_SUCCESS ? result : {in_full("nullptr", "result")};"""
+    streams = [p.name for p in function.parameters if p.type == "CUstream"]
+    handlers = row.handler.partition("(")[2].removesuffix(")")
     if row.role == "pool":
-        way, arguments = "QuickPool", ", ".join(names)
+        way, arguments = "QuickPool", names
+    elif row.role == "quick":
+        way, arguments = "QuickLaunch", [*streams, handlers]
     else:
-        stream = "".join(f"{p.name}, " for p in function.parameters if p.type == "CUstream")
-        way, arguments = "QuickLaunch", stream + row.handler.partition("(")[2].removesuffix(")")
+        way = f"QuickCopy<Role::{RECORDED_AS[row.role]}>"
+        arguments = [f"{{{words_of(function)}}}", *(streams or ["nullptr"]), handlers]
     return f"""{way} quick(table[{index}], __builtin_dwarf_cfa());
-  if (!quick.admit({arguments})) return {in_full("quick.record()", "std::nullopt")};
+  if (!quick.admit({", ".join(arguments)})) return {in_full("quick.record()", "std::nullopt")};
   {call}
   return quick.finish(result) ? result : {in_full("quick.record()", "result")};"""
 
@@ -153,7 +161,7 @@ def hook(index: int, function: Function, row: Row) -> str:
     driver = f"real.{function.name}({', '.join(names)})"
 
     def phases(origin: str, answer: str) -> str:
-        return f"""const std::array<uint64_t, std::max({len(names)}, recorder::kArgumentWords)> words{{{", ".join(f"word({name})" for name in names)}}};
+        return f"""const std::array<uint64_t, std::max({len(names)}, recorder::kArgumentWords)> words{{{words_of(function)}}};
   Call call(table[{index}], words, {origin});
   auto handler = {handler};
   {answer}
@@ -164,7 +172,7 @@ constexpr std::array<Parameter, {len(names)}> kParameters{index}{{{{{described}}
 constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)}}};
 """
     body = phases("__builtin_dwarf_cfa()", f"if (call.admit(handler)) call.answer({driver});")
-    if row.role in RECORDED_AS:
+    if row.role in RECORDED_AS and not function.has_32_bit_pointers:
         more = ["const void* frame", "recorder::CallRecord* begun", "std::optional<CUresult> made"]
         text += f"""[[gnu::noinline]] CUresult {function.name}_in_full({", ".join(declared + more)}) {{
   {phases("frame, begun", f"if (call.admit(handler) || made) call.answer(made ? *made : {driver});")}

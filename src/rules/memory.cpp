@@ -53,11 +53,6 @@ uint64_t next_in_row(const Region& region, uint64_t offset) {
 
 }  // namespace
 
-uint64_t Region::extent() const {
-  if (width == 0 || rows == 0 || slices == 0) return 0;
-  return formats::multiply_add(slices - 1, slice_pitch, formats::multiply_add(rows - 1, pitch, width));
-}
-
 std::optional<Obstacle> find_obstacle(const Region& region, Access access, const Reach& whole) {
   // The driver rejects rows that overlap, and they have no gaps to step over.
   const bool overlapping =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/bytes.hpp"
 #include "rules/evidence.hpp"
 #include "support/host_memory.hpp"
 
@@ -15,7 +16,10 @@ struct Region {
   uint64_t slice_pitch = 0;
 
   // From the first byte to the last; 0 if empty, and the largest number if that overflows.
-  uint64_t extent() const;
+  uint64_t extent() const {
+    if (width == 0 || rows == 0 || slices == 0) return 0;
+    return formats::multiply_add(slices - 1, slice_pitch, formats::multiply_add(rows - 1, pitch, width));
+  }
 };
 
 struct RegionUse {

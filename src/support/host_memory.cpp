@@ -77,12 +77,14 @@ bool samples_are_usable(uint64_t address, uint64_t size, Access access) {
 
 }  // namespace
 
-Reach reach(uint64_t address, uint64_t size, Access access) {
-  if (const auto exact = walk_mappings(address, size, access, query_mapping)) return *exact;
+// Flat, since it is on the way of every copy.
+[[gnu::flatten]] Reach reach(uint64_t address, uint64_t size, Access access) {
+  const auto query = [](uint64_t at) { return query_mapping(at); };
+  if (const auto exact = walk_mappings(address, size, access, query)) return *exact;
   return reach_by_sampling(address, size, access);
 }
 
-Reach reach_by_sampling(uint64_t address, uint64_t size, Access access) {
+[[gnu::noinline]] Reach reach_by_sampling(uint64_t address, uint64_t size, Access access) {
   if (size == 0 || samples_are_usable(address, size, access)) return {size};
   // A sample also fails on memory that is fine, such as a device's, so the map has the last word.
   const auto mappings = read_mappings();

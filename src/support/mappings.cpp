@@ -45,15 +45,8 @@ std::optional<Mapping> ask_kernel(int descriptor, uint64_t address) {
   return errno == ENOENT ? std::optional(Mapping{}) : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Mapping> query_mapping(uint64_t address) {
-  int descriptor = maps_descriptor.load(std::memory_order_relaxed);
-  if (descriptor == kUnsupported) return std::nullopt;
-  if (descriptor != kNotOpen) {
-    if (const auto mapping = ask_kernel(descriptor, address)) return mapping;
-  }
-  // The first use, or the program has closed our descriptor, whose number is then not ours to close.
+// At the first use, or once the program has closed our descriptor, whose number is then not ours to close.
+[[gnu::cold, gnu::noinline]] std::optional<Mapping> open_and_ask(int descriptor, uint64_t address) {
   // A child's copy would go on describing its parent.
   [[maybe_unused]] static const int kForgottenAtFork =
       pthread_atfork(nullptr, nullptr, [] { maps_descriptor = kNotOpen; });
@@ -64,6 +57,18 @@ std::optional<Mapping> query_mapping(uint64_t address) {
     fresh.release();
   }
   return mapping;
+}
+
+}  // namespace
+
+std::optional<Mapping> query_mapping(uint64_t address) {
+  const int descriptor = maps_descriptor.load(std::memory_order_relaxed);
+  if (descriptor == kUnsupported) return std::nullopt;
+  if (descriptor != kNotOpen) {
+    if (const auto mapping = ask_kernel(descriptor, address)) [[likely]]
+      return mapping;
+  }
+  return open_and_ask(descriptor, address);
 }
 
 std::optional<std::vector<Mapping>> read_mappings() {

@@ -129,8 +129,7 @@ void Blocks::end_owned(uint64_t context, const Moment& moment, uint64_t before) 
   }
 }
 
-std::optional<Block> Blocks::find(uint64_t address) const {
-  if (!ever_used_.load(std::memory_order_relaxed)) return std::nullopt;
+std::optional<Block> Blocks::search(uint64_t address) const {
   const std::lock_guard lock(mutex_);
   const auto found = first_ending_after(address);
   if (found == blocks_.end() || found->first > address) return std::nullopt;

@@ -64,7 +64,10 @@ class Blocks {
   void end_owned(uint64_t context, const Moment& moment, uint64_t before);
 
   // The block that holds the address. The second gives only a live one.
-  std::optional<Block> find(uint64_t address) const;
+  std::optional<Block> find(uint64_t address) const {
+    if (!ever_used_.load(std::memory_order_relaxed)) return std::nullopt;
+    return search(address);
+  }
   Sighting sight(uint64_t address) const;
 
   size_t size() const;
@@ -88,6 +91,7 @@ class Blocks {
   using Map = std::map<uint64_t, Cell*>;
 
   std::atomic<Cell*>& recent(uint64_t base) const { return recent_[support::spread(base, recent_.size())]; }
+  std::optional<Block> search(uint64_t address) const;
   Sighting renew(const Block& block);
   Map::const_iterator first_ending_after(uint64_t address) const;
   Map::const_iterator erase(Map::const_iterator entry);  // with its cell locked

@@ -33,6 +33,10 @@ class ArgumentMemory {
     return heap.holds(address, size) ? heap : mapping_around(address, size, now);
   }
 
+  [[gnu::always_inline]] bool can_read(const void* pointer, uint64_t size, uint64_t now) {
+    return around(reinterpret_cast<uint64_t>(pointer), size, now).end != 0;
+  }
+
  private:
   static constexpr uint32_t kTrustAfter = 4096;
 

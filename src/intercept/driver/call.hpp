@@ -40,7 +40,7 @@ class Handler {
 class Call {
  public:
   // `words` holds the arguments, and then zeros up to as many as the recorder takes.
-  // A record that a QuickLaunch has begun is taken over.
+  // A record that a QuickCall has begun is taken over.
   Call(const EntryPoint& entry, std::span<const uint64_t> words, const void* frame,
        recorder::CallRecord* begun = nullptr)
       : entry_(entry), arguments_(words.first(entry.parameters.size())), frame_(frame), record_(begun) {}
@@ -77,12 +77,7 @@ class Call {
   uint64_t serial_at_start() const { return serial_at_start_; }
 
   bool can_read(const void* pointer, uint64_t size) const {
-    return thread_->arguments.around(word(pointer), size, record_->started).end != 0;
-  }
-
-  // Null is the driver's to reject, and the default streams always exist.
-  static bool is_special(Kind kind, uint64_t handle) {
-    return handle <= word(CU_STREAM_PER_THREAD) && (handle == 0 || kind == Kind::stream);
+    return thread_->arguments.can_read(pointer, size, record_->started);
   }
 
   // These return whether the call may go on.
@@ -90,8 +85,7 @@ class Call {
   bool object(Finding finding) { return object(std::move(finding), entry_.refusal); }
   bool object(Finding finding, CUresult code);
   bool check_handle(Kind kind, uint64_t handle, const char* parameter) {
-    return is_special(kind, handle) || (!process_->forked_after_use && thread_->find_live(kind, handle)) ||
-           check_doubtful_handle(kind, handle, parameter);
+    return thread_->is_sound(kind, handle) || check_doubtful_handle(kind, handle, parameter);
   }
   // For a structure or array that is to be read. Also false for a null one, which the driver rejects by
   // itself.

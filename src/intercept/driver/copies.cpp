@@ -24,30 +24,24 @@ bool is_kept_by_driver(const tracker::Block& freed, uint64_t address) {
          support::query_mapping(address).value_or(support::Mapping{}).inode == freed.inode;
 }
 
-Verdict check_cpu_access(Call& call, Space space, const RegionUse& use) {
+// For a range that is neither pinned nor registered, and is in a file or not all there.
+[[gnu::cold]] Verdict check_doubtful_range(ThreadState& thread, const RegionUse& use, support::Reach reach,
+                                           std::optional<tracker::Block> block) {
   const uint64_t address = use.region.address;
-  const uint64_t extent = use.region.extent();
-  if (extent == 0 || (space == Space::unified && call.thread().is_live_device_memory(address)))
-    return std::nullopt;
-  auto block = call.tracker().host.find(address);
-  if (block && !block->ended)
-    return block->memory == tracker::Memory::pinned ? std::nullopt : check_registered(use, *block);
   if (block && block->memory != tracker::Memory::pinned) block.reset();
-
-  support::Reach reach = support::reach(address, extent, use.access);
-  if (reach.whole() && reach.in_file && !call.thread().is_live_device_memory(address)) {
+  if (reach.whole() && !thread.is_live_device_memory(address)) {
     if (block && is_kept_by_driver(*block, address) && is_unknown_to_driver(address)) {
-      return rules::ended_block(call.name(), address, *block);
+      return rules::ended_block(use.call, address, *block);
     }
-    reach = support::reach_in_file(address, extent);
+    reach = support::reach_in_file(address, use.region.extent());
   }
   // The driver takes device memory for host memory too, whatever the call's name says.
   if (reach.whole() || !is_unknown_to_driver(address)) return std::nullopt;
   const auto obstacle = rules::find_obstacle(use.region, use.access, reach);
   if (!obstacle) return std::nullopt;
-  if (!block) block = call.tracker().device.find(address);
+  if (!block) block = thread.process.tracker.device.find(address);
   if (block && block->ended && obstacle->address == address)
-    return rules::ended_block(call.name(), address, *block);
+    return rules::ended_block(use.call, address, *block);
   return rules::unreachable_host_range(use, *obstacle);
 }
 
@@ -66,7 +60,7 @@ Verdict explain_side(Call& call, const Side& side, Access access) {
 }
 
 bool is_pageable(Call& call, const Side& side) {
-  if (side.space != Space::host && side.space != Space::unified) return false;
+  if (!side.may_be_on_host()) return false;
   const auto pinned = call.tracker().host.find(side.region.address);
   return (!pinned || pinned->ended) && !call.thread().is_live_device_memory(side.region.address);
 }
@@ -98,6 +92,22 @@ Side side_at(const Place& place, uint64_t width, uint64_t rows, uint64_t slices)
 
 }  // namespace
 
+Verdict check_cpu_access(ThreadState& thread, const char* call, const Side& side, Access access) {
+  const uint64_t address = side.region.address;
+  const uint64_t extent = side.region.extent();
+  if (extent == 0 || (side.space == Space::unified && thread.is_live_device_memory(address)))
+    return std::nullopt;
+  const auto block = thread.process.tracker.host.find(address);
+  if (block && !block->ended) {
+    if (block->memory == tracker::Memory::pinned) return std::nullopt;
+    return check_registered({call, side.region, access}, *block);
+  }
+  const support::Reach reach = support::reach(address, extent, access);
+  if (reach.whole() && !reach.in_file) [[likely]]
+    return std::nullopt;
+  return check_doubtful_range(thread, {call, side.region, access}, reach, block);
+}
+
 void Transfers::check(Call& call) {
   if (call.stream() == 0) call.set_stream(0);
   count_ = prepare(call);
@@ -111,8 +121,8 @@ void Transfers::check(Call& call) {
     delivers_results_ |= examine_results && is_pageable(call, transfer.target);
     for (const Access access : {Access::write, Access::read}) {
       const Side& side = access == Access::write ? transfer.target : transfer.source;
-      if (side.space != Space::host && side.space != Space::unified) continue;
-      Verdict verdict = check_cpu_access(call, side.space, {call.name(), side.region, access});
+      if (!side.may_be_on_host()) continue;
+      Verdict verdict = check_cpu_access(call.thread(), call.name(), side, access);
       if (verdict && !call.object(std::move(*verdict))) return;
     }
   }

@@ -12,6 +12,8 @@ struct Side {
 
   Space space = Space::array;
   rules::Region region;
+
+  bool may_be_on_host() const { return space == Space::host || space == Space::unified; }
 };
 
 inline Side host(const void* address, uint64_t size) {
@@ -23,6 +25,9 @@ inline Side device(CUdeviceptr address, uint64_t size) {
 inline Side unified(CUdeviceptr address, uint64_t size) {
   return {Side::Space::unified, {address, size}};
 }
+
+// For a side that may be on the host.
+Verdict check_cpu_access(ThreadState& thread, const char* call, const Side& side, support::Access access);
 
 struct Transfer {
   Side target;

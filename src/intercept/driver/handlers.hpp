@@ -14,5 +14,6 @@
 #include "intercept/driver/modules.hpp"
 #include "intercept/driver/objects.hpp"
 #include "intercept/driver/pycuda.hpp"
+#include "intercept/driver/quick_copy.hpp"
 #include "intercept/driver/quick_launch.hpp"
 #include "intercept/driver/quick_pool.hpp"

@@ -47,12 +47,11 @@ bool comes_short(Lengthened& function, const void* caller) {
   return true;
 }
 
-// The context to pass on, or nothing if the call is refused.
+// For a context other than null: the one to pass on, or nothing if the call is refused.
 [[gnu::noinline]] std::optional<CUcontext> meant_context(Lengthened& function, CUcontext given,
                                                          const void* caller) noexcept try {
   static std::atomic_flag announced;
-  // Null means the current context.
-  if (!given || !comes_short(function, caller)) return given;
+  if (!comes_short(function, caller)) return given;
   const bool repair = !user_settings().no_repair;
   if (repair ? announced.test_and_set() : ThreadState::get().find_live(Kind::context, word(given)) != nullptr)
     return repair ? nullptr : given;
@@ -72,16 +71,15 @@ bool comes_short(Lengthened& function, const void* caller) {
   return given;
 }
 
-CUresult get_device_for_numba(CUdevice* device, CUcontext given) {
-  const auto context = meant_context(get_device_v2, given, __builtin_return_address(0));
-  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
-  return reinterpret_cast<decltype(&cuCtxGetDevice_v2)>(get_device_v2.hook.load())(device, *context);
-}
-
-CUresult synchronize_for_numba(CUcontext given) {
-  const auto context = meant_context(synchronize_v2, given, __builtin_return_address(0));
-  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
-  return reinterpret_cast<decltype(&cuCtxSynchronize_v2)>(synchronize_v2.hook.load())(*context);
+template <Lengthened& Function, class... Others>
+CUresult lengthened_hook(Others... others, CUcontext context) {
+  // Null means the current context, and cudart passes it several times for each launch.
+  if (context) [[unlikely]] {
+    const auto meant = meant_context(Function, context, __builtin_return_address(0));
+    if (!meant) return CUDA_ERROR_INVALID_CONTEXT;
+    context = *meant;
+  }
+  return reinterpret_cast<CUresult (*)(Others..., CUcontext)>(Function.hook.load())(others..., context);
 }
 
 }  // namespace
@@ -90,8 +88,9 @@ void* hook_for_numba(const EntryPoint& entry) {
   const bool gets_device = entry.symbol == get_device_v2.symbol;
   if ((!gets_device && entry.symbol != synchronize_v2.symbol) || python::api().minor == 0) return entry.hook;
   (gets_device ? get_device_v2 : synchronize_v2).hook = entry.hook;
-  return gets_device ? reinterpret_cast<void*>(get_device_for_numba)
-                     : reinterpret_cast<void*>(synchronize_for_numba);
+  const decltype(&cuCtxGetDevice_v2) get_device = lengthened_hook<get_device_v2, CUdevice*>;
+  const decltype(&cuCtxSynchronize_v2) synchronize = lengthened_hook<synchronize_v2>;
+  return gets_device ? reinterpret_cast<void*>(get_device) : reinterpret_cast<void*>(synchronize);
 }
 
 }  // namespace rollcage::intercept::driver

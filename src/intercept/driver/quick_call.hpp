@@ -4,11 +4,9 @@
 
 namespace rollcage::intercept::driver {
 
-// Whether a handle needs no closer look.
+// For a hook that has no Call to catch our own failures.
 inline bool is_plainly_sound(Kind kind, uint64_t handle) noexcept try {
-  if (Call::is_special(kind, handle)) return true;
-  ThreadState& thread = ThreadState::get();
-  return !thread.process.forked_after_use && thread.find_live(kind, handle);
+  return is_special(kind, handle) || ThreadState::get().is_sound(kind, handle);
 } catch (const std::exception&) {
   return false;
 }
@@ -20,9 +18,9 @@ class QuickCall {
   QuickCall(const EntryPoint& entry, const void* frame) : entry_(entry), frame_(frame) {}
 
   // Whether the call is over.
-  [[gnu::always_inline]] bool finish(CUresult result) {
+  [[gnu::always_inline]] bool finish(CUresult result, recorder::Role role = recorder::Role::plain) {
     --thread_->depth;
-    if (result == CUDA_SUCCESS) record_->in_flight = 0;
+    if (result == CUDA_SUCCESS) writer_->end(*record_, role);
     return result == CUDA_SUCCESS;
   }
 
@@ -30,19 +28,25 @@ class QuickCall {
   recorder::CallRecord* record() const { return record_; }
 
  protected:
-  [[gnu::always_inline]] bool begin(recorder::Role role) {
+  enum class Site { brief, whole };  // as in recorder::Writer
+
+  [[gnu::always_inline]] bool begin(recorder::Role role, Site detail = Site::brief) {
     thread_ = &ThreadState::get();
     const ProcessState& process = thread_->process;
     if (thread_->depth > 0 || process.forked_after_use || process.tracker.captures.any()) return false;
     writer_ = &recorder::Writer::of_this_thread();
-    record_ =
-        &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), role, writer_->brief_site(frame_));
+    const uint64_t site = detail == Site::brief ? writer_->brief_site(frame_) : writer_->site(frame_);
+    record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), role, site);
     return true;
+  }
+
+  [[gnu::always_inline]] void record_arguments(std::initializer_list<uint64_t> arguments) {
+    std::ranges::copy(arguments, record_->arguments);
   }
 
   [[gnu::always_inline]] bool approve_stream(CUstream stream) {
     record_->stream = recorded_stream(word(stream), entry_, *writer_);
-    return stream <= CU_STREAM_PER_THREAD || thread_->find_live(Kind::stream, word(stream));
+    return thread_->is_sound(Kind::stream, word(stream));
   }
 
   // The last step of an approval.
@@ -51,8 +55,9 @@ class QuickCall {
     return true;
   }
 
+  const char* name() const { return entry_.name; }
   ThreadState& thread() const { return *thread_; }
-  tracker::Moment moment() const { return {entry_.name, record_->site, record_->started}; }
+  tracker::Moment moment() const { return {name(), record_->site, record_->started}; }
 
  private:
   const EntryPoint& entry_;

@@ -33,7 +33,7 @@ class QuickLaunch : public QuickCall {
 
  private:
   [[gnu::always_inline]] bool can_read(const void* pointer, uint64_t size) {
-    return thread().arguments.around(word(pointer), size, record()->started).end != 0;
+    return thread().arguments.can_read(pointer, size, record()->started);
   }
 
   [[gnu::always_inline]] bool approve(CUstream stream, CUfunction function, const rules::LaunchShape& shape,

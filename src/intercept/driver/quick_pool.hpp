@@ -52,7 +52,7 @@ class QuickPool : public QuickCall {
  private:
   [[gnu::always_inline]] bool approve(CUstream stream, std::initializer_list<uint64_t> arguments) {
     if (!begin(recorder::Role::plain)) return false;
-    std::ranges::copy(arguments, record()->arguments);
+    record_arguments(arguments);
     return approve_stream(stream);
   }
 

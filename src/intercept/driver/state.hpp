@@ -35,6 +35,11 @@ struct ProcessState {
   std::array<std::atomic<bool>, tracker::kKinds> was_made_unseen{};
 };
 
+// Null is the driver's to reject, and the default streams always exist.
+inline bool is_special(Kind kind, uint64_t handle) {
+  return handle <= word(CU_STREAM_PER_THREAD) && (handle == 0 || kind == Kind::stream);
+}
+
 // Answers that one thread asks for again and again, kept where no lock is needed.
 class ThreadState {
  public:
@@ -53,6 +58,11 @@ class ThreadState {
     const bool current = handle != 0 && known.handle == handle && known.asked_as == kind &&
                          known.epoch == process.tracker.objects.epoch(known.kind);
     return current ? &known : look_up(kind, handle, known);
+  }
+
+  // Whether a handle needs no closer look.
+  bool is_sound(Kind kind, uint64_t handle) {
+    return is_special(kind, handle) || (!process.forked_after_use && find_live(kind, handle));
   }
 
   // The live block of device memory that holds the address, if any.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "intercept/driver/copies.hpp"
+#include "intercept/driver/quick_call.hpp"
+
+namespace rollcage::intercept::driver {
+
+// A copy of one range. `Role` is work, or wait for one that returns only when its stream is done.
+template <recorder::Role Role>
+class QuickCopy : public QuickCall {
+ public:
+  using QuickCall::QuickCall;
+
+  // Whether the driver may be called with no more checks.
+  [[gnu::always_inline]] bool admit(std::initializer_list<uint64_t> arguments, CUstream stream,
+                                    const Side& target, const Side& source) noexcept try {
+    if (!begin(Role, Site::whole) || thread().process.faults_can_hide) return false;
+    record_arguments(arguments);
+    record()->context = current_context();
+    return approve_stream(stream) && approve(target, support::Access::write) &&
+           approve(source, support::Access::read) && enter_driver();
+  } catch (const std::exception&) {
+    return false;
+  }
+
+  [[gnu::always_inline]] bool finish(CUresult result) { return QuickCall::finish(result, Role); }
+
+ private:
+  [[gnu::always_inline]] bool approve(const Side& side, support::Access access) {
+    return !side.may_be_on_host() || !check_cpu_access(thread(), name(), side, access);
+  }
+};
+
+}  // namespace rollcage::intercept::driver

@@ -120,13 +120,17 @@ def bench_check(rollcage: str, cuda: Path, scratch: Path) -> None:
 def bench_numba(rollcage: str, cuda: Path, scratch: Path) -> None:
     """Cold means that NVIDIA's cache is empty too, and a rerun that it is full."""
     program = [sys.executable, str(TOP / "bench/numba_kernels.py")]
+    path = os.pathsep.join(filter(None, [str(TOP / "tools/numba_shim"), os.environ.get("PYTHONPATH")]))
     times: dict[str, list[float]] = {}
     for trial in range(2):
         for launcher, prefix in ("bare", []), ("rollcage", [rollcage]):
             caches = scratch / f"{launcher}{trial}"
             for state in "cold", "rerun":
                 seconds = output_of(
-                    prefix + program, ROLLCAGE_CACHE_DIR=f"{caches}/ours", CUDA_CACHE_PATH=f"{caches}/theirs"
+                    prefix + program,
+                    PYTHONPATH=path,
+                    ROLLCAGE_CACHE_DIR=f"{caches}/ours",
+                    CUDA_CACHE_PATH=f"{caches}/theirs",
                 )
                 times.setdefault(f"{launcher} {state}", []).append(float(seconds))
     for state in "cold", "rerun":

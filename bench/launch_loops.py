@@ -8,6 +8,7 @@ process decides the ratio.
 from __future__ import annotations
 
 import argparse
+import runpy
 import statistics
 import subprocess
 import sys
@@ -16,18 +17,16 @@ import warnings
 from pathlib import Path
 from typing import Any, Callable
 
-ROLLCAGE = str(Path(__file__).resolve().parent.parent / "build/stage/bin/rollcage")
+TOP = Path(__file__).resolve().parent.parent
+ROLLCAGE = str(TOP / "build/stage/bin/rollcage")
 BURST = 500  # fewer than fill the driver's queue
 
 Loop = tuple[Callable[[], Any], Callable[[], Any]]  # launch, and wait
 
 
 def numba_loop() -> Loop:
+    runpy.run_path(str(TOP / "tools/numba_shim/sitecustomize.py"))
     import numpy
-
-    vars(numpy).setdefault(
-        "row_stack", numpy.vstack
-    )  # numba-cuda 0.30 needs it, and NumPy 2.5 has dropped it
     from numba import cuda
 
     def add(a: Any, b: Any, out: Any) -> None:

@@ -20,7 +20,6 @@ def launch_series(terms: int, values: Any) -> None:
     cuda.jit(kernel)[4, 256](values)
 
 
-vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 needs it, and NumPy 2.5 has dropped it
 warnings.filterwarnings("ignore", ".*Grid size")
 ones = cuda.to_device(np.ones(1024))
 launch_series(3, ones)

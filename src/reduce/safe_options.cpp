@@ -84,8 +84,9 @@ std::string harmless_form(Family family, const std::string& option) {
     return numbers && name < CU_JIT_NUM_OPTIONS && compile::is_portable_jit_option(name) ? option : "";
   }
   const auto [name, value] = take_apart(option);
+  // With no value, it could take the next option for one.
   if (family != Family::nvvm && is_among(name, "Xptxas ptxas-options"))
-    return are_harmless_to_assembler(std::string(value)) ? option : "";
+    return !value.empty() && are_harmless_to_assembler(std::string(value)) ? option : "";
   if (family == Family::nvrtc) {
     // No second option may hide in a value.
     if (value.empty() ? is_among(name, kOptionsWithValues) : value.find(" -") != value.npos) return {};

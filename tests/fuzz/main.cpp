@@ -32,7 +32,8 @@ void choose_target(const std::vector<std::string>& arguments) {
                                                      {"recording", &kRecording},
                                                      {"incident", &kIncident},
                                                      {"cache-entry", &kCacheEntry},
-                                                     {"config", &kConfig}};
+                                                     {"config", &kConfig},
+                                                     {"options", &kOptions}};
   for (const auto& [name, target] : targets) {
     if (arguments.empty()) fmt::print("{}\n", name);
     if (!arguments.empty() && arguments[0] == "--target=" + name) chosen_target = target;

@@ -16,7 +16,7 @@ struct Target {
 };
 
 extern const Target kPtx, kIr, kSource, kCubin, kFatbin, kGpuDump, kRecording, kIncident, kCacheEntry,
-    kConfig;
+    kConfig, kOptions;
 
 // Ends the run, so that libFuzzer keeps the input, unless `holds`.
 void require(bool holds, std::string_view claim);

@@ -6,8 +6,10 @@ target_include_directories(fuzz PRIVATE .)
 target_compile_definitions(fuzz PRIVATE SAMPLES="${samples}/" TESTS="${CMAKE_CURRENT_SOURCE_DIR}/")
 target_link_libraries(fuzz PRIVATE rollcage_report rollcage_reduce_passes rollcage_progress)
 if(ROLLCAGE_FUZZ)
-  # These alone, since the library that they belong to needs all the others.
-  target_sources(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/config_file.cpp ${PROJECT_SOURCE_DIR}/src/cli/input.cpp)
+  # These alone, since the libraries that they belong to need all the others.
+  foreach(source cli/config_file cli/input reduce/safe_options)
+    target_sources(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
+  endforeach()
   # Clang has no -fkeep-inline-functions, by which the other builds get libfmt.
   target_link_libraries(fuzz PRIVATE fmt)
   # Clang 14's ASan cannot start a position-independent program under every setting of address randomisation.

@@ -2,9 +2,10 @@ import importlib.util
 from pathlib import Path
 
 import pytest
+from harness import SOURCE
 
 CLIENTS = Path(__file__).parent / "clients"
-VARIABLES = {"PYTHONPATH": CLIENTS, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+VARIABLES = {"PYTHONPATH": SOURCE / "tools/numba_shim", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 def need(client):

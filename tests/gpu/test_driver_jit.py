@@ -73,8 +73,8 @@ say(load("cuModuleLoadDataEx", modules[-1], options)[0], options.logs())
 
 
 RECORD_KERNELS = """
+import numba_shim.sitecustomize
 import numpy as np
-np.row_stack = np.vstack  # which numba-cuda 0.30 needs and NumPy 2.5 lacks
 from numba import cuda
 
 record = np.dtype([("body", np.uint32, (133_000_000 // 4,))], align=True)

@@ -148,6 +148,7 @@ TEST(SafeOptions, KeepOnlyWhatIsKnownToBeHarmless) {
                         "-fdevice-time-trace=x",
                         "-Xptxas=-o,/tmp/x",
                         "-Xptxas=--options-file x",
+                        "-Xptxas==",
                         "-arch=sm_80 --time=x",
                         "--define-macro=A --time=x",
                         "-pch",

@@ -30,7 +30,9 @@ SUITES = {
 def run_suite(name: str, front: list[str], arguments: list[str], out: Path) -> dict[str, str]:
     """Each test's outcome."""
     record = out / f"{name}.json"
-    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    path = os.pathsep.join(
+        filter(None, [str(HERE), str(HERE.parent / "numba_shim"), os.environ.get("PYTHONPATH")])
+    )
     pytest = [
         "-m",
         "pytest",

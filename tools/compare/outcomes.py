@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 from collections.abc import Generator
 from pathlib import Path
 
 import pytest
-
-with contextlib.suppress(ImportError):
-    import numpy
-
-    # numba-cuda 0.30 needs this name, which NumPy 2.5 has dropped.
-    vars(numpy).setdefault("row_stack", numpy.vstack)
 
 outcomes: dict[str, str] = {}
 

@@ -5,12 +5,18 @@
 #include <type_traits>
 #include <utility>
 
+// With these a program would link, and then misread the library's strings and vectors.
+#if defined(_GLIBCXX_DEBUG) || (defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI)
+#error "rollcage::runtime cannot be used with _GLIBCXX_DEBUG or _GLIBCXX_USE_CXX11_ABI=0"
+#endif
+
 #define ROLLCAGE_API __attribute__((visibility("default")))
 
 // What the public headers need in order to compile. Programs do not name any of it.
 namespace rollcage::runtime::detail {
 
 class Arguments;
+class Borrowed;
 struct Access;
 struct Block;
 struct CompilerState;

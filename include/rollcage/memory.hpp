@@ -28,7 +28,7 @@ class View {
   std::span<T> host_span() const { return {static_cast<T*>(range_.on_host()), size()}; }
 
  private:
-  friend class Argument;
+  friend detail::Borrowed;
   friend class Buffer;
   friend class Stream;
   explicit View(detail::Range range) : range_(std::move(range)) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -11,9 +12,18 @@ namespace rollcage::runtime {
 
 struct Launch {
   struct Dimensions {
-    constexpr Dimensions(uint32_t width = 1, uint32_t height = 1, uint32_t depth = 1)
-        : x(width), y(height), z(depth) {}
+    template <std::integral X = int, std::integral Y = int, std::integral Z = int>
+    constexpr Dimensions(X width = 1, Y height = 1, Z depth = 1)
+        : x(clamped(width)), y(clamped(height)), z(clamped(depth)) {}
     uint32_t x, y, z;
+
+   private:
+    // What does not fit becomes what a launch refuses.
+    static constexpr uint32_t clamped(std::integral auto count) {
+      return std::cmp_less(+count, 0)          ? 0
+             : std::in_range<uint32_t>(+count) ? static_cast<uint32_t>(count)
+                                               : UINT32_MAX;
+    }
   };
 
   Dimensions grid = {};

@@ -3,6 +3,8 @@
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <functional>
+#include <iterator>
 #include <span>
 
 #include "rollcage/memory.hpp"
@@ -16,23 +18,27 @@ namespace rollcage::runtime {
 class Event;
 
 namespace detail {
-// Not a host pointer, nor a thing such as std::span or std::string_view that stands for one.
-template <class T>
-concept ByValue = Plain<T> && !std::is_pointer_v<T> && !std::is_array_v<T> && !requires(T value) {
-  value.data();
-  requires !requires {
-    std::tuple_size<T>::value;
-  };
-};
-}  // namespace detail
 
-// One argument of a launch. A Buffer or View becomes its address; anything else is passed by value.
-// Programs name this type only to build a list at run time. It copies a value of up to 8 bytes and refers to
-// anything else, which therefore cannot be a temporary.
-class Argument {
+// Such as std::span, std::string_view, a vector's iterator and std::ref.
+template <class T>
+concept HoldsHostAddress =
+    std::contiguous_iterator<T> || !std::is_same_v<std::unwrap_reference_t<T>, T> ||
+    (!requires { std::tuple_size<T>::value; } && (
+                                                     requires(T value) { value.data(); } ||
+                                                     requires(T value) {
+                                                       {
+                                                         value.begin()
+                                                         } -> std::same_as<const typename T::value_type*>;
+                                                     }));
+
+template <class T>
+concept ByValue = Plain<T> && !std::is_pointer_v<T> && !std::is_array_v<T> && !HoldsHostAddress<T>;
+
+// An argument for the length of one call. It copies a value of up to 8 bytes, and refers to anything else.
+class Borrowed {
  public:
-  template <detail::ByValue T>
-  Argument(const T& value) : size_(sizeof(T)) {
+  template <ByValue T>
+  explicit Borrowed(const T& value) : size_(sizeof(T)) {
     if constexpr (sizeof(T) <= sizeof word_) {
       if constexpr (!std::is_null_pointer_v<T>) std::memcpy(&word_, std::addressof(value), sizeof(T));
     } else {
@@ -40,22 +46,41 @@ class Argument {
       object_ = std::addressof(value);
     }
   }
-  Argument(const Record& record) : kind_(Kind::record), object_(&record) {}
-  Argument(const Buffer& buffer) : kind_(Kind::buffer), object_(&buffer) {}
+  explicit Borrowed(const Record& record) : kind_(Kind::record), object_(&record) {}
+  explicit Borrowed(const Buffer& buffer) : kind_(Kind::buffer), object_(&buffer) {}
   template <class T>
-  Argument(const View<T>& view) : kind_(Kind::view), object_(&view.range_) {}
-
-  template <class T, class = std::enable_if_t<!std::is_same_v<T, Argument> && (sizeof(T) > sizeof(uint64_t))>>
-  Argument(const T&&) = delete;
+  explicit Borrowed(const View<T>& view) : kind_(Kind::view), object_(&view.range_) {}
 
  private:
-  friend detail::Arguments;
+  friend Arguments;
   enum class Kind { word, bytes, record, buffer, view };
 
   Kind kind_ = Kind::word;
   const void* object_ = nullptr;
   uint64_t word_ = 0;
   size_t size_ = sizeof(uint64_t);
+};
+
+template <class T>
+concept Passable = std::is_constructible_v<Borrowed, const T&>;
+
+}  // namespace detail
+
+// One argument in a list that is built at run time: a copy of a value, Record or View, or a view of a Buffer.
+class Argument {
+ public:
+  template <detail::Passable T>
+  Argument(const T& value)
+      : copy_(std::make_shared<T>(value)), borrowed_(*static_cast<const T*>(copy_.get())) {}
+  Argument(const Buffer& buffer) : Argument(buffer.view()) {}
+  Argument(const Argument&) = default;
+  Argument& operator=(const Argument&) = default;
+
+ private:
+  friend class Stream;
+
+  std::shared_ptr<const void> copy_;
+  detail::Borrowed borrowed_;
 };
 
 // A queue of work. Only write(), read() and wait() block.
@@ -68,13 +93,12 @@ class ROLLCAGE_API Stream {
 
   explicit Stream(const Context& context, Progress progress = Progress::at_waits);
 
-  // The number and sizes of the arguments must be the kernel's.
-  template <class... Values>
-  requires(std::is_constructible_v<Argument, const Values&>&&...) void launch(const Kernel& kernel,
-                                                                              const Launch& shape,
-                                                                              const Values&... values) const {
-    const std::array<Argument, sizeof...(Values)> arguments{Argument(values)...};
-    launch_list(kernel, shape, arguments);
+  // The number and sizes of the arguments must be the kernel's. A Buffer or View becomes its address;
+  // anything else is passed by value.
+  template <detail::Passable... Values>
+  void launch(const Kernel& kernel, const Launch& shape, const Values&... values) const {
+    const std::array<detail::Borrowed, sizeof...(Values)> arguments{detail::Borrowed(values)...};
+    launch_borrowed(kernel, shape, arguments);
   }
   void launch_list(const Kernel& kernel, const Launch& shape, std::span<const Argument> arguments) const;
 
@@ -114,6 +138,8 @@ class ROLLCAGE_API Stream {
 
  private:
   friend detail::Access;
+  void launch_borrowed(const Kernel& kernel, const Launch& shape,
+                       std::span<const detail::Borrowed> arguments) const;
   void copy_range(const detail::Range& to, const detail::Range& from) const;
   void zero_range(const detail::Range& range) const;
   void write_range(const detail::Range& to, const void* from, size_t count, size_t element_size) const;

@@ -15,18 +15,41 @@ namespace detail {
 namespace {
 
 // A device has one state at a time, and so one janitor.
+class Contexts {
+ public:
+  static Contexts& get() { return support::forever<Contexts>(); }
+
+  std::shared_ptr<ContextState> of(int ordinal) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<ContextState> context = by_device_[ordinal].lock();
+    while (!context || !context->alive()) {
+      const auto left = abandoned_.extract(ordinal);
+      by_device_[ordinal] = context = {left ? left.mapped() : new ContextState(ordinal), drop};
+      if (!left) break;
+    }
+    return context;
+  }
+
+ private:
+  // A program that has given up on a kernel must be able to exit, or to go on with a new Context.
+  static void drop(ContextState* state) {
+    release_in(*state, [&] {
+      if (!state->is_stuck()) return;
+      const std::lock_guard lock(get().mutex_);
+      get().abandoned_.emplace(state->ordinal, state);
+      state = nullptr;
+    });
+    delete state;
+  }
+
+  std::recursive_mutex mutex_;
+  std::map<int, std::weak_ptr<ContextState>> by_device_;
+  std::multimap<int, ContextState*> abandoned_;
+};
+
 std::shared_ptr<ContextState> context_of(int ordinal) {
-  struct Contexts {
-    std::mutex mutex;
-    std::map<int, std::weak_ptr<ContextState>> by_device;
-  };
   start_driver();
-  auto& contexts = support::forever<Contexts>();
-  const std::lock_guard lock(contexts.mutex);
-  auto context = contexts.by_device[ordinal].lock();
-  if (!context || !context->alive())
-    contexts.by_device[ordinal] = context = std::make_shared<ContextState>(ordinal);
-  return context;
+  return Contexts::get().of(ordinal);
 }
 
 }  // namespace
@@ -50,19 +73,14 @@ void ContextState::open() {
 }
 
 ContextState::~ContextState() {
-  bool abandoned = forked;
   release_in(*this, [&] {
-    // Deliberately left to the end of the process: a program that has given up on a kernel must be able to
-    // exit.
-    abandoned = is_stuck();
-    if (abandoned) return;
     driver.cuStreamSynchronize(janitor);
     collect();
     driver.cuStreamDestroy(janitor);
   });
   overdue_.clear();
   // A reset leaves the references as they were.
-  if (!abandoned) driver.cuDevicePrimaryCtxRelease(device);
+  if (!forked) driver.cuDevicePrimaryCtxRelease(device);
 }
 
 void ContextState::fail_dead() const {

@@ -37,6 +37,8 @@ struct ContextState {
   void collect();
   // Notes work that may never end. Unloading and unpinning wait for the whole device, so they are put off.
   void mark_overdue(std::shared_ptr<CUevent_st> event);
+  // Whether such work is still running. For a caller that has the mutex, or the last reference.
+  bool is_stuck();
 
   int ordinal;
   CUdevice device = 0;
@@ -50,7 +52,6 @@ struct ContextState {
     std::function<void()> release;
   };
 
-  bool is_stuck();
   void open();
 
   std::mutex mutex_;

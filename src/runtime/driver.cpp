@@ -18,7 +18,12 @@
 namespace rollcage::runtime::detail {
 namespace {
 
-pid_t started_by;
+// From before start_driver takes its lock, which a child could never get.
+std::atomic<pid_t> started_by;
+
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked = started_by != 0; });
+}
 
 template <class Function>
 void bind_call(void* library, Function& function, const char* symbol) {
@@ -48,14 +53,19 @@ void start_driver() {
   static std::mutex mutex;
   static bool started = false;
   if (forked) fail_after_fork();
+  started_by = getpid();
   const std::lock_guard lock(mutex);
   if (started) return;
-  open_driver();
-  if (const CUresult result = driver.cuInit(0))
-    fail({findings::kCudaUnavailable, call_failed(result, "cuInit").message}, result);
+  try {
+    started_by = getpid();  // another thread's attempt may have failed meanwhile
+    open_driver();
+    if (const CUresult result = driver.cuInit(0))
+      fail({findings::kCudaUnavailable, call_failed(result, "cuInit").message}, result);
+  } catch (...) {
+    started_by = 0;
+    throw;
+  }
   driver.cuDriverGetVersion(&driver.version);
-  started_by = getpid();
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
   started = true;
 }
 

@@ -20,7 +20,7 @@ namespace detail {
 // ours out of the processor's caches at every launch, so the usual way is short and straight.
 class Arguments {
  public:
-  [[gnu::always_inline]] Arguments(std::span<const Argument> given, const KernelState& kernel,
+  [[gnu::always_inline]] Arguments(std::span<const Borrowed> given, const KernelState& kernel,
                                    StreamState& stream)
       : pass_(stream.gate) {
     const std::span sizes(kernel.parameter_sizes);
@@ -37,7 +37,7 @@ class Arguments {
   void mark_queued() { pass_.leave(); }
 
  private:
-  using Kind = Argument::Kind;
+  using Kind = Borrowed::Kind;
   static constexpr size_t kUsual = 16;  // so many need no allocation
 
   struct Unusual {
@@ -46,15 +46,15 @@ class Arguments {
     std::vector<std::shared_ptr<Block>> held;  // views' blocks that the gate does not keep
   };
 
-  static const Record& record_of(const Argument& argument) {
+  static const Record& record_of(const Borrowed& argument) {
     return *static_cast<const Record*>(argument.object_);
   }
 
-  static size_t size_of(const Argument& argument) {
+  static size_t size_of(const Borrowed& argument) {
     return argument.kind_ == Kind::record ? record_of(argument).bytes().size() : argument.size_;
   }
 
-  [[gnu::always_inline]] const void* resolve(const Argument& argument, size_t index,
+  [[gnu::always_inline]] const void* resolve(const Borrowed& argument, size_t index,
                                              const StreamState& stream) {
     Block* block = nullptr;
     size_t offset = 0;
@@ -97,7 +97,7 @@ class Arguments {
     fail_released(fmt::format("argument {}", index + 1));
   }
 
-  static findings::Finding mismatch(std::span<const Argument> given, const std::vector<size_t>& sizes) {
+  static findings::Finding mismatch(std::span<const Borrowed> given, const std::vector<size_t>& sizes) {
     for (size_t index = 0; index < given.size(); ++index) {
       if (size_of(given[index]) <= formats::kMostParameterBytes) continue;
       return findings::Finding(findings::kParameterLimit,
@@ -116,7 +116,7 @@ class Arguments {
                         support::exact_size(size_of(given[index])), support::exact_size(sizes[index]))};
   }
 
-  [[noreturn, gnu::cold]] static void refuse(std::span<const Argument> given, const KernelState& kernel) {
+  [[noreturn, gnu::cold]] static void refuse(std::span<const Borrowed> given, const KernelState& kernel) {
     std::vector<std::string> sizes;
     sizes.reserve(kernel.parameter_sizes.size());
     for (const size_t size : kernel.parameter_sizes) sizes.push_back(std::to_string(size));
@@ -200,8 +200,8 @@ Launch Kernel::cooperative(Launch::Dimensions block, uint32_t shared_bytes) cons
   return launch;
 }
 
-void Stream::launch_list(const Kernel& kernel, const Launch& shape,
-                         std::span<const Argument> arguments) const {
+void Stream::launch_borrowed(const Kernel& kernel, const Launch& shape,
+                             std::span<const detail::Borrowed> arguments) const {
   detail::StreamState& stream = *state_;
   const detail::KernelState& code = *detail::Access::state(kernel);
   const detail::Current current(*stream.context, detail::Need::stream);
@@ -222,6 +222,14 @@ void Stream::launch_list(const Kernel& kernel, const Launch& shape,
 
   if (stream.marks_each_kernel || !stream.ledger.has_recent(code.name)) [[unlikely]]
     detail::note_launch(stream, code);
+}
+
+void Stream::launch_list(const Kernel& kernel, const Launch& shape,
+                         std::span<const Argument> arguments) const {
+  std::vector<detail::Borrowed> borrowed;
+  borrowed.reserve(arguments.size());
+  for (const Argument& argument : arguments) borrowed.push_back(argument.borrowed_);
+  launch_borrowed(kernel, shape, borrowed);
 }
 
 }  // namespace rollcage::runtime

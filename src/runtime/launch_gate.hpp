@@ -11,7 +11,8 @@ namespace rollcage::runtime::detail {
 
 // Holds all of a stream's own blocks through one launch call, with one atomic operation where sharing each
 // view's block takes two. A block's destructor begins by waiting for the call inside the gate, so a block
-// that still had an owner when the call entered stays whole until it leaves.
+// that still had an owner when the call entered stays whole until it leaves. That a later call sees the owner
+// gone rests on each side's read-modify-write being a full barrier, as on x86-64.
 class LaunchGate {
  public:
   class Pass {
@@ -22,33 +23,41 @@ class LaunchGate {
 
     // False while another thread's launch is inside.
     [[gnu::always_inline]] bool enter() {
-      if (turn_ != 0) return true;
-      uint64_t before = gate_.turn_.load(std::memory_order_relaxed) & ~kInside;
-      if (gate_.turn_.compare_exchange_strong(before, before | kInside, std::memory_order_acq_rel))
-        turn_ = before | kInside;
-      return turn_ != 0;
+      uintptr_t nobody = 0;
+      if (!entered_) entered_ = gate_.inside_.compare_exchange_strong(nobody, this_thread());
+      return entered_;
     }
-    // Comes before anything that could drop a block, or that block would wait for it.
+    // Comes before anything that could drop a block, or two threads could wait for each other.
     void leave() {
-      if (turn_ != 0) gate_.turn_.store(std::exchange(turn_, 0) + 1, std::memory_order_release);
+      if (!std::exchange(entered_, false)) return;
+      gate_.launches_.store(gate_.launches_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+      gate_.inside_.store(0, std::memory_order_release);
     }
 
    private:
     LaunchGate& gate_;
-    uint64_t turn_ = 0;
+    bool entered_ = false;
   };
 
   void wait_for_launch() {
-    // It is a write, so that a launch that enters later sees all that came before it.
-    const uint64_t seen = turn_.fetch_add(0, std::memory_order_acq_rel);
+    const uintptr_t thread = inside_.fetch_add(0);
+    // It is this thread's own when a signal handler has called exit().
+    if (thread == 0 || thread == this_thread()) return;
+    const uint64_t before = launches_;
     // After a fork, the thread that was inside no longer exists.
-    while ((seen & kInside) && turn_.load(std::memory_order_acquire) == seen && !forked)
-      std::this_thread::yield();
+    for (uint64_t round = 0; inside_ == thread && launches_ == before && !forked; ++round)
+      round < kYields ? std::this_thread::yield() : std::this_thread::sleep_for(kNap);
   }
 
  private:
-  static constexpr uint64_t kInside = 1;
-  std::atomic<uint64_t> turn_ = 0;
+  // A launch takes microseconds, unless the stream's queue is full.
+  static constexpr uint64_t kYields = 200;
+  static constexpr std::chrono::microseconds kNap{200};
+
+  static uintptr_t this_thread() { return reinterpret_cast<uintptr_t>(__builtin_thread_pointer()); }
+
+  std::atomic<uintptr_t> inside_ = 0;
+  std::atomic<uint64_t> launches_ = 0;
 };
 
 }  // namespace rollcage::runtime::detail

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -26,8 +27,14 @@ std::filesystem::path own_binary() {
   Dl_info info;
   link_map* map = nullptr;
   dladdr1(reinterpret_cast<void*>(&own_binary), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
-  std::error_code ignored;
-  return std::filesystem::canonical(map && *map->l_name ? map->l_name : "/proc/self/exe", ignored);
+  std::filesystem::path path = "/proc/thread-self/exe";
+  // A library's name may be relative to a folder that the program has left. Its origin is not.
+  char origin[PATH_MAX];
+  if (map && *map->l_name && dlinfo(map, RTLD_DI_ORIGIN, origin) == 0)
+    path = origin / std::filesystem::path(map->l_name).filename();
+  std::error_code error;
+  std::filesystem::path real = std::filesystem::canonical(path, error);
+  return error ? path : real;
 }
 
 // glibc's own. compute-sanitizer preloads another, and crashes when that is called by a process, like our

@@ -192,8 +192,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if (const CUresult result = gather(*function, array, extra, reinterpret_cast<char*>(arguments)))
     return result;
   const uint64_t threads = uint64_t{block_x} * block_y * block_z;
-  if (grid_x * grid_y * grid_z == 0 || grid_y > 65535 || threads == 0 || threads > 1024 ||
-      shared > 48 << 10 || function->frame_bytes >= 512 << 10) {
+  if (grid_x * grid_y * grid_z == 0 || grid_x > INT32_MAX || grid_y > 65535 || threads == 0 ||
+      threads > 1024 || shared > 48 << 10 || function->frame_bytes >= 512 << 10) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   if (function->frame_bytes > 64 << 10) return CUDA_ERROR_OUT_OF_MEMORY;

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "runtime/checks.hpp"
 
 namespace rollcage::runtime {
@@ -30,6 +32,11 @@ std::vector<Compiler::Source> one_of_each_language() {
 
 std::string with_long_path(std::string ptx) {
   return ptx.insert(ptx.find(".visible"), ".file 1 \"/" + std::string(30'000, 'd') + "/k.cu\"\n");
+}
+
+TEST(MovedProgram, StillCompiles) {
+  ASSERT_EQ(chdir("/"), 0);
+  EXPECT_TRUE(Compiler().compile({.text = kCudaSource}, "sm_80").image.starts_with("\177ELF"));
 }
 
 TEST(CompileSource, EachLanguageGivesACubin) {

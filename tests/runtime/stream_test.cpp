@@ -13,8 +13,9 @@ using namespace std::chrono_literals;
 
 static_assert(!std::is_constructible_v<Argument, int* const&>);
 static_assert(!std::is_constructible_v<Argument, const std::span<int>&>);
-static_assert(!std::is_constructible_v<Argument, View<int>>);
-static_assert(!std::is_constructible_v<Argument, Buffer>);
+static_assert(!std::is_constructible_v<Argument, std::vector<int>::iterator>);
+static_assert(!std::is_constructible_v<Argument, std::reference_wrapper<int>>);
+static_assert(!std::is_constructible_v<Argument, std::initializer_list<int>>);
 static_assert(std::is_constructible_v<Argument, const std::array<int, 4>&>);
 
 using DriverLaunch = OnDriver;
@@ -31,6 +32,28 @@ TEST_F(DriverLaunch, ArgumentsArrive) {
   EXPECT_EQ(values[0] * 10 + values[1], 78U);
   stream.launch(store, {}, reinterpret_cast<uintptr_t>(stream.use(buffer.view())), 9);
   EXPECT_EQ(first_of(buffer), 9U);
+}
+
+TEST_F(DriverLaunch, AListOutlivesWhatItWasMadeFrom) {
+  std::vector<Buffer> buffers(1);
+  buffers[0] = pool.allocate<uint32_t>(stream, 2);
+  View<uint32_t> view = buffers[0].view<uint32_t>(0, 1);
+  const std::vector<Argument> of_view{view, 7};
+  const std::vector<Argument> of_buffer{buffers[0], 8};
+  view = buffers[0].view<uint32_t>(4, 1);
+  buffers.resize(100);
+  stream.launch_list(store, {}, of_view);
+  EXPECT_EQ(first_of(buffers[0]), 7U);
+  stream.launch_list(store, {}, of_buffer);
+  EXPECT_EQ(first_of(buffers[0]), 8U);
+  buffers.clear();
+  EXPECT_RULE(stream.launch_list(store, {}, of_buffer), "buffer-released");
+}
+
+TEST_F(DriverLaunch, ADimensionDoesNotWrap) {
+  EXPECT_RULE(stream.launch(nothing, {.grid = (size_t{1} << 32) + 1}), "launch-dimensions");
+  EXPECT_RULE(stream.launch(nothing, {.block = {1, int64_t{1} - (int64_t{1} << 32)}}), "launch-dimensions");
+  stream.launch(nothing, {.grid = {size_t{2}, 3, 'a'}});
 }
 
 TEST_F(DriverLaunch, ALongListArrives) {
@@ -209,6 +232,12 @@ TEST(Ending, AfterAMissedDeadlineNothingWaits) {
     raw("cuEventCreate", &end_of_spin, 0);
     raw("cuEventRecord", end_of_spin, all.stream.native());
     EXPECT_RULE(all.stream.wait(1ms), "deadline-passed");
+  }
+  EXPECT_EQ(raw("cuEventQuery", end_of_spin), CUDA_ERROR_NOT_READY);
+  {
+    const Context again;
+    const Stream stream(again);
+    stream.zero(Buffer::pinned(again, 64).view());
   }
   EXPECT_EQ(raw("cuEventQuery", end_of_spin), CUDA_ERROR_NOT_READY);
 }

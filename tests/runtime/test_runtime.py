@@ -39,6 +39,14 @@ def test_the_guard_finds_nothing_in_the_endings(rollcage, tree):
         assert run.rules == [], run
 
 
+def test_a_library_loaded_by_a_relative_path_finds_its_worker(bare, tree, toolkit, tmp_path):
+    (tmp_path / "near").symlink_to(tree.stage / "lib")
+    variables = {**toolkit, "LD_LIBRARY_PATH": "near"}
+    run = bare(tree.program("runtime_test"), "--gtest_filter=MovedProgram.*", env=variables)
+    assert_passed(run)
+    assert run.stderr == ""  # without its worker, the library would say so
+
+
 def test_a_compiler_crash_leaves_an_incident_under_rollcage(rollcage, tree, toolkit):
     run = rollcage(tree.program("runtime_test"), "--gtest_filter=CompileSource.ACrash*", env=toolkit)
     assert_passed(run)

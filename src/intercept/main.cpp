@@ -10,6 +10,7 @@
 #include "intercept/loader/exports.hpp"
 #include "recorder/store.hpp"
 #include "support/file.hpp"
+#include "support/guest.hpp"
 #include "support/path.hpp"
 
 namespace rollcage::intercept {
@@ -18,7 +19,7 @@ namespace {
 // A library's real path usually holds its full version.
 void note_files(const Library& library) {
   std::error_code ignored;
-  recorder::note_fact("program", std::filesystem::read_symlink("/proc/self/exe", ignored).native());
+  recorder::note_fact("program", std::filesystem::read_symlink("/proc/thread-self/exe", ignored).native());
   recorder::note_fact(support::file_name(library.path),
                       std::filesystem::canonical(library.path, ignored).native());
 }
@@ -35,6 +36,7 @@ void* choose_hook(Export& called) {
 extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called, bool started_with_stderr) {
   if (!started_with_stderr) support::forgo_stderr();
   const int program_errno = errno;
+  const support::Uncancellable uncancellable;
   void* target = called->real;
   try {
     target = choose_hook(*called);

@@ -46,7 +46,7 @@ Ref intern_module(const char* path) {
   if (!path) return intern(kGeneratedCode);
   if (*path) return intern(support::absolute_path(path));
   std::error_code ignored;
-  return intern(std::filesystem::read_symlink("/proc/self/exe", ignored).native());
+  return intern(std::filesystem::read_symlink("/proc/thread-self/exe", ignored).native());
 }
 
 ModuleSearch find_modules(std::span<const uint64_t> addresses) {

@@ -59,12 +59,13 @@ std::optional<Obstacle> find_obstacle(const Region& region, Access access, const
       (region.rows > 1 && region.pitch == 0) || (region.slices > 1 && region.slice_pitch == 0);
   const uint64_t extent = region.extent();
   uint64_t offset = 0;
-  for (Reach reach = whole; !reach.whole();
-       reach = support::reach(region.address + offset, extent - offset, access)) {
+  for (Reach reach = whole; !reach.whole();) {
     const uint64_t blocked = offset + reach.bytes;
     offset = overlapping ? blocked : next_in_row(region, blocked);
     if (offset == blocked) return Obstacle{region.address + blocked, reach.obstacle};
     if (offset >= extent) break;
+    const uint64_t row = region.address + offset;
+    reach = support::within_files(row, support::reach(row, extent - offset, access));
   }
   return std::nullopt;
 }

@@ -15,6 +15,18 @@ T& forever() {
   return instance;
 }
 
+// While it lasts, our own reads and writes do not act on a pthread_cancel, which would unwind through code
+// that may not throw, from a call that is no cancellation point without us.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  Uncancellable(const Uncancellable&) = delete;
+  ~Uncancellable() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
+
 // A mutex that fork() waits for, so that a child never inherits it locked. Take no other one while holding
 // it.
 class ForkSafeMutex : public std::mutex {
@@ -61,6 +73,7 @@ class PerThread {
   }
 
   [[gnu::noinline]] static T& make() {
+    const Uncancellable uncancellable;
     instance_ = new T;
     pthread_setspecific(key(), instance_);
     return *instance_;

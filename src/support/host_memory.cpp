@@ -75,6 +75,25 @@ bool samples_are_usable(uint64_t address, uint64_t size, Access access) {
   return page_is_usable(last, access);
 }
 
+// For part of one mapping.
+std::optional<uint64_t> end_of_file(uint64_t start, uint64_t end) {
+  const auto missing = [](uint64_t page) {
+    return !populate(page, kPageSize, Access::read) && errno == EFAULT;
+  };
+  uint64_t low = page_of(start);
+  uint64_t high = page_of(end - 1);
+  if (!missing(high)) return std::nullopt;
+  while (low < high) {
+    const uint64_t middle = page_of(low + (high - low) / 2);
+    if (missing(middle)) {
+      high = middle;
+    } else {
+      low = middle + kPageSize;
+    }
+  }
+  return std::max(low, start);
+}
+
 }  // namespace
 
 // Flat, since it is on the way of every copy.
@@ -95,22 +114,17 @@ bool samples_are_usable(uint64_t address, uint64_t size, Access access) {
   });
 }
 
-Reach reach_in_file(uint64_t address, uint64_t size) {
-  const auto missing = [](uint64_t page) {
-    return !populate(page, kPageSize, Access::read) && errno == EFAULT;
-  };
-  uint64_t low = page_of(address);
-  uint64_t high = page_of(address + size - 1);
-  if (!missing(high)) return {size};
-  while (low < high) {
-    const uint64_t middle = page_of(low + (high - low) / 2);
-    if (missing(middle)) {
-      high = middle;
-    } else {
-      low = middle + kPageSize;
-    }
+Reach within_files(uint64_t address, Reach mapped) {
+  const uint64_t end = address + mapped.bytes;
+  for (uint64_t at = address; mapped.in_file && at < end;) {
+    const auto mapping = query_mapping(at);
+    if (!mapping || !mapping->holds(at)) break;
+    const uint64_t stop = std::min(end, mapping->end);
+    if (const auto missing = mapping->inode ? end_of_file(at, stop) : std::nullopt)
+      return {*missing - address, Obstacle::end_of_file, true};
+    at = stop;
   }
-  return {std::max(low, address) - address, Obstacle::end_of_file, true};
+  return mapped;
 }
 
 }  // namespace rollcage::support

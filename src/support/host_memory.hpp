@@ -28,8 +28,9 @@ Reach reach(uint64_t address, uint64_t size, Access access);
 // For older kernels. Every hole is found, but protection is tried at only 64 pages spread over the range.
 Reach reach_by_sampling(uint64_t address, uint64_t size, Access access);
 
-// For a mapped range: where its file ends, past which an access raises SIGBUS. This pages in the last byte.
-Reach reach_in_file(uint64_t address, uint64_t size);
+// Cuts a reach from `address` short where a mapped file ends, past which an access raises SIGBUS. This pages
+// in the last byte that it has of each file.
+Reach within_files(uint64_t address, Reach mapped);
 
 inline bool readable(const void* address, uint64_t size) {
   return reach(reinterpret_cast<uint64_t>(address), size, Access::read).whole();

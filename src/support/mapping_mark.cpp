@@ -41,10 +41,23 @@ std::optional<uint64_t> find_in_mappings(uint64_t start, uint64_t end, Test test
   return std::nullopt;
 }
 
+// True also where that cannot be told.
+bool maps_a_file(uint64_t start, uint64_t end) {
+  if (query_mapping(start)) return reach(start, end - start, Access::read).in_file;
+  const auto mappings = read_mappings();
+  return !mappings || std::ranges::any_of(*mappings, [&](const Mapping& mapping) {
+    return mapping.inode != 0 && mapping.start < end && mapping.end > start;
+  });
+}
+
 }  // namespace
 
 MappingMark::MappingMark(uint64_t address, uint64_t size)
     : resident_(!find_in_mappings(address, address + size, absent) && !absent(address + size - 1)) {
+  if (const auto mapping = query_mapping(address); mapping && mapping->holds(address + size - 1))
+    file_ = *mapping;
+  // The policy of shared memory is that of every process that maps it.
+  if (maps_a_file(address, address + size)) return;
   // A partial page may be shared with another registration, and a policy that is set is the program's.
   const uint64_t start = (address + kPageSize - 1) & ~(kPageSize - 1);
   const uint64_t end = (address + size) & ~(kPageSize - 1);
@@ -57,6 +70,13 @@ MappingMark::MappingMark(uint64_t address, uint64_t size)
 }
 
 std::optional<uint64_t> MappingMark::replaced(uint64_t address, uint64_t size) const {
+  if (file_.inode != 0) {
+    return find_in_mappings(address, address + size, [&](uint64_t at) {
+      const auto now = query_mapping(at);
+      return (now && (now->inode != file_.inode || now->start - now->offset != file_.start - file_.offset)) ||
+             (resident_ && absent(at));
+    });
+  }
   const uint64_t start = std::max(address, policy_start_);
   const uint64_t end = std::min(address + size, policy_end_);
   if (start >= end) return resident_ ? find_in_mappings(address, address + size, absent) : std::nullopt;

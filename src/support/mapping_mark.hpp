@@ -3,13 +3,16 @@
 #include <cstdint>
 #include <optional>
 
+#include "support/mappings.hpp"
+
 namespace rollcage::support {
 
 // Recognises whether page-locked memory is still the mapping that was locked, or another at the same address.
 //
-// Two signs are used, each where it is to be had. The whole pages of the range are given the memory policy
-// MPOL_LOCAL, which moves no page that exists and which a new mapping lacks. And locked pages stay resident,
-// which the pages of a new mapping are not until they are touched.
+// Three signs are used, each where it is to be had. A file or shared memory has an inode and an offset. The
+// whole pages of other memory are given the policy MPOL_LOCAL, which moves no page that exists and which a
+// new mapping lacks. And locked pages stay resident, which the pages of a new mapping are not until they are
+// touched.
 class MappingMark {
  public:
   MappingMark() = default;
@@ -23,6 +26,7 @@ class MappingMark {
   void remove() const;
 
  private:
+  Mapping file_;
   uint64_t policy_start_ = 0;
   uint64_t policy_end_ = 0;
   bool resident_ = false;

@@ -1,22 +1,24 @@
 #include "support/mappings.hpp"
 
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cinttypes>
 #include <cstdio>
+#include <span>
 
 #include "support/file.hpp"
+#include "support/guest.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::support {
 namespace {
-
-constexpr char kMapsFile[] = "/proc/self/maps";
 
 // PROCMAP_QUERY of <linux/fs.h>, which the headers that we build with may predate.
 struct MapQuery {
@@ -40,13 +42,15 @@ std::atomic<int> maps_descriptor = kNotOpen;
 std::optional<Mapping> ask_kernel(int descriptor, uint64_t address) {
   MapQuery query{.address = address};
   if (ioctl(descriptor, kMapQuery, &query) == 0) {
-    return Mapping{query.start, query.end, (query.flags & 1) != 0, (query.flags & 2) != 0, query.inode};
+    return Mapping{query.start, query.end,   (query.flags & 1) != 0, (query.flags & 2) != 0,
+                   query.inode, query.offset};
   }
   return errno == ENOENT ? std::optional(Mapping{}) : std::nullopt;
 }
 
 // At the first use, or once the program has closed our descriptor, whose number is then not ours to close.
 [[gnu::cold, gnu::noinline]] std::optional<Mapping> open_and_ask(int descriptor, uint64_t address) {
+  const Uncancellable uncancellable;
   // A child's copy would go on describing its parent.
   [[maybe_unused]] static const int kForgottenAtFork =
       pthread_atfork(nullptr, nullptr, [] { maps_descriptor = kNotOpen; });
@@ -72,14 +76,15 @@ std::optional<Mapping> query_mapping(uint64_t address) {
 }
 
 std::optional<std::vector<Mapping>> read_mappings() {
+  const Uncancellable uncancellable;
   const auto text = read_file(kMapsFile);
-  if (!text) return std::nullopt;
+  if (!text || text->empty()) return std::nullopt;
   std::vector<Mapping> mappings;
   for (const std::string_view line : split(*text, '\n')) {
     Mapping mapping;
     char rights[5] = {};
-    if (std::sscanf(std::string(line).c_str(), "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64, &mapping.start,
-                    &mapping.end, rights, &mapping.inode) != 4) {
+    if (std::sscanf(std::string(line).c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64,
+                    &mapping.start, &mapping.end, rights, &mapping.offset, &mapping.inode) != 5) {
       return std::nullopt;
     }
     mapping.readable = rights[0] == 'r';
@@ -87,6 +92,19 @@ std::optional<std::vector<Mapping>> read_mappings() {
     mappings.push_back(mapping);
   }
   return mappings;
+}
+
+bool is_in_loaded_object(std::string_view bytes) {
+  const std::lock_guard lock(forever<LoaderMutex>());
+  const auto holds = [](dl_phdr_info* object, size_t /*size*/, void* argument) {
+    const auto& sought = *static_cast<std::string_view*>(argument);
+    return static_cast<int>(
+        std::ranges::any_of(std::span(object->dlpi_phdr, object->dlpi_phnum), [&](const auto& segment) {
+          const uint64_t at = reinterpret_cast<uint64_t>(sought.data()) - object->dlpi_addr - segment.p_vaddr;
+          return segment.p_type == PT_LOAD && at < segment.p_filesz && sought.size() <= segment.p_filesz - at;
+        }));
+  };
+  return dl_iterate_phdr(holds, &bytes) != 0;
 }
 
 }  // namespace rollcage::support

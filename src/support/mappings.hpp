@@ -2,9 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 namespace rollcage::support {
+
+// /proc/self is the first thread's, and shows nothing once that has exited.
+constexpr char kMapsFile[] = "/proc/thread-self/maps";
 
 // One entry of this process's memory map.
 struct Mapping {
@@ -12,7 +16,8 @@ struct Mapping {
   uint64_t end = 0;
   bool readable = false;
   bool writable = false;
-  uint64_t inode = 0;  // 0 for anonymous private memory
+  uint64_t inode = 0;   // 0 for anonymous private memory
+  uint64_t offset = 0;  // of `start` in the file
 
   bool holds(uint64_t address) const { return address >= start && address < end; }
 };
@@ -22,5 +27,8 @@ std::optional<Mapping> query_mapping(uint64_t address);
 
 // Every mapping, in order, at the cost of a millisecond or so. Nothing if /proc is missing.
 std::optional<std::vector<Mapping>> read_mappings();
+
+// Whether the bytes come from the file of the program or of a library that is loaded.
+bool is_in_loaded_object(std::string_view bytes);
 
 }  // namespace rollcage::support

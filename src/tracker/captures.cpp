@@ -2,9 +2,10 @@
 
 namespace rollcage::tracker {
 
-void Captures::begin(uint64_t stream, const Moment& moment) {
+void Captures::begin(uint64_t stream, uint64_t context, const Moment& moment) {
   const std::lock_guard lock(mutex_);
   origins_[stream] = stream;
+  contexts_[stream] = context;
   unreported_[stream] = {moment};
   any_ = true;
 }
@@ -12,6 +13,20 @@ void Captures::begin(uint64_t stream, const Moment& moment) {
 void Captures::end(uint64_t stream) {
   if (!any()) return;
   const std::lock_guard lock(mutex_);
+  end_locked(stream);
+}
+
+void Captures::end_owned(uint64_t context) {
+  if (!any()) return;
+  const std::lock_guard lock(mutex_);
+  for (auto next = contexts_.begin(); next != contexts_.end();) {
+    const auto [stream, owner] = *next++;
+    if (owner == context) end_locked(stream);
+  }
+}
+
+void Captures::end_locked(uint64_t stream) {
+  contexts_.erase(stream);
   std::erase_if(origins_, [&](const auto& entry) { return entry.first == stream || entry.second == stream; });
   unreported_.erase(stream);
   any_ = !origins_.empty();

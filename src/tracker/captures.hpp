@@ -26,8 +26,9 @@ struct Capture {
 // itself break a capture.
 class Captures {
  public:
-  void begin(uint64_t stream, const Moment& moment);
+  void begin(uint64_t stream, uint64_t context, const Moment& moment);
   void end(uint64_t stream);
+  void end_owned(uint64_t context);
   // A stream joins a capture by waiting for an event that was recorded in it.
   void record(uint64_t event, uint64_t stream);
   void wait(uint64_t stream, uint64_t event);
@@ -41,10 +42,12 @@ class Captures {
 
  private:
   bool has(uint64_t stream) const;
+  void end_locked(uint64_t stream);
 
   mutable support::ForkSafeMutex mutex_;
   // Of each stream and event: the stream that began its capture.
   std::unordered_map<uint64_t, uint64_t> origins_;
+  std::unordered_map<uint64_t, uint64_t> contexts_;  // of those that began one
   std::unordered_map<uint64_t, Capture> unreported_;
   std::atomic<bool> any_ = false;
 };

@@ -23,7 +23,9 @@ class Tracker {
   void end(Kind kind, uint64_t handle, const Moment& moment, uint64_t before) {
     objects.end(kind, handle, moment, before);
     if (kind == Kind::stream || kind == Kind::event) captures.end(handle);
-    if (kind != Kind::context || handle == 0) return;
+    if (!serves_as(kind, Kind::context) || handle == 0) return;
+    captures.end_owned(handle);
+    if (kind != Kind::context) return;
     device.end_owned(handle, moment, before);
     host.end_owned(handle, moment, before);
   }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 from harness import Tree
 
-REAL_GPU_ONLY, STRICT = 1, 2
+REAL_GPU_ONLY, STRICT, DOUBLE_ONLY = 1, 2, 4
 
 
 class Scenario(NamedTuple):
@@ -38,7 +38,8 @@ def pytest_generate_tests(metafunc):
         )
         for scenario in scenarios(Tree(metafunc.config))
         for driver in ("double", "gpu")
-        if bool(scenario.rule) == wants_mistakes and (driver == "gpu" or not scenario.traits & REAL_GPU_ONLY)
+        if bool(scenario.rule) == wants_mistakes
+        and not scenario.traits & (DOUBLE_ONLY if driver == "gpu" else REAL_GPU_ONLY)
     ]
     metafunc.parametrize(("scenario", "driver"), cases, indirect=["driver"])
 

@@ -75,9 +75,19 @@ TEST_F(TrackerTest, EndedThingsAreBoundedAndTheLatestKept) {
   EXPECT_TRUE(alive(last + 1));
 }
 
+TEST_F(TrackerTest, ACaptureEndsWithItsContext) {
+  tracker_.captures.begin(1, 100, {});
+  tracker_.captures.begin(2, 200, {});
+  end(Kind::context, 100);
+  EXPECT_FALSE(tracker_.captures.holds(1));
+  EXPECT_TRUE(tracker_.captures.holds(2));
+  end(Kind::green_context, 200);
+  EXPECT_FALSE(tracker_.captures.any());
+}
+
 TEST_F(TrackerTest, AStreamJoinsACaptureThroughAnEvent) {
   Captures& captures = tracker_.captures;
-  captures.begin(1, {});
+  captures.begin(1, 100, {});
   captures.record(10, 1);
   captures.wait(2, 10);
   captures.wait(3, 11);

@@ -66,6 +66,7 @@ uint64_t call_and_record(const CompilerBinding& binding, CompilerCall& call, con
     if (!call.handle) return call.forward();
   }
   const int program_errno = errno;
+  const support::Uncancellable uncancellable;
   uint64_t result = compile::traits(binding.family).failure;
   inside = true;
   try {

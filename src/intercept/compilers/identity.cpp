@@ -11,6 +11,7 @@
 #include "formats/bytes.hpp"
 #include "support/file.hpp"
 #include "support/guest.hpp"
+#include "support/mappings.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 
@@ -39,7 +40,7 @@ FileStamp stamp_of(const std::string& path) {
 // The loader's own path is best, since the library finds its companions from it. But that may be relative to
 // a folder that the program has left, so the memory map has the last word.
 std::string path_of(const std::string& loader_path, uintptr_t address) {
-  const auto maps = support::read_file("/proc/self/maps");
+  const auto maps = support::read_file(support::kMapsFile);
   for (const std::string_view line : support::split(maps ? std::string_view(*maps) : "", '\n')) {
     const uint64_t start = formats::leading_number(line, 16).value_or(0);
     const uint64_t end = formats::leading_number(line.substr(line.find('-') + 1), 16).value_or(0);

@@ -106,6 +106,7 @@ inline void Call::check_parameters() {
 }
 
 bool Call::admit(Handler& handler) noexcept {
+  const support::Uncancellable uncancellable;
   try {
     begin();
     check_parameters();
@@ -219,6 +220,7 @@ void Call::note_failure(Handler& handler) {
 CUresult Call::finish(Handler& handler) noexcept {
   if (!record_) return result_;
   const int driver_errno = errno;
+  const support::Uncancellable uncancellable;
   try {
     if (tracker().captures.any()) {
       record_->captured = is_captured();

@@ -15,6 +15,10 @@ namespace {
 // Beyond this, unpacking and reading a fatbin's PTX would stall a launch for more than some 20 ms.
 constexpr uint64_t kLargestPackedPtx = 4 << 20;
 
+size_t hash_of_start(std::string_view image) {
+  return std::hash<std::string_view>()(image.substr(0, 1024));
+}
+
 KernelFacts::Layout layout_of(const formats::KernelSignature& signature) {
   KernelFacts::Layout layout{.known = true};
   for (const auto& parameter : signature.parameters) {
@@ -59,13 +63,21 @@ std::string ask_for_name(Kind kind, uint64_t handle) {
 }  // namespace
 
 std::string_view readable_memory(const void* address) {
-  return {static_cast<const char*>(address),
-          support::reach(word(address), formats::kLargestImage, support::Access::read).bytes};
+  const uint64_t start = word(address);
+  support::Reach reach = support::reach(start, formats::kLargestImage, support::Access::read);
+  // Only the image's own file is tried. What follows it may be a device's memory, which must not be paged in.
+  if (const auto own = reach.in_file ? support::query_mapping(start) : std::nullopt; own && own->inode != 0) {
+    const support::Reach file =
+        support::within_files(start, {.bytes = std::min(reach.bytes, own->end - start), .in_file = true});
+    if (!file.whole()) reach = file;
+  }
+  return {static_cast<const char*>(address), reach.bytes};
 }
 
-ImageFacts::ImageFacts(std::string_view image, bool stays_mapped) {
-  if (stays_mapped && formats::image_kind(image) == formats::ImageKind::fatbin) {
+ImageFacts::ImageFacts(std::string_view image) {
+  if (formats::image_kind(image) == formats::ImageKind::fatbin && support::is_in_loaded_object(image)) {
     deferred_ = image;
+    deferred_start_ = hash_of_start(image);
   } else {
     read(image);
   }
@@ -90,7 +102,9 @@ void ImageFacts::read(std::string_view image) {
 void ImageFacts::read_deferred() {
   if (deferred_.empty()) return;
   std::call_once(once_, [this] {
-    if (support::readable(deferred_.data(), deferred_.size())) read(deferred_);
+    // Its library may have been closed since, and another loaded in its place.
+    if (support::is_in_loaded_object(deferred_) && hash_of_start(deferred_) == deferred_start_)
+      read(deferred_);
   });
 }
 

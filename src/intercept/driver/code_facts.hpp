@@ -17,8 +17,8 @@ std::string_view readable_memory(const void* address);
 
 class ImageFacts {
  public:
-  // A fatbin that is part of a mapped file is read only when a question arises: programs load thousands.
-  ImageFacts(std::string_view image, bool stays_mapped);
+  // A fatbin inside a loaded library is read only when a question arises: programs load thousands.
+  explicit ImageFacts(std::string_view image);
   explicit ImageFacts(Signatures signatures) : signatures_(std::move(signatures)) {}
 
   const rules::ImageContents& contents();
@@ -30,6 +30,7 @@ class ImageFacts {
   void read_deferred();
 
   std::string_view deferred_;
+  size_t deferred_start_ = 0;  // a hash
   std::once_flag once_;
   rules::ImageContents contents_;
   Signatures signatures_;

@@ -29,11 +29,10 @@ bool is_kept_by_driver(const tracker::Block& freed, uint64_t address) {
                                            std::optional<tracker::Block> block) {
   const uint64_t address = use.region.address;
   if (block && block->memory != tracker::Memory::pinned) block.reset();
-  if (reach.whole() && !thread.is_live_device_memory(address)) {
-    if (block && is_kept_by_driver(*block, address) && is_unknown_to_driver(address)) {
+  if (reach.in_file && !thread.is_live_device_memory(address)) {
+    if (reach.whole() && block && is_kept_by_driver(*block, address) && is_unknown_to_driver(address))
       return rules::ended_block(use.call, address, *block);
-    }
-    reach = support::reach_in_file(address, use.region.extent());
+    reach = support::within_files(address, reach);
   }
   // The driver takes device memory for host memory too, whatever the call's name says.
   if (reach.whole() || !is_unknown_to_driver(address)) return std::nullopt;

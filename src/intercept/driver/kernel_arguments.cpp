@@ -1,10 +1,21 @@
 #include <algorithm>
 
+#include "formats/bytes.hpp"
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/launches.hpp"
 #include "intercept/guard/guard.hpp"
 
 namespace rollcage::intercept::driver {
+namespace {
+
+// As does the pointer to an array that counts from 1, or has a halo. No block starts within an alignment.
+bool lies_just_below_a_block(const tracker::Tracker& tracker, uint64_t address) {
+  constexpr uint64_t kBlockAlignment = 256;
+  const uint64_t next = formats::align_up(address, kBlockAlignment);
+  return tracker.device.sight(next) || tracker.host.sight(next);
+}
+
+}  // namespace
 
 rules::LaunchUse KernelArguments::use(const Call& call) const {
   return {call.name(), facts_ ? std::string_view(facts_->name()) : "(unnamed)"};
@@ -95,6 +106,7 @@ bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
   const auto stray = rules::find_stray(slot.parameter, address, call.tracker(), reaches_pageable);
   // What a captured kernel points to need not exist until its graph runs.
   return !stray || call.is_captured() || ends_a_range(call, address) ||
+         lies_just_below_a_block(call.tracker(), address) ||
          call.object(rules::stray_argument(use(call), *stray, dereferenced));
 }
 

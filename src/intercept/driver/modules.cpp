@@ -60,8 +60,15 @@ bool is_known_as(Call& call, uint64_t handle, Kind kind, uint64_t parent) {
   return known && !known->ended && known->kind == kind && known->parent == parent;
 }
 
+// The driver reads as text whatever it does not recognise, such as PTX that stops within its first comment.
+formats::ImageExtent measure_in_memory(std::string_view memory) {
+  const formats::ImageExtent extent = formats::measure_image(memory);
+  if (extent.kind != ImageKind::unknown || memory.find('\0') != std::string_view::npos) return extent;
+  return {.kind = ImageKind::ptx, .size = memory.size() + 1, .truncated = true};
+}
+
 Verdict explain_bytes(Call& call, std::string_view image) {
-  ImageFacts facts(image, false);
+  ImageFacts facts(image);
   if (Verdict verdict = explain_image(call, &facts)) return verdict;
   const bool bad_ptx =
       call.result() == CUDA_ERROR_INVALID_PTX && formats::image_kind(image) == ImageKind::ptx;
@@ -92,7 +99,7 @@ void LoadImage::check(Call& call) {
                   CUDA_ERROR_INVALID_VALUE);
       return;
     }
-    const formats::ImageExtent extent = formats::measure_image(memory);
+    const formats::ImageExtent extent = measure_in_memory(memory);
     if (Verdict verdict = rules::check_extent(call.name(), extent, memory.size())) {
       call.object(std::move(*verdict));
       return;
@@ -108,11 +115,7 @@ void LoadImage::check(Call& call) {
 
 void LoadImage::update(Call& call) {
   std::shared_ptr<ImageFacts> facts = LinkedCubins::get().find(image_);
-  if (!facts && !image_.empty()) {
-    const auto mapping = support::query_mapping(word(image_.data()));
-    const bool wrapped = address_ && address_ != image_.data();
-    facts = std::make_shared<ImageFacts>(image_, wrapped || (mapping && mapping->inode != 0));
-  }
+  if (!facts && !image_.empty()) facts = std::make_shared<ImageFacts>(image_);
   add_object(call, loaded_.kind, loaded_.get(), 0, std::move(facts));
 }
 
@@ -186,7 +189,8 @@ void AddToLink::check(Call& call) {
     verdict = rules::unreadable_argument(call.name(), "data", word(data_.data()), data_.size());
     data_ = {};
   } else if (is_ptx || type_ == CU_JIT_INPUT_CUBIN || type_ == CU_JIT_INPUT_FATBINARY) {
-    verdict = rules::check_extent(call.name(), formats::measure_image(memory), memory.size());
+    verdict = rules::check_extent(
+        call.name(), is_ptx ? measure_in_memory(memory) : formats::measure_image(memory), memory.size());
   }
   if (verdict) call.object(std::move(*verdict));
 }

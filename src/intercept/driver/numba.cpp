@@ -51,6 +51,7 @@ bool comes_short(Lengthened& function, const void* caller) {
 [[gnu::noinline]] std::optional<CUcontext> meant_context(Lengthened& function, CUcontext given,
                                                          const void* caller) noexcept try {
   static std::atomic_flag announced;
+  const support::Uncancellable uncancellable;
   if (!comes_short(function, caller)) return given;
   const bool repair = !user_settings().no_repair;
   if (repair ? announced.test_and_set() : ThreadState::get().find_live(Kind::context, word(given)) != nullptr)

@@ -52,6 +52,12 @@ void CreateStream::update(Call& call) {
   call.tracker().objects.add({call.new_life(), Kind::stream, word(*stream_), context});
 }
 
+void BeginCapture::update(Call& call) {
+  const auto stream = call.tracker().objects.find(call.stream());
+  const uint64_t context = stream && stream->context ? stream->context : current_context();
+  call.tracker().captures.begin(call.stream(), context, call.moment());
+}
+
 void EndCapture::update(Call& call) {
   call.tracker().captures.end(call.stream());
   if (graph_.get() != 0 && !call.thread().find_live(Kind::graph, graph_.get()))

@@ -67,7 +67,7 @@ class WaitForEvent : public Handler {
 
 class BeginCapture : public Handler {
  public:
-  void update(Call& call) override { call.tracker().captures.begin(call.stream(), call.moment()); }
+  void update(Call& call) override;
 };
 
 class EndCapture : public Handler {

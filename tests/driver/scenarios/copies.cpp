@@ -62,13 +62,6 @@ CUresult copy_batch_of_slices(size_t slices) {
   return result;
 }
 
-// A mapping of 1 MiB over a file of `size` bytes.
-char* mapped_file(size_t size) {
-  const int file = memfd_create("data", 0);
-  expect(ftruncate(file, static_cast<off_t>(size)) == 0);
-  return static_cast<char*>(mmap(nullptr, kMiB, PROT_READ, MAP_SHARED, file, 0));
-}
-
 char* registered(size_t size) {
   char* buffer = on_host(size);
   must(cuMemHostRegister(buffer, size, 0));
@@ -114,11 +107,22 @@ MISTAKE(copy_across_a_hole, "host-range-invalid", ERROR_INVALID_VALUE, "not mapp
 }
 
 MISTAKE(copy_past_end_of_file, "host-range-invalid", ERROR_INVALID_VALUE, "after 12,288 bytes") {
-  return cuMemcpyHtoD(on_device(kMiB), mapped_file(3 * kPage), kMiB);
+  return cuMemcpyHtoD(on_device(kMiB), mapped_file(std::string(3 * kPage, 'x')), kMiB);
+}
+
+MISTAKE(copy_through_end_of_file, "host-range-invalid", ERROR_INVALID_VALUE, "after 4,096 bytes") {
+  char* buffer = mapped_file("x");
+  replace(buffer + 2 * kPage, kPage);
+  return cuMemcpyHtoD(on_device(kMiB), buffer, 3 * kPage);
+}
+
+MISTAKE(copy_2d_whose_file_ends_in_a_gap, "host-range-invalid", ERROR_INVALID_VALUE, "after 8,192 bytes") {
+  const CUDA_MEMCPY2D copy = rows_to_host(mapped_file("x"), 2 * kPage);
+  return cuMemcpy2D(&copy);
 }
 
 CORRECT(copy_from_file, SUCCESS) {
-  return cuMemcpyHtoD(on_device(kMiB), mapped_file(kMiB - 1), kMiB);
+  return cuMemcpyHtoD(on_device(kMiB), mapped_file(std::string(kMiB - 1, 'x')), kMiB);
 }
 
 MISTAKE(copy_2d_with_too_large_a_pitch, "host-range-invalid", ERROR_INVALID_VALUE, "at a pitch of 4096") {
@@ -355,6 +359,31 @@ MISTAKE(registered_memory_partly_unmapped, "registered-memory-replaced", ERROR_I
   char* buffer = registered(kMiB);
   munmap(buffer + 17 * kPage, kPage);
   return cuMemcpyDtoH(buffer, block, kMiB);
+}
+
+MISTAKE(registered_file_replaced, "registered-memory-replaced", ERROR_INVALID_VALUE, "replaced by another") {
+  char* buffer = mapped_file(std::string(kMiB, 'x'));
+  must(cuMemHostRegister(buffer, kMiB, 0));
+  replace(buffer + 9 * kPage, kPage);
+  buffer[9 * kPage] = 1;
+  return cuMemcpyHtoD(on_device(kMiB), buffer, kMiB);
+}
+
+// A second mapping of the same pages stands for another process.
+CORRECT(shared_memory_that_another_unregisters, SUCCESS) {
+  char* whole = mapped_file(std::string(kMiB, 'x'));
+  void* half = mremap(whole + kMiB / 2, 0, kMiB / 2, MREMAP_MAYMOVE);
+  must(cuMemHostRegister(half, kMiB / 2, 0));
+  must(cuMemHostRegister(whole, kMiB, 0));
+  must(cuMemHostUnregister(half));
+  return cuMemcpyHtoD(on_device(kPage), whole + kMiB / 2, kPage);
+}
+
+GPU_MISTAKE(copy_after_a_capture_that_was_reset, "host-range-invalid", ERROR_INVALID_VALUE,
+            "its first byte") {
+  must(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED));
+  reset_device();
+  return cuMemcpyDtoHAsync(on_host(kPage, PROT_NONE), on_device(kPage), kPage, CU_STREAM_PER_THREAD);
 }
 
 CORRECT(registered_memory_used_and_replaced_in_order, SUCCESS) {

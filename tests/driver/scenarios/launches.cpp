@@ -192,6 +192,11 @@ CORRECT(end_of_a_range_is_where_a_freed_block_was, SUCCESS) {
   return launch(kernel, arguments);
 }
 
+CORRECT(pointer_to_an_array_that_counts_from_one, SUCCESS) {
+  CUfunction kernel = function();
+  return launch_store(kernel, one_based_array());
+}
+
 MISTAKE(freed_argument_in_a_record, "argument-freed", SUCCESS, "store_field") {
   CUfunction kernel = function("store_field");
   uint64_t record[] = {1, freed_on_device()};

@@ -3,6 +3,8 @@
 
 #include "driver/scenarios/scenario.hpp"
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -96,6 +98,14 @@ CUdeviceptr freed_on_device() {
   return address + 64;
 }
 
+CUdeviceptr one_based_array() {
+  const CUdeviceptr before = on_device(kPage);
+  const CUdeviceptr array = on_device(kPage);
+  expect(array == before + kPage);
+  must(cuMemFree(before));
+  return array - 4;
+}
+
 CUdeviceptr mapped_on_device() {
   const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                        .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
@@ -116,6 +126,12 @@ char* on_host(size_t size, int protection) {
       static_cast<char*>(mmap(nullptr, size + 8 * kMiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(start + 4 * kMiB, size, protection);
   return start + 4 * kMiB;
+}
+
+char* mapped_file(const std::string& bytes) {
+  const int file = memfd_create("data", 0);
+  expect(write(file, bytes.data(), bytes.size()) == static_cast<ssize_t>(bytes.size()));
+  return static_cast<char*>(mmap(nullptr, kMiB, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
 }
 
 char* pinned(size_t size) {

@@ -13,6 +13,7 @@ enum Traits {
   kNone = 0,
   kRealGpuOnly = 1,
   kStrict = 2,  // the rule is tripped only under --strict
+  kDoubleOnly = 4,
 };
 
 struct Scenario {
@@ -44,10 +45,14 @@ CUstream new_stream();
 CUevent new_event();
 CUdeviceptr on_device(size_t size);
 CUdeviceptr freed_on_device();
+// Four bytes below a live block, in a freed one: an array that counts from 1.
+CUdeviceptr one_based_array();
 // A reservation of 6 MiB whose first 4 are two mappings.
 CUdeviceptr mapped_on_device();
 // `size` bytes between two stretches that cannot be touched.
 char* on_host(size_t size, int protection = PROT_READ | PROT_WRITE);
+// A shared mapping of 1 MiB, over a file of its own that holds `bytes`.
+char* mapped_file(const std::string& bytes);
 char* pinned(size_t size);
 CUdeviceptr address_of(const void* pointer);
 

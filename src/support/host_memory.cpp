@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 namespace rollcage::support {
 namespace {
@@ -75,6 +76,14 @@ bool samples_are_usable(uint64_t address, uint64_t size, Access access) {
   return page_is_usable(last, access);
 }
 
+// The kernel reads the eight bytes of the set before it rejects the operation, and shares nothing between
+// threads to do so.
+bool kernel_can_read(uint64_t address) {
+  const int before = errno;
+  const bool failed = syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != 0;
+  return std::exchange(errno, before) == EINVAL && failed;
+}
+
 // For part of one mapping.
 std::optional<uint64_t> end_of_file(uint64_t start, uint64_t end) {
   const auto missing = [](uint64_t page) {
@@ -112,6 +121,14 @@ std::optional<uint64_t> end_of_file(uint64_t start, uint64_t end) {
     const auto found = std::ranges::upper_bound(*mappings, at, {}, &Mapping::end);
     return std::optional(found == mappings->end() ? Mapping{} : *found);
   });
+}
+
+bool is_short_and_readable(uint64_t address, uint64_t size) {
+  static const bool kTellsApart = !kernel_can_read(1);
+  const uint64_t in_first_page = kPageSize - address % kPageSize;
+  if (!kTellsApart || size < sizeof(uint64_t) || size > in_first_page + kPageSize) return false;
+  // Within the range, and across the border between its pages if it has two.
+  return kernel_can_read(address + std::min(in_first_page - 1, size - sizeof(uint64_t)));
 }
 
 Reach within_files(uint64_t address, Reach mapped) {

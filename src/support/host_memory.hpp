@@ -4,7 +4,7 @@
 
 #include "support/mappings.hpp"
 
-// Whether memory of this process can be touched, found out without touching it and with no signal handler.
+// Whether memory of this process can be touched, found out with no signal handler.
 namespace rollcage::support {
 
 constexpr uint64_t kPageSize = 4096;
@@ -27,6 +27,10 @@ Reach reach(uint64_t address, uint64_t size, Access access);
 
 // For older kernels. Every hole is found, but protection is tried at only 64 pages spread over the range.
 Reach reach_by_sampling(uint64_t address, uint64_t size, Access access);
+
+// True only if the range can be read and lies in one or two pages. It costs less than `reach`, above all
+// among threads, but has the kernel read a word of the range.
+bool is_short_and_readable(uint64_t address, uint64_t size);
 
 // Cuts a reach from `address` short where a mapped file ends, past which an access raises SIGBUS. This pages
 // in the last byte that it has of each file.

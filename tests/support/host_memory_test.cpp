@@ -48,6 +48,33 @@ TEST_P(HostMemory, SurvivesTheProgramClosingOurDescriptor) {
   EXPECT_EQ(reach_from(0, 1, Access::read).obstacle, Obstacle::no_access);
 }
 
+TEST(ShortRange, IsReadableOnlyIfEachOfItsPagesIs) {
+  void* memory = mmap(nullptr, 4 * kPageSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const auto start = reinterpret_cast<uint64_t>(memory) + kPageSize;
+  const uint64_t end = start + 2 * kPageSize;
+  mprotect(memory, kPageSize, PROT_NONE);
+  mprotect(reinterpret_cast<void*>(end), kPageSize, PROT_NONE);
+  for (const uint64_t border : {start, start + kPageSize, end}) {
+    for (uint64_t first = border - 9; first < border + 9; ++first) {
+      for (const uint64_t size : {uint64_t{8}, uint64_t{9}, kPageSize, kPageSize + 1, 2 * kPageSize}) {
+        const bool is_short = (first + size - 1) / kPageSize - first / kPageSize < 2;
+        EXPECT_EQ(is_short_and_readable(first, size), is_short && first >= start && first + size <= end)
+            << static_cast<int64_t>(first - start) << " " << size;
+      }
+    }
+  }
+  EXPECT_FALSE(is_short_and_readable(0, 8));
+  munmap(memory, 4 * kPageSize);
+}
+
+TEST(ShortRange, LeavesErrnoAlone) {
+  const uint64_t word = 0;
+  errno = ENOENT;
+  const bool readable = is_short_and_readable(reinterpret_cast<uint64_t>(&word), sizeof word);
+  EXPECT_EQ(errno, ENOENT);
+  EXPECT_TRUE(readable);
+}
+
 INSTANTIATE_TEST_SUITE_P(Methods, HostMemory, testing::Values(reach, reach_by_sampling));
 
 }  // namespace

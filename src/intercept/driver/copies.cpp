@@ -101,6 +101,8 @@ Verdict check_cpu_access(ThreadState& thread, const char* call, const Side& side
     if (block->memory == tracker::Memory::pinned) return std::nullopt;
     return check_registered({call, side.region, access}, *block);
   }
+  if (!block && access == Access::read && support::is_short_and_readable(address, extent))
+    return std::nullopt;
   const support::Reach reach = support::reach(address, extent, access);
   if (reach.whole() && !reach.in_file) [[likely]]
     return std::nullopt;

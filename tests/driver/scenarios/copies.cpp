@@ -81,6 +81,17 @@ MISTAKE(copy_one_byte_past_host_end, "host-range-invalid", ERROR_INVALID_VALUE, 
   return cuMemcpyDtoH(on_host(kPage), on_device(kMiB), kPage + 1);
 }
 
+MISTAKE(short_copy_from_one_byte_too_far, "host-range-invalid", ERROR_INVALID_VALUE, "after 4,095 bytes") {
+  return cuMemcpyHtoD(on_device(kPage), on_host(kPage) + 1, kPage);
+}
+
+MISTAKE(short_copy_from_freed_pinned, "pinned-memory-freed", ERROR_INVALID_VALUE, "by cuMemFreeHost") {
+  pinned(kPage);
+  char* buffer = pinned(kPage);
+  must(cuMemFreeHost(buffer));
+  return cuMemcpyHtoD(on_device(kPage), buffer, kPage);
+}
+
 CORRECT(copy_up_to_host_end, SUCCESS) {
   const CUdeviceptr block = on_device(kPage);
   char* buffer = on_host(kPage);

@@ -1,11 +1,13 @@
 // Cubins, fatbins and GPU core dumps.
 
+#include "formats/bytes.hpp"
 #include "formats/cubin.hpp"
 #include "formats/gpu_dump.hpp"
 #include "formats/image.hpp"
 #include "formats/small_dump.hpp"
 #include "fuzz/device_code.hpp"
 #include "fuzz/target.hpp"
+#include "progress/dump/describe.hpp"
 
 namespace rollcage::fuzz {
 namespace {
@@ -38,6 +40,29 @@ void fuzz_gpu_dump(std::string_view bytes) {
     require(!warp.stack.empty() && warp.faulted_lanes <= 32, "a warp has a place and at most 32 lanes");
   require(dump->warps.size() + dump->grids.size() + dump->faults.size() <= bytes.size(),
           "a dump holds no more than it has room for");
+  require(progress::describe_fault(*dump).kernels.size() <= 1, "a fault is in one kernel");
+  require(progress::describe_warps(*dump).kernels.size() <= dump->grids.size(), "a kernel has a grid");
+}
+
+// As the driver leaves it in a dump: its code and functions have addresses.
+std::string as_loaded(std::string cubin) {
+  const auto set = [&](uint64_t at) {
+    const uint64_t address = formats::kDumpedKernel;
+    std::memcpy(&cubin.at(at), &address, sizeof address);
+  };
+  const auto header = formats::read_at<Elf64_Ehdr>(cubin, 0).value_or(Elf64_Ehdr{});
+  for (uint64_t index = 0; index < header.e_shnum; ++index) {
+    const uint64_t at = header.e_shoff + index * sizeof(Elf64_Shdr);
+    const auto section = formats::read_at<Elf64_Shdr>(cubin, at).value_or(Elf64_Shdr{});
+    if (section.sh_flags & SHF_EXECINSTR) set(at + offsetof(Elf64_Shdr, sh_addr));
+    for (uint64_t row = 0; section.sh_type == SHT_SYMTAB && row < section.sh_size; row += sizeof(Elf64_Sym))
+      set(section.sh_offset + row + offsetof(Elf64_Sym, st_value));
+  }
+  return cubin;
+}
+
+Seeds dump_seeds() {
+  return {formats::small_dump(), formats::small_dump(as_loaded(built_sample("sample.cubin")))};
 }
 
 }  // namespace
@@ -46,6 +71,6 @@ const Target kCubin{fuzz_cubin, [] { return Seeds{built_sample("sample.cubin")};
 const Target kFatbin{fuzz_image, [] {
                        return Seeds{built_sample("lz4.fatbin"), built_sample("zstd.fatbin")};
                      }};
-const Target kGpuDump{fuzz_gpu_dump, [] { return Seeds{formats::small_dump()}; }};
+const Target kGpuDump{fuzz_gpu_dump, dump_seeds};
 
 }  // namespace rollcage::fuzz

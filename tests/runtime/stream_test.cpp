@@ -192,6 +192,20 @@ TEST(Ending, InAForkedChild) {
   EXPECT_EQ(all->first_of(all->buffer), 5U);
 }
 
+// The double is told to start slowly, so that the fork finds the other thread inside cuInit.
+TEST(SlowStart, AChildForkedMeanwhileIsRefused) {
+  const std::jthread starter([] { const Context first; });
+  while (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) std::this_thread::sleep_for(50ms);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(throws([] { Context(); }, "use-after-fork") ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
 // Made before the driver starts, and so destroyed after it has shut down.
 std::unique_ptr<Everything> global;
 

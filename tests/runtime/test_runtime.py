@@ -39,6 +39,12 @@ def test_the_guard_finds_nothing_in_the_endings(rollcage, tree):
         assert run.rules == [], run
 
 
+@pytest.mark.unsanitized
+def test_a_fork_while_the_first_context_is_made(bare, tree):
+    variables = {"DOUBLE_START_SECONDS": "1"}
+    assert_passed(bare(tree.program("runtime_test"), "--gtest_filter=SlowStart.*", env=variables))
+
+
 def test_a_library_loaded_by_a_relative_path_finds_its_worker(bare, tree, toolkit, tmp_path):
     (tmp_path / "near").symlink_to(tree.stage / "lib")
     variables = {**toolkit, "LD_LIBRARY_PATH": "near"}

@@ -8,8 +8,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
-# GCC 12 raises -Wrestrict falsely inside std::string.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict)
+# GCC 12 raises -Wrestrict falsely inside std::string, and notes a change of ABI that dates from GCC 4.6.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict -Wno-psabi)
 add_compile_options(-ffunction-sections -fdata-sections)
 if(ROLLCAGE_WERROR)
   add_compile_options(-Werror)

@@ -148,12 +148,12 @@ TEST(SafeOptions, KeepOnlyWhatIsKnownToBeHarmless) {
                         "-fdevice-time-trace=x",
                         "-Xptxas=-o,/tmp/x",
                         "-Xptxas=--options-file x",
-                        "-Xptxas==",
                         "-arch=sm_80 --time=x",
                         "--define-macro=A --time=x",
                         "-pch",
                         "@file",
-                        "--new-option"};
+                        "--new-option",
+                        "-Xptxas=="};  // last, or it would take the next for its value
   compile::Job job{{compile::Family::nvrtc}};
   job.calls = {{compile::Step::compile, {"-arch=sm_80", "-I", "a b", "-I/c", "-DN=(1-2)", "-Xptxas=-O1,-v"}}};
   job.calls[0].options.insert(job.calls[0].options.end(), harmful.begin(), harmful.end());

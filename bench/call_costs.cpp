@@ -184,7 +184,7 @@ int main(int count, char** arguments) {
     must(api.allocate(&block, kSmall, lane.stream));
     must(api.free(block, lane.stream));
   });
-  Bench(threads, std::max(3, rounds / 8), apis)
-      .measure("64MiB-to-host", 1,
-               [](const Api& api, Lane& lane) { must(api.to_host(lane.host.data(), lane.large, kLarge)); });
+  Bench(threads, std::max(3, rounds / 8), apis).measure("64MiB-to-host", 1, [](const Api& api, Lane& lane) {
+    must(api.to_host(lane.host.data(), lane.large, kLarge));
+  });
 }

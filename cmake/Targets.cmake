@@ -30,6 +30,12 @@ endif()
 if(ROLLCAGE_SANITIZE)
   target_compile_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS} -fno-sanitize-recover=all)
   target_link_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS})
+  # Instrumented objects are large, and the default linker takes several times as long over them.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=lld ROLLCAGE_HAS_LLD)
+  if(ROLLCAGE_HAS_LLD)
+    target_link_options(rollcage_options INTERFACE -fuse-ld=lld)
+  endif()
 else()
   # The staged tree must run wherever it is copied, and beside any C++ runtime of the program's.
   # The C++ library and its users are the exception: exceptions pass between them, so they share one runtime.

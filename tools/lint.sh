@@ -10,10 +10,11 @@ build/venv/bin/ruff check --quiet
 build/venv/bin/ruff format --check --quiet
 build/venv/bin/mypy
 
-# That preset compiles each folder as one unit, so the system headers are read once a folder.
+# That preset compiles each folder as one unit, so the system headers are read once a folder. Delayed parsing
+# skips those of their templates that nothing instantiates.
 run-clang-tidy -quiet -p build/sanitize -j "$(nproc)" -config "$(cat .clang-tidy)" \
   -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-ignored-optimization-argument \
-  '\.(cpp|cxx)$' >build/clang-tidy.log 2>&1 || {
+  -extra-arg=-fdelayed-template-parsing '\.(cpp|cxx)$' >build/clang-tidy.log 2>&1 || {
   grep -E -A3 'error:|warning:' build/clang-tidy.log || cat build/clang-tidy.log
   exit 1
 }

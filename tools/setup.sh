@@ -12,7 +12,7 @@ packages="g++ cmake ninja-build python3 python3-venv ca-certificates libcli11-de
 [ "$level" = build ] || packages="$packages libjemalloc2"
 # Ubuntu has Chromium only as a snap; the test of the HTML report is skipped without a browser.
 [ "$level" = build ] || ! grep -qs '^ID=debian' /etc/os-release || packages="$packages chromium fonts-dejavu-core"
-[ "$level" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
+[ "$level" != lint ] || packages="$packages clang-format clang-tidy lld shellcheck"
 [ "$level" != fuzz ] || packages="$packages clang libclang-rt-dev llvm"
 
 install_packages() {

@@ -172,20 +172,30 @@ struct Everything : Objects {
   Event event{stream};
 };
 
+// 0 if the check holds in a forked child, and does not hang there.
+template <class Check>
+int status_of_child(Check check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(check() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
+
 // test_runtime.py gives each of these a process of its own.
 
 TEST(Ending, InAForkedChild) {
   auto all = std::make_unique<Everything>();
-  const pid_t child = fork();
-  if (child == 0) {
+  const int status = status_of_child([&] {
     const bool refused = throws([&] { all->stream.wait(); }, "use-after-fork") &&
                          throws([&] { all->pinned.view().get(0); }, "use-after-fork") &&
                          throws([] { Context(); }, "use-after-fork");
     all.reset();
-    _exit(refused ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
+    return refused;
+  });
   EXPECT_EQ(status, 0);
   all->other.wait();
   all->stream.launch(all->store, {}, all->buffer, 5);
@@ -196,14 +206,7 @@ TEST(Ending, InAForkedChild) {
 TEST(SlowStart, AChildForkedMeanwhileIsRefused) {
   const std::jthread starter([] { const Context first; });
   while (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)) std::this_thread::sleep_for(50ms);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(20);
-    _exit(throws([] { Context(); }, "use-after-fork") ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
+  EXPECT_EQ(status_of_child([] { return throws([] { Context(); }, "use-after-fork"); }), 0);
 }
 
 // Made before the driver starts, and so destroyed after it has shut down.

@@ -11,7 +11,7 @@ build/venv/bin/ruff format --check --quiet
 build/venv/bin/mypy
 
 # That preset compiles each folder as one unit, so the system headers are read once a folder. Delayed parsing
-# skips those of their templates that nothing instantiates.
+# skips every template that nothing instantiates, ours as well as theirs.
 run-clang-tidy -quiet -p build/sanitize -j "$(nproc)" -config "$(cat .clang-tidy)" \
   -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-ignored-optimization-argument \
   -extra-arg=-fdelayed-template-parsing '\.(cpp|cxx)$' >build/clang-tidy.log 2>&1 || {

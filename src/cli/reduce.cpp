@@ -152,6 +152,7 @@ int reduce_incident(const RerunRequest& request) {
 
   reduce::Request work{
       reduce::specimen_of(replay.job), job_oracle(replay, rerun->scratch.path()), {replay.seconds}};
+  work.other_layouts = reduce::kOtherLayouts;
   if (replay.recorded.kind != reduce::Failure::Kind::none)
     work.wanted = [&](const reduce::Failure& failure) { return replay.as_recorded(failure); };
   const auto reduction = run.run(std::move(work));

@@ -147,13 +147,13 @@ bool Worker::usable() const {
   return !dead_ && connection_->intact() && !becomes_readable(connection_->lifeline.get(), 0);
 }
 
-Result<std::shared_ptr<Worker>> Worker::start(const Job& job) {
+Result<std::shared_ptr<Worker>> Worker::start(const Job& job, int layout) {
   // The spare may have been killed as it waited, and the template with it.
   for (int attempt = 1;; ++attempt) {
     auto connection = pool_for(job.compiler).take(job.compiler);
     if (!connection) return connection.error();
     auto worker = std::make_shared<Worker>(std::move(*connection));
-    const Result<> begun = worker->begin(job);
+    const Result<> begun = worker->begin(job, layout);
     if (begun) return worker;
     if (attempt == kMostStarts || !worker->dead_) return begun.error();
   }
@@ -168,7 +168,7 @@ Result<std::shared_ptr<Worker>> Worker::borrow_lasting(const Job& job, std::uniq
   return worker;
 }
 
-Result<> Worker::begin(const Job& job) {
+Result<> Worker::begin(const Job& job, int layout) {
   Connection& connection = *connection_;
   connection.printed.reset(Descriptor(memfd_create("rollcage-stdout", MFD_CLOEXEC)));
   connection.complained.reset(Descriptor(memfd_create("rollcage-stderr", MFD_CLOEXEC)));
@@ -179,7 +179,8 @@ Result<> Worker::begin(const Job& job) {
 
   dependencies_.clear();
   const int descriptors[] = {folder.get(), connection.printed.get(), connection.complained.get()};
-  send_message(connection.socket.get(), Topic::begin, encode(job.abi, job.device, environment), descriptors);
+  send_message(connection.socket.get(), Topic::begin, encode(job.abi, job.device, environment, layout),
+               descriptors);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kLongestStartMs);
   while (!becomes_readable(connection.socket.get(), 1000)) {
     if (std::chrono::steady_clock::now() > deadline)

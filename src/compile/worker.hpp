@@ -37,8 +37,9 @@ struct Outcome {
 // has never used it. It is killed when this is destroyed, and cannot outlive the program.
 class Worker {
  public:
-  // One in which no job has run, ready for `job`'s calls in the present folder and environment.
-  static support::Result<std::shared_ptr<Worker>> start(const Job& job);
+  // One in which no job has run, ready for `job`'s calls in the present folder and environment. Each
+  // `layout` other than 0 arranges the free blocks of its heap in another way.
+  static support::Result<std::shared_ptr<Worker>> start(const Job& job, int layout = 0);
   // The one worker of this compiler that is kept from job to job, for as long as `lock` is held.
   static support::Result<std::shared_ptr<Worker>> borrow_lasting(const Job& job,
                                                                  std::unique_lock<std::mutex>& lock);
@@ -56,7 +57,7 @@ class Worker {
   const std::vector<Dependency>& dependencies() const { return dependencies_; }
 
  private:
-  support::Result<> begin(const Job& job);
+  support::Result<> begin(const Job& job, int layout = 0);
   // Whether the reply, or the end of the worker, has come.
   bool receive(Outcome& outcome);
   void explain_death(Outcome& outcome);

@@ -15,6 +15,7 @@ struct Trial {
   double seconds = 0;  // the time limit
   bool locate = true;  // whether the site of a crash is wanted
   Cancelled cancelled = [] { return false; };
+  int layout = 0;  // of the heap; 0 is the usual one
 };
 
 // Runs the compiler or the command on a specimen. Many threads call it at once.

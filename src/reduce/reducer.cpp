@@ -28,14 +28,38 @@ int attempts_for(int failed, int runs) {
   return static_cast<int>(std::clamp(std::ceil(std::log(0.05) / std::log(1 - rate)), 2.0, kMostAttempts));
 }
 
+Failure at_any_site(Failure failure) {
+  failure.site.clear();
+  return failure;
+}
+
+bool differs_only_in_site(const Failure& failure, const Failure& seen) {
+  return !failure.matches(seen) && at_any_site(failure).matches(seen);
+}
+
+// Where a stray read ends depends on what lies beside it in the heap. Whether some other layout of the heap
+// has the specimen end in `failure`, at its very site.
+bool shows_in_another_layout(const Request& request, const Specimen& specimen, const Failure& failure,
+                             Trial trial) {
+  for (trial.layout = 1; trial.layout <= request.other_layouts; ++trial.layout) {
+    if (failure.matches(request.oracle(specimen, trial))) return true;
+  }
+  return false;
+}
+
+// The site of an overrun is always luck, and following_overrun sees to that.
+bool site_is_luck(const Request& request, const Failure& failure, const Trial& trial) {
+  return request.other_layouts > 0 && !failure.site.empty() && !without_huge_values(request.specimen) &&
+         !shows_in_another_layout(request, request.specimen, failure, trial);
+}
+
 std::optional<Failure> commonest_wanted(const Request& request, const Sample& sample) {
   for (const Sample::Share& share : sample.shares) {
     if (share.failure.kind == Kind::none || share.failure.kind == Kind::not_run ||
         !request.wanted(share.failure))
       continue;
     // A site that moves from run to run, as a stack overflow's does, cannot tell failures apart.
-    Failure anywhere = share.failure;
-    anywhere.site.clear();
+    const Failure anywhere = at_any_site(share.failure);
     return request.any_site || sample.count(anywhere) > share.runs ? anywhere : share.failure;
   }
   return std::nullopt;
@@ -52,6 +76,7 @@ support::Result<Criterion> calibrate(const Request& request, Trial trial) {
   if (sample.runs > 0 && sample.shares[0].failure.kind == Kind::not_run)
     return support::Error{sample.shares[0].failure.cause};
   if (!failure || sample.count(*failure) < sample.runs) failure = run(kRunsForRate, kSampleSeconds);
+  if (failure && site_is_luck(request, *failure, trial)) failure->site.clear();
   if (trial.cancelled()) return support::Error{"interrupted before anything was reduced"};
   if (!failure) {
     return support::Error{
@@ -96,15 +121,22 @@ bool is_overrun(const Oracle& oracle, const Specimen& specimen, const Criterion&
 // that changes as the input shrinks. So another crash counts as the same failure if it has the original's
 // cure.
 Oracle following_overrun(const Request& request, const Criterion& criterion, bool any_signal) {
-  if (!is_crash(criterion.failure) ||
-      !is_overrun(request.oracle, request.specimen, criterion, criterion.trial))
-    return request.oracle;
   return [&oracle = request.oracle, criterion, any_signal](const Specimen& specimen, const Trial& trial) {
     Failure seen = oracle(specimen, trial);
     Failure same = criterion.failure;
     same.disguised = seen.cause != same.cause;
     if (!is_crash(seen) || same.matches(seen) || (same.disguised && !any_signal)) return seen;
     return is_overrun(oracle, specimen, criterion, trial) ? same : seen;
+  };
+}
+
+// One unlucky layout of the heap must not keep a candidate out.
+Oracle trying_other_layouts(const Request& request, const Failure& failure) {
+  return [&request, failure](const Specimen& specimen, const Trial& trial) {
+    const Failure seen = request.oracle(specimen, trial);
+    const bool unlucky =
+        differs_only_in_site(failure, seen) && shows_in_another_layout(request, specimen, failure, trial);
+    return unlucky ? failure : seen;
   };
 }
 
@@ -193,7 +225,10 @@ void describe_remains(const Specimen& specimen, std::vector<std::string>& phrase
 }
 
 Reduction search_with(const Request& request, Criterion criterion, bool any_signal) {
-  const Oracle oracle = following_overrun(request, criterion, any_signal);
+  const bool overrun =
+      is_crash(criterion.failure) && is_overrun(request.oracle, request.specimen, criterion, criterion.trial);
+  const Oracle oracle = overrun ? following_overrun(request, criterion, any_signal)
+                                : trying_other_layouts(request, criterion.failure);
   Search search(request.specimen, oracle, request.jobs, request.observer);
   Reduction result{.failure = criterion.failure};
   for (bool again = true; again;) {

@@ -14,6 +14,7 @@ struct Request {
   Trial trial;
   int jobs = 1;
   bool any_site = false;  // a crash counts as the same wherever it is
+  int other_layouts = 0;  // how many values of Trial::layout the oracle knows, besides 0
   // Which failures may be the one to keep; the commonest of them is. By default, any.
   std::function<bool(const Failure&)> wanted = [](const Failure&) { return true; };
   // Told the failure, and how many of how many runs showed it, before the search begins.

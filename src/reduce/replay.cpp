@@ -102,7 +102,7 @@ Failure failure_of(const compile::Outcome& outcome, const compile::Job& job) {
 }
 
 Failure run_job(const compile::Job& job, const Trial& trial, uint64_t memory) {
-  const auto worker = compile::Worker::start(job);
+  const auto worker = compile::Worker::start(job, trial.layout);
   if (!worker) return {Failure::Kind::not_run, worker.error().message};
   for (const compile::Call& call : job.calls) {
     Failure failure = failure_of((*worker)->run(call, {trial.seconds, memory, trial.cancelled}), job);

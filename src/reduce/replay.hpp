@@ -35,6 +35,9 @@ support::Result<Replay> prepare_replay(const std::string& incident, const std::s
 Specimen specimen_of(const compile::Job& job);
 compile::Job job_with(const compile::Job& job, const Specimen& specimen);
 
+// How many other layouts of the heap are worth asking job_oracle for.
+inline constexpr int kOtherLayouts = 3;
+
 // Runs the job with a specimen's parts, each time in a fresh worker. Headers go in folders under `scratch`.
 Oracle job_oracle(const Replay& replay, const std::string& scratch);
 

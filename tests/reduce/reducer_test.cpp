@@ -50,7 +50,25 @@ TEST(Reducer, GivesOneResultOnAnyNumberOfCores) {
 
 TEST(Reducer, DoesNotSlideIntoACrashElsewhere) {
   const auto run = [](const std::string& text) { return crash_if(true, holds(text, "w42_") ? "a" : "b"); };
-  EXPECT_EQ(reduce(request_for(numbered_words(), run))->specimen[0].text, "w42_\n");
+  Request request = request_for(numbered_words(), run);
+  for (const int other_layouts : {0, 3}) {
+    request.other_layouts = other_layouts;
+    EXPECT_EQ(reduce(request)->specimen[0].text, "w42_\n");
+  }
+}
+
+TEST(Reducer, IsNotHeldUpByAnUnluckyLayoutOfTheHeap) {
+  // The usual layout moves the crash either while a needless line is there, or once it has gone.
+  for (const bool original_is_unlucky : {true, false}) {
+    Request request{
+        {{Language::source, numbered_words()}}, [=](const Specimen& specimen, const Trial& trial) {
+          const bool unlucky = trial.layout == 0 && holds(specimen[0].text, "w150_") == original_is_unlucky;
+          return crash_if(holds(specimen[0].text, "w42_"), unlucky ? "b" : "a");
+        }};
+    EXPECT_EQ(reduce(request)->specimen[0].text, "w42_\nw150_\n");
+    request.other_layouts = 3;
+    EXPECT_EQ(reduce(request)->specimen[0].text, "w42_\n");
+  }
 }
 
 TEST(Reducer, FollowsAnOverrunFromSiteToSiteButNotIntoAnotherCrash) {

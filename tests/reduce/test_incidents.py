@@ -170,6 +170,29 @@ def test_a_crash_that_comes_and_goes_has_a_rate(incident_of, rollcage, bare, tmp
     assert run.returncode == 1 and "5 of 10 runs: crashes" in run.stdout and "50% of runs" in run.stdout, run
 
 
+@pytest.mark.unsanitized
+def test_a_site_that_the_heap_decides_keeps_no_needless_line(incident_of, rollcage, bare, tmp_path):
+    folder = incident_of("stand_in('abort')")
+    edit_json(folder / "job.json", lambda job: job["calls"][0]["inputs"][0].pop("size"))
+    (folder / "input-1.cu").write_text("needed\nneedless\n")
+    # Without the second line it aborts at another site, unless the heap has many holes.
+    source = """#include <malloc.h>
+        #include <stdlib.h>
+        #include <string.h>
+        static char text[99];
+        int nvrtcVersion(int* major, int* minor) { *major = *minor = 13; return 0; }
+        int nvrtcCreateProgram(void* program, const char* source) { strcpy(text, source); return 0; }
+        int nvrtcCompileProgram(void) {
+          if (!strstr(text, "needed")) return 0;
+          if (strstr(text, "needless") || mallinfo2().ordblks > 20) abort();
+          abort();
+        }"""
+    assert bare("cc", "-shared", "-fPIC", "-xc", "-", "-o", "stray.so", input=source).returncode == 0
+    run = rollcage("reduce", "moved", "--library", "stray.so", "-o", "small.cu")
+    assert run.returncode == 0 and "crashes (SIGABRT at stray.so+" in run.stdout, run
+    assert (tmp_path / "small.cu").read_text() == "needed\n"
+
+
 def test_an_incident_cannot_make_us_write_anywhere(incident_of, rollcage, tmp_path):
     folder = incident_of("stand_in('abort')")
     (folder / "input-1.cu").write_text("__global__ void k() {}")

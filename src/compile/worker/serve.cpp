@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <deque>
+#include <random>
 
 #include "compile/channel.hpp"
 #include "compile/wire.hpp"
@@ -86,6 +87,16 @@ void warm_up() {
   free(heap);
 }
 
+// Leaves holes of every small size in the heap, so that the compiler's objects get other neighbours.
+void rearrange_heap(int layout) {
+  static void* volatile blocks[1024];
+  std::minstd_rand random(layout);
+  for (auto& block : blocks) block = calloc(1, 1 + random() % 512);
+  for (auto& block : blocks) {
+    if (random() % 2) free(block);
+  }
+}
+
 // If the machine does run out of memory, the kernel should pick us rather than the program.
 void volunteer_for_the_oom_killer() {
   const support::Descriptor score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
@@ -96,8 +107,9 @@ support::Result<std::unique_ptr<Engine>> begin_job(const Message& message, Famil
                                                    const support::Result<Library>& library) {
   Job job{{family}};
   std::vector<std::string> environment;
+  int layout = 0;
   if (!library) return library.error();
-  if (!decode(message.bytes, job.abi, job.device, environment) || message.descriptors.size() != 3) {
+  if (!decode(message.bytes, job.abi, job.device, environment, layout) || message.descriptors.size() != 3) {
     return support::Error{"the worker and the program are of different versions"};
   }
   if (fchdir(message.descriptors[0].get()) != 0)
@@ -109,6 +121,7 @@ support::Result<std::unique_ptr<Engine>> begin_job(const Message& message, Famil
     const size_t equals = entry.find('=');
     if (equals != entry.npos) setenv(entry.substr(0, equals).c_str(), entry.c_str() + equals + 1, 0);
   }
+  if (layout != 0) rearrange_heap(layout);
   if (family == Family::driver) return make_driver_engine(*library, job);
   return make_compiler_engine(*library, job, {});
 }

@@ -30,18 +30,20 @@ class Binary {
 
   void describe(Dwarf_Addr address, std::string& out) const {
     if (!module_) return;
+    Dwarf_Addr bias = 0;
+    Dwarf_Die* unit = unit_at(address, bias);
+    Dwarf_Line* row = dwarf_getsrc_die(unit, address - bias);
     int line = 0;
-    Dwfl_Line* row = dwfl_module_getsrc(module_, address);
-    const char* file = row ? dwfl_lineinfo(row, nullptr, &line, nullptr, nullptr, nullptr) : nullptr;
-    const char* folder = row ? dwfl_line_comp_dir(row) : nullptr;
+    dwarf_lineno(row, &line);
+    const char* file = dwarf_linesrc(row, nullptr, nullptr);
+    Dwarf_Attribute attribute;
+    const char* folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
     const auto add_frame = [&](const char* function) {
       const bool relative = file && folder && *file != '/';
       out += fmt::format("={1}{0}={2}{3}{4}{0}{5}{0}", '\0', function ? function : "", relative ? folder : "",
                          relative ? "/" : "", file ? file : "", line);
     };
 
-    Dwarf_Addr bias = 0;
-    Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
     const char* function = dwfl_module_addrname(module_, address);
     for (Dwarf_Die& scope : scopes(unit, address - bias)) {
       if (dwarf_tag(&scope) == DW_TAG_subprogram) {
@@ -59,6 +61,17 @@ class Binary {
   }
 
  private:
+  // The index of addresses leaves out what Clang compiled, and may then name a neighbour. Null if none has
+  // it.
+  Dwarf_Die* unit_at(Dwarf_Addr address, Dwarf_Addr& bias) const {
+    Dwarf_Die* unit = dwfl_module_addrdie(module_, address, &bias);
+    if (unit && dwarf_haspc(unit, address - bias) == 1) return unit;
+    for (unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias));) {
+      if (dwarf_haspc(unit, address - bias) == 1) break;
+    }
+    return unit;
+  }
+
   static Dwarf_Word number(Dwarf_Die& scope, unsigned name) {
     Dwarf_Attribute attribute;
     Dwarf_Word value = 0;

@@ -29,7 +29,7 @@ test: all
 	$(call pytest,release)
 
 test-sanitize:
-	@tools/setup.sh test
+	@tools/setup.sh sanitize
 	@$(call stage,sanitize)
 	ctest --preset sanitize -j $(JOBS)
 	$(call pytest,sanitize)
@@ -55,13 +55,13 @@ test-packages: all wheel
 	$(PYTEST) tests/python/test_packages.py
 
 fuzz:
-	@tools/setup.sh fuzz
+	@tools/setup.sh sanitize
 	@$(call build,fuzz)
 	tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 fuzz-quick:
-	@tools/setup.sh fuzz
-	@$(call build,fuzz-quick)
+	@tools/setup.sh sanitize
+	@$(call build,sanitize) --target fuzz
 	tests/fuzz/run.sh quick $(FUZZ_TARGETS)
 
 wheel:
@@ -70,7 +70,7 @@ wheel:
 
 lint:
 	@tools/setup.sh lint
-	@$(call stage,sanitize)
+	@$(call build,sanitize) --target driver_sources
 	tools/lint.sh
 
 clean:

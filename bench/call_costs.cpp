@@ -52,8 +52,8 @@ void* direct_address(const std::string& name) {
   const auto named = [&](const Elf64_Sym& symbol) {
     return name == &kFile[sections[table.sh_link].sh_offset + symbol.st_name];
   };
-  return reinterpret_cast<void*>(
-      map->l_addr + std::find_if(symbols, symbols + table.sh_size / sizeof *symbols, named)->st_value);
+  const size_t count = table.sh_size / sizeof *symbols;
+  return reinterpret_cast<void*>(map->l_addr + std::find_if(symbols, symbols + count, named)->st_value);
 }
 
 struct Api {

@@ -8,8 +8,9 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # GCC 12 raises -Wrestrict falsely inside std::string, and notes a change of ABI that dates from GCC 4.6.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-restrict -Wno-psabi)
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-psabi>")
 add_compile_options(-ffunction-sections -fdata-sections)
 if(ROLLCAGE_WERROR)
   add_compile_options(-Werror)
@@ -30,6 +31,16 @@ endif()
 if(ROLLCAGE_SANITIZE)
   target_compile_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS} -fno-sanitize-recover=all)
   target_link_options(rollcage_options INTERFACE -fsanitize=${ROLLCAGE_SANITIZERS})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # A C function found by its name is called as returning int, which that check tells from CUDA's enums.
+    target_compile_options(rollcage_options INTERFACE -fno-sanitize=function)
+    # The guard is loaded into programs that were built without ASan, so all must share one runtime.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-x86_64.so
+                    OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    cmake_path(GET asan_runtime PARENT_PATH asan_folder)
+    target_link_options(rollcage_options INTERFACE LINKER:-rpath,${asan_folder}
+                        $<$<NOT:$<BOOL:$<TARGET_PROPERTY:HAS_OWN_ASAN>>>:-shared-libasan>)
+  endif()
   # Instrumented objects are large, and the default linker takes several times as long over them.
   include(CheckLinkerFlag)
   check_linker_flag(CXX -fuse-ld=lld ROLLCAGE_HAS_LLD)

@@ -2,8 +2,14 @@
 
 rollcage_library(support Threads::Threads ${CMAKE_DL_LIBS})
 target_sources(rollcage_support PRIVATE ${PROJECT_BINARY_DIR}/cp-demangle.o)
-set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "-fkeep-inline-functions;-w"
-                                                               SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "-fkeep-inline-functions;-w"
+                                                                 SKIP_UNITY_BUILD_INCLUSION ON)
+else()
+  # Clang has no such option. Its builds are for tests, and can use the shared libfmt.
+  set_source_files_properties(support/fmt_library.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  target_link_libraries(rollcage_support PUBLIC fmt)
+endif()
 rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)
 rollcage_library(settings rollcage_findings)
 rollcage_library(formats rollcage_findings static::lz4 static::zstd)

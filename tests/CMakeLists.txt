@@ -22,11 +22,13 @@ add_dependencies(cuda_every_name driver_sources)
 set_target_properties(cuda_every_name PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stub
                                                  CXX_VISIBILITY_PRESET default)
 
-# The tests' own programs are built to be quick to compile and to have exact source lines.
+# The tests' own programs are built to be quick to compile and to have exact source lines. At -g1, Clang
+# needs telling to name the functions too.
+set(exact_lines -O0 -g1 $<$<CXX_COMPILER_ID:Clang>:-fdebug-info-for-profiling>)
 function(rollcage_test_program name)
   add_executable(${name} ${ARGN})
   target_include_directories(${name} PRIVATE .)
-  target_compile_options(${name} PRIVATE -O0 -g1)
+  target_compile_options(${name} PRIVATE ${exact_lines})
   target_compile_definitions(${name} PRIVATE CUDA_ENABLE_DEPRECATED)
   target_link_libraries(${name} PRIVATE rollcage_support cuda_headers cuda_every_name)
   # LD_LIBRARY_PATH chooses between the double and the real driver, which has functions that the double lacks.
@@ -57,7 +59,7 @@ file(GLOB scenario_sources CONFIGURE_DEPENDS driver/scenarios/*.cpp)
 list(FILTER scenario_sources EXCLUDE REGEX "/scenario\\.cpp$")
 add_library(scenario_main OBJECT driver/scenarios/scenario.cpp)
 target_include_directories(scenario_main PRIVATE .)
-target_compile_options(scenario_main PRIVATE -O0 -g1)
+target_compile_options(scenario_main PRIVATE ${exact_lines})
 target_link_libraries(scenario_main PRIVATE rollcage_support cuda_headers)
 rollcage_test_program(scenarios ${scenario_sources} $<TARGET_OBJECTS:scenario_main>)
 rollcage_test_program(waits progress/waits.cpp $<TARGET_OBJECTS:scenario_main>)

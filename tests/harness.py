@@ -44,16 +44,20 @@ class Tree:
             variables["LD_LIBRARY_PATH"] = str(self.double.parent)
         if self.sanitized:
             # The guard is then built with ASan, whose runtime must be in every process from the start.
-            variables["LD_PRELOAD"] = _compiler_file("libasan.so") + ":" + _compiler_file("libstdc++.so.6")
+            variables["LD_PRELOAD"] = (
+                _compiler_file("libclang_rt.asan-x86_64.so") + ":" + _compiler_file("libstdc++.so.6")
+            )
+            # With that runtime loaded into it, llvm-symbolizer never exits.
             variables["ASAN_OPTIONS"] = (
                 "detect_leaks=0:handle_segv=0:handle_sigbus=0:allocator_may_return_null=1"
+                ":allow_addr2line=1:external_symbolizer_path=/usr/bin/addr2line"
             )
         return variables
 
 
 @functools.cache
 def _compiler_file(name):
-    return subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+    return subprocess.check_output(["clang++", f"-print-file-name={name}"], text=True).strip()
 
 
 @dataclass

@@ -10,11 +10,11 @@ build/venv/bin/ruff check --quiet
 build/venv/bin/ruff format --check --quiet
 build/venv/bin/mypy
 
-# That preset compiles each folder as one unit, so the system headers are read once a folder. Delayed parsing
-# skips every template that nothing instantiates, ours as well as theirs.
-run-clang-tidy -quiet -p build/sanitize -j "$(nproc)" -config "$(cat .clang-tidy)" \
-  -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-ignored-optimization-argument \
-  -extra-arg=-fdelayed-template-parsing '\.(cpp|cxx)$' >build/clang-tidy.log 2>&1 || {
+# That preset compiles each folder as one unit, so the system headers are read once a folder. Version 22 does not
+# search them, and takes half the time. It also sees deprecated calls inside GCC 12's library, which the build does not.
+tidy=$(command -v run-clang-tidy-22 || echo run-clang-tidy)
+"$tidy" -quiet -p build/sanitize -j "$(nproc)" -config "$(cat .clang-tidy)" \
+  -extra-arg=-Wno-deprecated-declarations '\.(cpp|cxx)$' >build/clang-tidy.log 2>&1 || {
   grep -E -A3 'error:|warning:' build/clang-tidy.log || cat build/clang-tidy.log
   exit 1
 }

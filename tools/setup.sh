@@ -1,6 +1,5 @@
 #!/bin/sh
-# Installs what is missing on Debian or Ubuntu: setup.sh build|test|lint|fuzz. Each includes build, and the last
-# two include test.
+# Installs what is missing on Debian or Ubuntu: setup.sh build|test|sanitize|lint. Each includes those before it.
 # System packages come from apt; everything else stays inside build/.
 set -eu
 cd "$(dirname "$0")/.."
@@ -12,12 +11,12 @@ packages="g++ cmake ninja-build python3 python3-venv ca-certificates libcli11-de
 [ "$level" = build ] || packages="$packages libjemalloc2"
 # Ubuntu has Chromium only as a snap; the test of the HTML report is skipped without a browser.
 [ "$level" = build ] || ! grep -qs '^ID=debian' /etc/os-release || packages="$packages chromium fonts-dejavu-core"
-[ "$level" != lint ] || packages="$packages clang-format clang-tidy lld shellcheck"
-[ "$level" != fuzz ] || packages="$packages clang libclang-rt-dev llvm"
+case $level in sanitize | lint) packages="$packages clang libclang-rt-dev lld llvm" ;; esac
+[ "$level" != lint ] || packages="$packages clang-format clang-tidy shellcheck"
 
 install_packages() {
   missing=
-  for package in $packages; do
+  for package; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
   done
   [ -n "$missing" ] || return 0
@@ -35,7 +34,9 @@ pip_install() {
 }
 
 if command -v apt-get >/dev/null; then
-  install_packages
+  # shellcheck disable=SC2086 # one word a package
+  install_packages $packages
+  if [ "$level" = lint ] && apt-cache show clang-tidy-22 >/dev/null 2>&1; then install_packages clang-tidy-22; fi
 else
   echo "setup: no apt here; install the equivalents of: $packages" >&2
 fi

@@ -103,7 +103,7 @@ std::vector<std::string> Toolkit::include_folders(const compile::Compiler& compi
 
 std::optional<std::string> Toolkit::libdevice(const compile::Compiler& compiler) {
   for (const fs::path& root : {above(compiler), above(compiler) / "nvvm"}) {
-    if (const fs::path path = root / "libdevice/libdevice.10.bc"; is_there(path)) return path;
+    if (fs::path path = root / "libdevice/libdevice.10.bc"; is_there(path)) return path;
   }
   return std::nullopt;
 }

@@ -22,7 +22,8 @@ in_each_form = pytest.mark.parametrize("saved", FORMS.values(), ids=FORMS)
 def test_reduce_comes_to_the_same_result(rollcage, tmp_path, saved, text, needle):
     def reduced(name, contents):
         (tmp_path / name).write_bytes(contents.encode())
-        run = rollcage("reduce", name, "-o", "out", "--", "sh", "-c", f"! grep -aq '{needle}' {{}}")
+        command = ["sh", "-c", f"! grep -aq '{needle}' {{}}"]
+        run = rollcage("reduce", name, "-o", "out", "--", *command, env={"LD_PRELOAD": ""})
         assert run.returncode == 0, run
         return (tmp_path / "out").read_bytes()
 

@@ -1,4 +1,3 @@
-# Only the fuzz preset builds these. The others know of them for the linter's sake.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
 add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
 add_dependencies(fuzz samples)
@@ -10,8 +9,8 @@ if(ROLLCAGE_FUZZ)
   foreach(source cli/config_file cli/input reduce/safe_options)
     target_sources(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
   endforeach()
-  # Clang has no -fkeep-inline-functions, by which the other builds get libfmt.
-  target_link_libraries(fuzz PRIVATE fmt)
+  # libFuzzer is linked ahead of a shared ASan, which must come first.
+  set_target_properties(fuzz PROPERTIES HAS_OWN_ASAN ON)
   # Clang 14's ASan cannot start a position-independent program under every setting of address randomisation.
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer -no-pie)
 endif()

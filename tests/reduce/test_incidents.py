@@ -16,8 +16,9 @@ CRASHES = (-signal.SIGSEGV, -signal.SIGABRT)
 
 @pytest.fixture
 def environment(environment):
-    """The toolkit is where Rollcage looks."""
-    return {**environment, "CUDA_HOME": str(cuda_root())}
+    """The toolkit is where Rollcage looks. ASan reports each of a compiler's overruns, and is quicker with no symbols."""
+    asan = environment.get("ASAN_OPTIONS", "") + ":symbolize=0"
+    return {**environment, "CUDA_HOME": str(cuda_root()), "ASAN_OPTIONS": asan}
 
 
 @pytest.fixture

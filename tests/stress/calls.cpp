@@ -26,6 +26,7 @@ std::vector<std::jthread> on_threads(unsigned count, Work work) {
   CUcontext context = nullptr;
   must(cuCtxGetCurrent(&context));
   std::vector<std::jthread> threads;
+  threads.reserve(count);
   for (unsigned index = 0; index < count; ++index) {
     threads.emplace_back([=] {
       must(cuCtxSetCurrent(context));

@@ -6,6 +6,7 @@
 
 #include "compile/in_flight.hpp"
 #include "findings/catalogue/launches.hpp"
+#include "formats/bytes.hpp"
 #include "formats/image.hpp"
 #include "formats/limits.hpp"
 #include "inspect/defects.hpp"
@@ -137,7 +138,7 @@ class JitJob {
       compiles_ = all_ptx_ != support::Digest{};
       input_ = all_ptx_;
     } else if ((compiles_ = formats::image_kind(bytes) == formats::ImageKind::ptx)) {
-      input_ = support::digest(bytes.c_str());
+      input_ = support::digest(formats::until_nul(bytes));
       all_ptx_ = all_ptx_.then(input_.hex());
     }
   }

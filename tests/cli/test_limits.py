@@ -167,14 +167,16 @@ def test_job_cannot_ask_for_one_file_again_and_again(rollcage, incident):
     assert run.returncode == 2 and "it names input-1.ll twice" in run.stderr, run
 
 
-def test_size_of_the_settings_file(rollcage, tree, tmp_path):
+def test_size_of_the_settings_file(bare, tree, tmp_path):
+    # ASan's frames are many times larger.
+    more_stack = ["prlimit", f"--stack={64 << 20}:"] if tree.sanitized else []
+
     def status_and_error(text):
         (tmp_path / "rollcage.toml").write_text(text)
-        run = rollcage("true")
+        run = bare(*more_stack, tree.rollcage, "true")
         return run.returncode, run.stderr.partition("rollcage.toml")[2]
 
     assert status_and_error("strict = true".ljust(32 << 10)) == (0, "")
     assert status_and_error(" " * ((32 << 10) + 1)) == (2, ": it is larger than the limit of 32 KiB\n")
-    depth = 4 << 10 if tree.sanitized else (16 << 10) - 2  # ASan's frames are many times larger
-    status, error = status_and_error("a." * depth + "a=1")
+    status, error = status_and_error("a." * ((16 << 10) - 2) + "a=1")
     assert status == 2 and error.startswith(":1: there is no option 'a'")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "formats/bytes.hpp"
 #include "formats/ptx_tokens.hpp"
 #include "support/text.hpp"
 
@@ -52,7 +53,7 @@ std::string gist(std::string_view message) {
 void Failure::read_output(std::string_view output) {
   if (kind != Kind::crashed && kind != Kind::rejected) return;
   bool settled = false;
-  for (std::string_view line : support::split(output.substr(0, output.find('\0')), '\n')) {
+  for (std::string_view line : support::split(formats::until_nul(output), '\n')) {
     if (is_allocator_message(line)) site = kDamagedHeap;
     // Indented lines quote the input or a stack.
     if (settled || std::isspace(static_cast<unsigned char>(line[0]))) continue;

@@ -8,6 +8,7 @@
 #include "compile/memory.hpp"
 #include "compile/worker.hpp"
 #include "findings/catalogue/compilers.hpp"
+#include "formats/bytes.hpp"
 #include "reduce/find_compiler.hpp"
 #include "reduce/headers.hpp"
 #include "reduce/safe_options.hpp"
@@ -154,7 +155,7 @@ Specimen specimen_of(const compile::Job& job) {
   visit_parts(copy, [&](std::string& text, Language language, bool optional) {
     // The NUL that ends a text is the API's business, and job_with puts it back.
     specimen.push_back(
-        {language, language == Language::binary ? text : text.substr(0, text.find('\0')), optional});
+        {language, language == Language::binary ? text : std::string(formats::until_nul(text)), optional});
     return true;
   });
   return specimen;

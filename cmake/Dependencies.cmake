@@ -1,4 +1,4 @@
-# Other people's libraries, all linked statically. tools/setup.sh installs them.
+# Other people's libraries, all linked statically in a release. tools/setup.sh installs them.
 
 find_package(Threads REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)

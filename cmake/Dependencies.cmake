@@ -33,17 +33,28 @@ execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libsupc++.a OUTPU
 execute_process(COMMAND ${CMAKE_AR} xo ${cxx_support} cp-demangle.o WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
                 COMMAND_ERROR_IS_FATAL ANY)
 
-# CUDA 13 headers, which also declare every older entry point. Nothing of NVIDIA's is linked.
+# The hooks are made from the newest headers, which also declare every older entry point. Nothing of NVIDIA's is linked.
+set(ROLLCAGE_DRIVER_HEADERS ${PROJECT_SOURCE_DIR}/build/driver-headers/nvidia/cu13/include
+    CACHE PATH "The folder of cuda.h and cudaProfiler.h of CUDA 13.5")
+if(SKBUILD)
+  # Those of the build requirements in pyproject.toml.
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia.cu13 as root; print(*root.__path__, end='')"
+                  OUTPUT_VARIABLE required_cuda)
+  set(ROLLCAGE_DRIVER_HEADERS ${required_cuda}/include)
+endif()
+if(NOT EXISTS "${ROLLCAGE_DRIVER_HEADERS}/cuda.h")
+  message(FATAL_ERROR "The driver's headers were not found. Run `make setup`, or set ROLLCAGE_DRIVER_HEADERS.")
+endif()
+
+# The rest, and the tests, must not come to call a version of a function that only newer drivers have.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/find-cuda.sh OUTPUT_VARIABLE found_cuda
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 set(ROLLCAGE_CUDA_ROOT "" CACHE PATH "A CUDA 13 toolkit; found by tools/find-cuda.sh if empty")
 if(NOT ROLLCAGE_CUDA_ROOT)
   set(ROLLCAGE_CUDA_ROOT ${found_cuda})
 endif()
-if(NOT ROLLCAGE_CUDA_ROOT AND SKBUILD)
-  # Those of the build requirements in pyproject.toml.
-  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia.cu13 as root; print(*root.__path__, end='')"
-                  OUTPUT_VARIABLE ROLLCAGE_CUDA_ROOT)
+if(NOT ROLLCAGE_CUDA_ROOT)
+  set(ROLLCAGE_CUDA_ROOT ${required_cuda})
 endif()
 if(NOT EXISTS "${ROLLCAGE_CUDA_ROOT}/include/cuda.h")
   message(FATAL_ERROR "No CUDA 13 headers were found. Run `make setup`, or set ROLLCAGE_CUDA_ROOT.")

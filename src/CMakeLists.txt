@@ -54,8 +54,8 @@ rollcage_library(report rollcage_incident rollcage_compile)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)
 set(hook_outputs ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp ${generated}/driver_stub.cpp)
-add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs}
-                   COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_CUDA_ROOT}/include ${generated})
+add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs} ${ROLLCAGE_DRIVER_HEADERS}/cuda.h
+                   COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_DRIVER_HEADERS} ${generated})
 add_custom_target(driver_sources DEPENDS ${hook_outputs})
 rollcage_library(intercept/driver rollcage_progress rollcage_intercept_jit rollcage_rules cuda_headers)
 target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp)
@@ -64,6 +64,7 @@ add_dependencies(rollcage_intercept_driver driver_sources)
 set_target_properties(rollcage_intercept_driver PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
+target_include_directories(rollcage_intercept_driver SYSTEM BEFORE PRIVATE ${ROLLCAGE_DRIVER_HEADERS})
 # Has cuda.h declare every version of each entry point under its own name.
 target_compile_definitions(rollcage_intercept_driver PRIVATE __CUDA_API_VERSION_INTERNAL CUDA_ENABLE_DEPRECATED)
 

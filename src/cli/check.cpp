@@ -69,7 +69,7 @@ struct CheckedFile {
 };
 
 CheckedFile check_file(const std::string& path, const inspect::Context& context,
-                       const settings::Settings& settings) {
+                       const settings::Settings& settings) try {
   const auto bytes = read_input(path, formats::size_limit);
   if (!bytes) return {path, bytes.error()};
   CheckedFile file{path, kind_of(*bytes)};
@@ -86,6 +86,8 @@ CheckedFile check_file(const std::string& path, const inspect::Context& context,
   }
   file.not_inspected = std::move(inspection.not_inspected);
   return file;
+} catch (const std::bad_alloc&) {
+  return {path, Error{path + ": " + kOutOfMemory}};
 }
 
 std::string checked_as_text(const CheckedFile& file) {

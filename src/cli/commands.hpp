@@ -12,6 +12,7 @@ namespace rollcage::cli {
 
 // For arguments or input that cannot be used.
 constexpr int kUnusable = 2;
+constexpr char kOutOfMemory[] = "there is not enough memory; raise the limit, such as `ulimit -v`";
 
 inline int unusable(const support::Error& error) {
   support::notice(error.message);

@@ -225,6 +225,8 @@ class CommandLine {
 }  // namespace
 }  // namespace rollcage::cli
 
-int main(int count, char** arguments) {
+int main(int count, char** arguments) try {
   return rollcage::cli::CommandLine().execute({arguments + 1, arguments + count});
+} catch (const std::bad_alloc&) {
+  return rollcage::cli::unusable({rollcage::cli::kOutOfMemory});
 }

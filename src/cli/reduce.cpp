@@ -183,8 +183,10 @@ int reduce_input(const RerunRequest& request) {
   if (request.command.empty() && fs::is_regular_file(request.path, ignored) &&
       support::file_name(request.path) != "finding.json")
     return unusable(
-        {request.path +
-         " is a file, not an incident; reduce it with: rollcage reduce FILE -o FILE -- COMMAND {}"});
+        incident::needs_unpacking(request.path)
+            .value_or(support::Error{
+                request.path +
+                " is a file, not an incident; reduce it with: rollcage reduce FILE -o FILE -- COMMAND {}"}));
   catch_interruptions();
   return request.command.empty() ? reduce_incident(request) : reduce_file(request);
 }

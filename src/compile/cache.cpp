@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -84,26 +83,20 @@ class Tally {
  public:
   static constexpr uint64_t kUnknown = formats::kHugeSize;
 
-  // Gives up on the lock in the end: its holder may have been stopped.
   Tally(const std::string& folder, int patience_ms)
-      : file_(open((folder + "/tally").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)) {
-    for (int waited = 0; file_ && flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-         ++waited) {
-      if (waited == patience_ms) file_ = {};
-      usleep(1000);
-    }
-    const auto stored = unsealed({}, file_.get());
+      : file_(open((folder + "/tally").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)),
+        lock_(file_.get(), patience_ms) {
+    const auto stored = lock_ ? unsealed({}, file_.get()) : std::nullopt;
     if (!stored || !decode(*stored, bytes, hits, misses)) bytes = kUnknown;
   }
   Tally(const Tally&) = delete;
   ~Tally() {
-    if (!file_) return;
+    if (!lock_) return;
     const std::string stored = sealed({}, encode(bytes, hits, misses));
     const bool longer = lseek(file_.get(), 0, SEEK_END) > static_cast<off_t>(stored.size());
     if (lseek(file_.get(), 0, SEEK_SET) == 0 && (!longer || ftruncate(file_.get(), 0) == 0)) {
       (void)support::write_all(file_.get(), stored);
     }
-    flock(file_.get(), LOCK_UN);  // closing would leave it to a child forked meanwhile
   }
 
   uint64_t bytes = kUnknown;
@@ -112,6 +105,7 @@ class Tally {
 
  private:
   support::Descriptor file_;
+  support::FileLock lock_;
 };
 
 // Returns what is left. It goes well under the limit, so that the walk is rare.
@@ -171,10 +165,7 @@ void Cache::count(bool hit) const {
 }
 
 Digest Cache::contents_of(const std::string& path) const {
-  constexpr off_t kLargeFile = 1 << 20;
-  struct stat status {};
-  const bool large = stat(path.c_str(), &status) == 0 && status.st_size > kLargeFile;
-  const Digest identity = large ? settled_identity(path) : Digest{};
+  const Digest identity = settled_identity(path);
   if (identity == Digest{}) return observe(Dependency::Kind::contents, path);
 
   auto& known = support::forever<KnownDigests>();

@@ -32,7 +32,7 @@ class Cache {
   support::Result<> store(const support::Digest& key, std::string_view value) const;
   void count(bool hit) const;
 
-  // The digest of a file's contents. That of a large file is remembered here until the file changes.
+  // The digest of a file's contents. It is remembered here until the file changes.
   support::Digest contents_of(const std::string& path) const;
 
   support::Result<Statistics> statistics() const;

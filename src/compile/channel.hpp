@@ -16,9 +16,9 @@ enum class Topic : uint64_t {
   fork,        // to the template, with the worker's socket and its lifeline
   forked,      // on the lifeline: the pid. Hanging up the lifeline kills the worker
   ended,       // on the lifeline: the wait status
-  begin,       // a job's abi, device and environment, with the working folder, stdout and stderr
+  begin,       // a Setup, with the working folder, stdout and stderr
   ready,       // why the worker cannot serve, or nothing
-  call,        // a Call
+  call,        // a Call and the ThreadModes
   dependency,  // a Dependency, sent as it arises so that it survives a crash
   crash_site,  // an offset in the compiler
   reply,       // a Reply

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
+#include <map>
 
 #include "formats/ptx_tokens.hpp"
 #include "support/file.hpp"
@@ -21,7 +23,7 @@ support::Digest digest_of_file(const std::string& path) {
   if (!S_ISREG(status.st_mode)) return {1, status.st_mode & S_IFMT};
   const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   support::Digest whole{2, 0};
-  std::string piece(std::min<size_t>(status.st_size + 1, 256 << 10), '\0');
+  std::string piece(std::clamp<size_t>(status.st_size + 1, 4096, 256 << 10), '\0');
   for (;;) {
     const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), piece.data(), piece.size()));
     if (count <= 0) return count == 0 ? whole : support::Digest{3, 0};
@@ -33,7 +35,8 @@ support::Digest digest_of_status(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return {};
   if (!S_ISREG(status.st_mode)) return {1, status.st_mode & S_IFMT};
-  return support::digest(fmt::format("{} {}", status.st_size, status.st_mtime));
+  return support::digest(
+      fmt::format("{} {} {}", status.st_size, status.st_mtime, access(path.c_str(), R_OK)));
 }
 
 }  // namespace
@@ -53,6 +56,19 @@ support::Digest observe(Dependency::Kind kind, const std::string& subject) {
     }
     default: return {};
   }
+}
+
+support::Digest shared_files(const std::vector<Dependency>& dependencies) {
+  std::map<std::pair<uint64_t, uint64_t>, size_t> first_names;
+  std::string pattern;
+  for (const Dependency& dependency : dependencies) {
+    if (dependency.kind != Dependency::Kind::contents && dependency.kind != Dependency::Kind::status)
+      continue;
+    if (dependency.seen == support::Digest{}) continue;
+    const auto [device, inode] = support::identity_of(dependency.subject);
+    pattern += fmt::format("{} ", first_names.try_emplace({device, inode}, first_names.size()).first->second);
+  }
+  return support::digest(pattern);
 }
 
 support::Digest settled_identity(const std::string& path) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "support/digest.hpp"
 
@@ -27,6 +28,9 @@ struct Dependency {
 
 // What is to be seen now.
 support::Digest observe(Dependency::Kind kind, const std::string& subject);
+
+// Which of the paths lead to one file now. `#pragma once` and the search for headers go by that.
+support::Digest shared_files(const std::vector<Dependency>& dependencies);
 
 // Changes whenever a file's contents can have. Zero if there is no such file, or if it was written so
 // recently that another write might leave its times as they are.

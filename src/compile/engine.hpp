@@ -20,6 +20,7 @@ class Library {
   // Null if there is none.
   void* find(const std::string& name) const;
   uintptr_t load_address() const;
+  std::vector<std::string> search_path() const;
 
   // Every function that we call takes integers and pointers and returns a status.
   template <class... Arguments>

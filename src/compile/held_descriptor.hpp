@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/stat.h>
-
 #include "support/file.hpp"
 
 namespace rollcage::compile {
@@ -17,19 +15,15 @@ class HeldDescriptor {
   void reset(support::Descriptor descriptor) {
     if (!intact()) descriptor_.release();
     descriptor_ = std::move(descriptor);
-    fstat(get(), &identity_);
+    identity_ = support::identity_of(get());
   }
 
   int get() const { return descriptor_.get(); }
-  bool intact() const {
-    struct stat now {};
-    return descriptor_ && fstat(get(), &now) == 0 && now.st_dev == identity_.st_dev &&
-           now.st_ino == identity_.st_ino;
-  }
+  bool intact() const { return descriptor_ && support::identity_of(get()) == identity_; }
 
  private:
   support::Descriptor descriptor_;
-  struct stat identity_ {};
+  support::FileIdentity identity_;
 };
 
 }  // namespace rollcage::compile

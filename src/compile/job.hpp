@@ -22,6 +22,8 @@ struct Compiler {
   formats::Version ir_version;  // libNVVM's
   // Libraries that it will open by name, and that the program has already loaded from a place of its choice.
   std::vector<std::string> companions;
+  // The folders in which it looks for a library, in order.
+  std::vector<std::string> search_path;
 
   std::string title() const;  // "nvJitLink 12.4"
 };

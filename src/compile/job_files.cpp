@@ -72,17 +72,33 @@ class InputFolder {
   std::set<std::string> taken_;
 };
 
+// Git and archivers on Windows change the line ends of what they take for text.
+void restore_size(const std::string& file, std::string& bytes, uint64_t size) {
+  if (bytes.size() == size) return;
+  std::string plain;
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    if (bytes.compare(at, 2, "\r\n") != 0) plain += bytes[at];
+  }
+  if (plain.size() != size) {
+    throw std::runtime_error(fmt::format(
+        "{} has {} bytes, not the {} recorded; {}", file, bytes.size(), size,
+        plain.size() != bytes.size()
+            ? "it has CRLF line ends, so copy the incident again in a way that does not convert text"
+            : "copy the incident again, or if you edited that file, take its size out of job.json"));
+  }
+  support::notice(file +
+                  " was saved with CRLF line ends, and is read with the LF that it had; "
+                  "send an incident as an archive to keep it exact");
+  bytes = std::move(plain);
+}
+
 std::vector<Input> load_inputs(InputFolder& folder, const Json& list) {
   std::vector<Input> inputs;
   for (const Json& entry : list) {
     const auto file = entry.at("file").get<std::string>();
     auto bytes = folder.take(file);
     if (!bytes) throw std::runtime_error(bytes.error().message);
-    // Not an error to edit an input by hand, but then its size is to be taken out of job.json.
-    if (bytes->size() != entry.value("size", bytes->size())) {
-      throw std::runtime_error(
-          fmt::format("{} has {} bytes, not the {} recorded", file, bytes->size(), entry.at("size").dump()));
-    }
+    restore_size(file, *bytes, entry.value("size", bytes->size()));
     Input& input = inputs.emplace_back(Input{{}, std::move(*bytes), entry.value("type", 0)});
     if (entry.contains("name")) input.name = text_from(entry.at("name"));
   }

@@ -2,6 +2,7 @@
 #include <link.h>
 
 #include <cstring>
+#include <span>
 
 #include "compile/engine.hpp"
 #include "support/guest.hpp"
@@ -64,13 +65,24 @@ uintptr_t Library::load_address() const {
   return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_addr : 0;
 }
 
+std::vector<std::string> Library::search_path() const {
+  Dl_serinfo sizes{};
+  if (dlinfo(handle_, RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
+  std::vector<Dl_serinfo> room(sizes.dls_size / sizeof sizes + 1, sizes);
+  if (dlinfo(handle_, RTLD_DI_SERINFO, room.data()) != 0) return {};
+  std::vector<std::string> folders;
+  for (const Dl_serpath& folder : std::span(+room[0].dls_serpath, sizes.dls_cnt))
+    folders.emplace_back(folder.dls_name);
+  return folders;
+}
+
 support::Result<Compiler> identify_compiler(const std::string& path) {
   const auto library = Library::open(path);
   if (!library) return library.error();
   // The program must still be able to unload it.
   const std::unique_ptr<const Library, void (*)(const Library*)> closer(
       &*library, [](const Library* opened) { opened->close(); });
-  Compiler compiler{.path = path};
+  Compiler compiler{.path = path, .search_path = library->search_path()};
   formats::Version& release = compiler.release;
   if (library->find("nvvmIRVersion")) {
     formats::Version debug;

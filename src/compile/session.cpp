@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <filesystem>
 
 #include "compile/wire.hpp"
@@ -26,6 +27,13 @@ bool call_mentions_time(const Call& call) {
 // Timings must be fresh, and -no-cache is the program's own wish.
 bool forbids_caching(const Call& call) {
   return find_option(call.options, {"time", "fdevice-time-trace", "no-cache"}).has_value();
+}
+
+// What decides which entry points and which further libraries are used. Their contents are dependencies.
+std::string library_choices(const Job& job) {
+  const char* folders = std::getenv("LD_LIBRARY_PATH");
+  return encode(job.abi, job.compiler.search_path, job.compiler.companions,
+                std::string(folders ? folders : ""));
 }
 
 }  // namespace
@@ -73,8 +81,8 @@ bool Session::can_cache() {
       break;
     }
     const support::Digest before =
-        keys_.empty() ? cache_->contents_of(job_.compiler.path).then(job_.abi) : keys_.back();
-    keys_.push_back(before.then(encode(call)));
+        keys_.empty() ? cache_->contents_of(job_.compiler.path).then(library_choices(job_)) : keys_.back();
+    keys_.push_back(before.then(encode(call, ThreadModes::now())));
   }
   return cache_.has_value();
 }
@@ -93,9 +101,12 @@ void Session::look_up() {
   if (std::exchange(looked_up_, true) || !can_cache() || !unstored_.empty()) return;
   const auto entry = cache_ ? cache_->find(keys_.back()) : std::nullopt;
   std::vector<Dependency> dependencies;
+  support::Digest links;
   support::Digest checks;
   Reply reply;
-  if (!entry || !decode(*entry, dependencies, checks, reply) || !still_holds(dependencies)) return;
+  if (!entry || !decode(*entry, dependencies, links, checks, reply) || !still_holds(dependencies) ||
+      links != shared_files(dependencies))
+    return;
   found_ = std::move(reply);
   clean_under_ = checks;
 }
@@ -109,7 +120,8 @@ void Session::keep(const Outcome& outcome) {
   if (outcome.fate != Outcome::Fate::replied || !cache_) return;
   // Looking again catches a header that was edited during the compile.
   if (outcome.reply.status != 0 || !still_holds(dependencies_)) return cache_.reset();
-  unstored_.push_back({keys_.back(), encode(dependencies_, clean_under_, outcome.reply)});
+  unstored_.push_back(
+      {keys_.back(), encode(dependencies_, shared_files(dependencies_), clean_under_, outcome.reply)});
   if (!is_final(job_.calls.back().step)) return;
   for (const Entry& entry : std::exchange(unstored_, {})) {
     static std::atomic_flag said;
@@ -133,7 +145,7 @@ Outcome Session::run(const Watch& watch) {
   if (outcome.killed) outcome = run_in_worker(watch);
   if (has_kind(dependencies_, Dependency::Kind::program)) {
     return {.fate = Outcome::Fate::unavailable,
-            .cause = "the compile reads one of the program's own descriptors"};
+            .cause = "the compile reads a file that only the program has, such as one of its descriptors"};
   }
   // The program may find them by a run path of its own. Once it has, they are among the companions.
   if (job_.compiler.family == Family::nvrtc && outcome.reply.status == kNvrtcBuiltinsFailure) {
@@ -145,7 +157,7 @@ Outcome Session::run(const Watch& watch) {
 
 Outcome Session::run_in_worker(const Watch& watch) {
   std::unique_lock<std::mutex> lasting;
-  if (!worker_ || !worker_->usable() || wants_lasting_worker()) {
+  if (!worker_ || !worker_->usable() || !worker_->follows_caller() || wants_lasting_worker()) {
     auto worker = wants_lasting_worker() ? Worker::borrow_lasting(job_, lasting) : Worker::start(job_);
     if (!worker) return {.fate = Outcome::Fate::unavailable, .cause = worker.error().message};
     worker_ = *worker;

@@ -5,13 +5,24 @@
 #include <string_view>
 #include <type_traits>
 
+#include "compile/caller.hpp"
 #include "compile/dependency.hpp"
 #include "compile/job.hpp"
 
 // Values as bytes, for the worker's socket and for the cache. Change kWireFormat with any layout here.
 namespace rollcage::compile {
 
-inline constexpr std::string_view kWireFormat = "rollcage compile 1";
+inline constexpr std::string_view kWireFormat = "rollcage compile 2";
+
+// What a worker is told before a job's first call.
+struct Setup {
+  std::string abi;
+  int device = 0;
+  std::vector<std::string> environment;
+  int layout = 0;
+  std::string rights;
+  uint64_t large_stack = 0;
+};
 
 // Each lists a type's fields once, for both directions.
 template <class Archive>
@@ -25,6 +36,14 @@ void fields(Archive& archive, Call& value) {
 template <class Archive>
 void fields(Archive& archive, Dependency& value) {
   archive(value.kind, value.subject, value.seen);
+}
+template <class Archive>
+void fields(Archive& archive, ThreadModes& value) {
+  archive(value.locale, value.sse, value.x87);
+}
+template <class Archive>
+void fields(Archive& archive, Setup& value) {
+  archive(value.abi, value.device, value.environment, value.layout, value.rights, value.large_stack);
 }
 template <class Archive>
 void fields(Archive& archive, Output& value) {

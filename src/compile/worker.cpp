@@ -56,8 +56,14 @@ bool becomes_readable(int socket, int milliseconds) {
 // The template of one compiler, and a worker forked ahead of need.
 class Pool {
  public:
-  Result<std::unique_ptr<Worker::Connection>> take(const Compiler& compiler) {
+  Result<std::unique_ptr<Worker::Connection>> take(const Compiler& compiler, const Caller& caller) {
     const std::lock_guard lock(mutex_);
+    // The old template ends with its last worker.
+    if (std::exchange(inherited_, caller.inherited) != caller.inherited) {
+      if (control_.intact()) shutdown(control_.get(), SHUT_RDWR);
+      control_.reset({});
+      spare_.reset();
+    }
     auto taken = spare_ && spare_->intact() ? std::move(spare_) : fork_worker();
     if (!taken) {
       std::vector<std::string> arguments{support::private_file("rollcage-worker"), std::to_string(getpid()),
@@ -96,6 +102,7 @@ class Pool {
   }
 
   std::mutex mutex_;
+  support::Digest inherited_;  // by the template
   HeldDescriptor control_;
   std::unique_ptr<Worker::Connection> spare_;
 };
@@ -130,7 +137,8 @@ std::string drain(const HeldDescriptor& file) {
 
 }  // namespace
 
-Worker::Worker(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {
+Worker::Worker(std::unique_ptr<Connection> connection, Caller caller)
+    : connection_(std::move(connection)), caller_(std::move(caller)) {
   ++living_workers;
 }
 
@@ -147,12 +155,19 @@ bool Worker::usable() const {
   return !dead_ && connection_->intact() && !becomes_readable(connection_->lifeline.get(), 0);
 }
 
+bool Worker::follows_caller() const {
+  const auto caller = Caller::now();
+  return caller && *caller == caller_;
+}
+
 Result<std::shared_ptr<Worker>> Worker::start(const Job& job, int layout) {
+  const auto caller = Caller::now();
+  if (!caller) return caller.error();
   // The spare may have been killed as it waited, and the template with it.
   for (int attempt = 1;; ++attempt) {
-    auto connection = pool_for(job.compiler).take(job.compiler);
+    auto connection = pool_for(job.compiler).take(job.compiler, *caller);
     if (!connection) return connection.error();
-    auto worker = std::make_shared<Worker>(std::move(*connection));
+    auto worker = std::make_shared<Worker>(std::move(*connection), *caller);
     const Result<> begun = worker->begin(job, layout);
     if (begun) return worker;
     if (attempt == kMostStarts || !worker->dead_) return begun.error();
@@ -162,7 +177,13 @@ Result<std::shared_ptr<Worker>> Worker::start(const Job& job, int layout) {
 Result<std::shared_ptr<Worker>> Worker::borrow_lasting(const Job& job, std::unique_lock<std::mutex>& lock) {
   Pool& pool = pool_for(job.compiler);
   lock = std::unique_lock(pool.lasting_mutex);
-  if (pool.lasting && pool.lasting->usable() && pool.lasting->begin(job)) return pool.lasting;
+  const auto caller = Caller::now();
+  if (!caller) return caller.error();
+  if (Worker* kept = pool.lasting.get(); kept && kept->caller_.inherited == caller->inherited &&
+                                         kept->caller_.large_stack >= caller->large_stack && kept->usable() &&
+                                         kept->begin(job)) {
+    return pool.lasting;
+  }
   auto worker = start(job);
   if (worker) pool.lasting = *worker;
   return worker;
@@ -174,13 +195,12 @@ Result<> Worker::begin(const Job& job, int layout) {
   connection.complained.reset(Descriptor(memfd_create("rollcage-stderr", MFD_CLOEXEC)));
   const Descriptor folder(open(".", O_PATH | O_CLOEXEC));
   if (!folder || !connection.complained.intact()) return support::system_error("cannot set up a worker");
-  std::vector<std::string> environment;
-  for (char** entry = environ; entry && *entry; ++entry) environment.emplace_back(*entry);
+  Setup setup{job.abi, job.device, {}, layout, caller_.rights, caller_.large_stack};
+  for (char** entry = environ; entry && *entry; ++entry) setup.environment.emplace_back(*entry);
 
   dependencies_.clear();
   const int descriptors[] = {folder.get(), connection.printed.get(), connection.complained.get()};
-  send_message(connection.socket.get(), Topic::begin, encode(job.abi, job.device, environment, layout),
-               descriptors);
+  send_message(connection.socket.get(), Topic::begin, encode(setup), descriptors);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kLongestStartMs);
   while (!becomes_readable(connection.socket.get(), 1000)) {
     if (std::chrono::steady_clock::now() > deadline)
@@ -231,7 +251,7 @@ Outcome Worker::run(const Call& call, const Watch& watch) {
   constexpr double kLongestLook = 0.25;
   auto last_look = std::chrono::steady_clock::now();
   Outcome outcome{.memory_limit = watch.bytes};
-  send_message(connection_->socket.get(), Topic::call, encode(call));
+  send_message(connection_->socket.get(), Topic::call, encode(call, ThreadModes::now()));
   bool mentioned = false;
   for (double seconds = 0; outcome.fate == Fate::replied;) {
     // The socket alone may never close: a child that the program forked at the wrong moment holds its far

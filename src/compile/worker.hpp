@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "compile/caller.hpp"
 #include "compile/dependency.hpp"
 #include "compile/job.hpp"
 #include "support/result.hpp"
@@ -37,7 +38,7 @@ struct Outcome {
 // has never used it. It is killed when this is destroyed, and cannot outlive the program.
 class Worker {
  public:
-  // One in which no job has run, ready for `job`'s calls in the present folder and environment. Each
+  // One in which no job has run, ready for `job`'s calls as the calling thread would make them. Each
   // `layout` other than 0 arranges the free blocks of its heap in another way.
   static support::Result<std::shared_ptr<Worker>> start(const Job& job, int layout = 0);
   // The one worker of this compiler that is kept from job to job, for as long as `lock` is held.
@@ -45,11 +46,13 @@ class Worker {
                                                                  std::unique_lock<std::mutex>& lock);
 
   struct Connection;
-  explicit Worker(std::unique_ptr<Connection> connection);
+  Worker(std::unique_ptr<Connection> connection, Caller caller);
   ~Worker();
 
   // False once it has died, in a child of the process that started it, or if the program closed its sockets.
   bool usable() const;
+  // Whether the calling thread is still as it was when the worker started.
+  bool follows_caller() const;
   // How many of this process's workers are alive.
   static size_t population();
 
@@ -63,6 +66,7 @@ class Worker {
   void explain_death(Outcome& outcome);
 
   std::unique_ptr<Connection> connection_;
+  Caller caller_;
   std::vector<Dependency> dependencies_;
   bool dead_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <map>
 
 #include "formats/bytes.hpp"
@@ -20,6 +21,7 @@ enum DumpSection : uint32_t {
 };
 
 constexpr size_t kDeepestDumpedStack = 64;
+constexpr uint32_t kFailedAssertion = 12;
 
 // Newer drivers append fields to a row, so one that a row lacks reads as 0.
 template <class T>
@@ -137,6 +139,11 @@ support::Result<GpuDump> read_gpu_dump(std::string_view bytes) {
   return DumpTables(bytes, std::move(sections)).read();
 }
 
+bool GpuDump::has_failed_assertion() const {
+  return std::ranges::count(warps, kFailedAssertion, &DumpedWarp::exception) > 0 ||
+         std::ranges::count(faults, kFailedAssertion, &DumpedFault::exception) > 0;
+}
+
 std::string_view exception_name(uint32_t exception) {
   switch (exception) {
     case 1:
@@ -151,7 +158,7 @@ std::string_view exception_name(uint32_t exception) {
     case 11: return "misaligned address";
     case 7: return "address in the wrong address space";
     case 8: return "jump to an invalid address";
-    case 12: return "failed assertion";
+    case kFailedAssertion: return "failed assertion";
     case 13: return "error in a device system call";
     case 15:
     case 16: return "system-wide atomic on memory that does not allow it";

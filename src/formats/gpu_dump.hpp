@@ -40,6 +40,8 @@ struct GpuDump {
   std::vector<DumpedGrid> grids;
   std::vector<DumpedWarp> warps;
   std::vector<DumpedFault> faults;
+
+  bool has_failed_assertion() const;
 };
 
 support::Result<GpuDump> read_gpu_dump(std::string_view bytes);

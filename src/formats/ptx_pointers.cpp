@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
+#include "formats/ptx_instruction.hpp"
+#include "formats/ptx_switches.hpp"
 #include "formats/ptx_tokens.hpp"
 
 namespace rollcage::formats {
@@ -42,49 +45,6 @@ Origin sum(const Origin& left, const Origin& right) {
   return left.kind == Origin::address ? left : right;
 }
 
-struct Instruction {
-  std::string_view opcode;
-  std::vector<std::string_view> modifiers;
-  std::vector<std::string_view> operands;
-
-  bool has(std::string_view modifier) const { return std::ranges::count(modifiers, modifier) > 0; }
-  bool has_any(std::initializer_list<std::string_view> wanted) const {
-    return std::ranges::any_of(wanted, [&](std::string_view modifier) { return has(modifier); });
-  }
-  bool is_64_bit() const { return has_any({".u64", ".s64", ".b64"}); }
-
-  // False for a statement that is no instruction.
-  bool read(std::string_view statement) {
-    if (statement[0] == '.' || !statement.ends_with(';')) return false;
-    PtxTokens tokens(statement);
-    if (tokens.accept("@")) {
-      tokens.accept("!");
-      tokens.next();
-    }
-    opcode = tokens.next();
-    modifiers.clear();
-    operands.clear();
-    std::string_view token = tokens.next();
-    for (; token.starts_with('.'); token = tokens.next()) {
-      modifiers.push_back(token);
-      while (tokens.accept(":") && tokens.accept(":")) tokens.next();
-    }
-    int depth = 0;
-    for (bool fresh = true; !token.empty() && token != ";"; token = tokens.next()) {
-      if (token == "{" || token == "[" || token == "(") ++depth;
-      if (token == "}" || token == "]" || token == ")") --depth;
-      if (token == "," && depth == 0) {
-        fresh = true;
-      } else if (std::exchange(fresh, false)) {
-        operands.push_back(token);
-      } else {
-        operands.back() = spanning(operands.back(), token);
-      }
-    }
-    return !operands.empty();
-  }
-};
-
 class PointerFlow {
  public:
   explicit PointerFlow(const PtxFunction& kernel) : kernel_(kernel) {
@@ -92,23 +52,35 @@ class PointerFlow {
       parameters_.emplace(parameter.name, &parameter - kernel.parameters.data());
     }
     PtxTokens tokens(kernel.body);
-    Instruction instruction;
+    PtxInstruction instruction;
     for (auto statement = tokens.next_statement(); !statement.empty(); statement = tokens.next_statement()) {
+      if (statement.ends_with(':')) switches_.add_label(PtxTokens(statement).next());
       if (!instruction.read(statement)) continue;
       note_access(instruction);
-      if (!note_arithmetic(instruction)) note_results(instruction);
+      switches_.add(instruction);
+      if (!instruction.operands.empty() && !note_arithmetic(instruction)) note_results(instruction);
     }
   }
 
   std::vector<ParameterSlot> bases() {
     settle();
     std::vector<ParameterSlot> slots;
-    for (const size_t base : accessed_) {
-      if (values_[base].origin.from_slot()) slots.push_back(values_[base].origin.slot);
-    }
+    std::erase_if(accessed_, [&](const Access& access) { return !values_[access.base].origin.from_slot(); });
+    for (const Access& access : accessed_) slots.push_back(values_[access.base].origin.slot);
     std::sort(slots.begin(), slots.end());
     slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
-    return slots;
+
+    constexpr size_t kMostSlots = 64;
+    std::vector<uint64_t> in_block(switches_.block() + 1);
+    for (const Access& access : accessed_) {
+      const size_t bit =
+          std::lower_bound(slots.begin(), slots.end(), values_[access.base].origin.slot) - slots.begin();
+      if (bit < kMostSlots) in_block[access.block] |= uint64_t{1} << bit;
+    }
+    std::vector<ParameterSlot> firm;
+    for (uint64_t left = switches_.reached_either_way(std::move(in_block)); left != 0; left &= left - 1)
+      firm.push_back(slots[std::countr_zero(left)]);
+    return firm;
   }
 
  private:
@@ -117,6 +89,11 @@ class PointerFlow {
     Operation operation;
     size_t target, left, right;
   };
+  struct Access {
+    size_t base;
+    size_t block;
+  };
+
   struct Value {
     Origin origin;
     bool assigned = false;
@@ -151,17 +128,19 @@ class PointerFlow {
     assignments_.push_back({operation, target, left, right});
   }
 
-  void note_access(const Instruction& instruction) {
+  void note_access(const PtxInstruction& instruction) {
     constexpr std::array<std::string_view, 5> kAccesses{"ld", "ldu", "st", "atom", "red"};
     if (std::ranges::count(kAccesses, instruction.opcode) == 0) return;
-    if (instruction.has_any({".param", ".shared", ".local", ".const"})) return;
+    if (instruction.has_any({".param", ".shared", ".local", ".const"}) ||
+        switches_.is_switch(instruction.guard))
+      return;
     for (const std::string_view operand : instruction.operands) {
       PtxTokens tokens(operand);
-      if (tokens.accept("[")) accessed_.push_back(value_of(tokens.next()));
+      if (tokens.accept("[")) accessed_.push_back({value_of(tokens.next()), switches_.block()});
     }
   }
 
-  bool note_arithmetic(const Instruction& instruction) {
+  bool note_arithmetic(const PtxInstruction& instruction) {
     const std::string_view opcode = instruction.opcode;
     const auto& operands = instruction.operands;
     if (operands.size() < 2 || operands[0].starts_with('{')) return false;
@@ -189,7 +168,7 @@ class PointerFlow {
   }
 
   // The slot that an ld.param of 64-bit values starts at.
-  Origin loaded_slot(const Instruction& instruction) const {
+  Origin loaded_slot(const PtxInstruction& instruction) const {
     if (instruction.opcode != "ld" || !instruction.has(".param") || !instruction.is_64_bit()) return {};
     PtxTokens tokens(instruction.operands.back());
     tokens.accept("[");
@@ -199,7 +178,7 @@ class PointerFlow {
     return {Origin::parameter, {parameter->second, static_cast<uint32_t>(offset)}};
   }
 
-  void note_results(const Instruction& instruction) {
+  void note_results(const PtxInstruction& instruction) {
     if (instruction.operands[0].starts_with('[')) return;
     Origin loaded = loaded_slot(instruction);
     PtxTokens tokens(instruction.operands[0]);
@@ -250,7 +229,8 @@ class PointerFlow {
   std::unordered_map<std::string_view, size_t> registers_;
   std::vector<Value> values_{{{Origin::index}, true}, {{Origin::unknown}, true}};
   std::vector<Assignment> assignments_;
-  std::vector<size_t> accessed_;
+  std::vector<Access> accessed_;
+  PtxSwitches switches_;
 };
 
 }  // namespace

@@ -20,7 +20,8 @@ struct ParameterSlot {
 };
 
 // In order, the slots that the kernel's own body uses as the base address of a global or generic load, store
-// or atomic. A value that might as well be an index is left out. The access may be a conditional one.
+// or atomic. A value that might as well be an index is left out, and so is a pointer that another argument
+// can switch off. The access may still be a conditional one. At most the first 64 are found.
 std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel);
 
 // What a launch must supply. It outlives the text that it was read from.

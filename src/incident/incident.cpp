@@ -70,11 +70,15 @@ void add_place_in_job(Incident& incident) {
 
 }  // namespace
 
+double seconds_since_1970() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 Incident assemble(findings::Finding finding, const recorder::Reader& recording, int pid) {
   utsname system{};
   uname(&system);
   Incident incident{std::move(finding)};
-  incident.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  incident.time = seconds_since_1970();
   incident.process = {pid, system.nodename};
   incident.calls = recent_calls(recording, incident.finding.object);
   incident.versions = {

@@ -50,6 +50,8 @@ struct Incident {
   std::vector<File> files;
 };
 
+double seconds_since_1970();
+
 // Gathers the recent calls and versions of process `pid` from its recording, and turns every site id into
 // frames.
 Incident assemble(findings::Finding finding, const recorder::Reader& recording, int pid);

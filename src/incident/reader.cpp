@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "findings/json.hpp"
 #include "formats/json_file.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::incident {
 namespace {
@@ -120,22 +122,48 @@ std::string folder_of(std::string path) {
 
 }  // namespace
 
+std::optional<Error> needs_unpacking(const std::string& path) {
+  std::error_code error;
+  std::vector<fs::directory_entry> files = entries_of(path, error);
+  files.emplace_back(path, error);
+  for (const fs::directory_entry& file : files) {
+    const std::string ending = file.path().extension();
+    if (!file.is_regular_file(error) || !support::is_among(ending, ".zip .tar .tgz .gz .xz .bz2 .zst .7z"))
+      continue;
+    return Error{fmt::format("{} is an archive: unpack it ({}), and name the folder that comes out",
+                             file.path().native(),
+                             ending == ".zip"  ? "unzip"
+                             : ending == ".7z" ? "7z x"
+                                               : "tar -xf")};
+  }
+  return std::nullopt;
+}
+
 bool Stored::has(std::string_view attachment) const {
   return std::ranges::count(attachments, attachment, &Attachment::name) > 0;
 }
 
+support::Result<Stored> read_finding(const std::string& folder) {
+  Stored stored{folder};
+  const auto taken =
+      read_json(folder + "/finding.json", [&](const Json& json) { return take_finding(json, stored); });
+  if (!taken) return taken.error();
+  return stored;
+}
+
 support::Result<Stored> read(const std::string& path) {
   Stored stored{folder_of(path)};
+  if (auto packed = holds_incident(stored.folder) ? std::nullopt : needs_unpacking(stored.folder))
+    return *packed;
   std::error_code error;
   const std::vector<fs::directory_entry> entries = entries_of(stored.folder, error);
   if (error)
     return Error{fmt::format("cannot open the incident folder {}: {}", stored.folder, error.message())};
   if (!holds_incident(stored.folder))
     return Error{stored.folder + " is not an incident: it has no finding.json"};
-  const auto finding = read_json(stored.folder + "/finding.json",
-                                 [&](const Json& json) { return take_finding(json, stored); });
-  if (!finding) return finding.error();
-
+  auto finding = read_finding(stored.folder);
+  if (!finding) return finding;
+  stored = std::move(*finding);
   const auto calls = read_json(stored.folder + "/calls.json", [&](const Json& json) {
     for (const Json& call : json.get_ref<const Json::array_t&>())
       stored.incident.calls.push_back(past_call(call));
@@ -160,6 +188,7 @@ support::Result<std::vector<std::string>> find_incidents(const std::string& path
   std::vector<std::string> found;
   std::error_code error;
   collect_incidents(folder_of(path), kDepth, found, error);
+  if (auto packed = found.empty() ? needs_unpacking(folder_of(path)) : std::nullopt) return *packed;
   if (error) return Error{fmt::format("cannot open the folder {}: {}", path, error.message())};
   if (found.empty()) return Error{"there is no incident in " + path};
   return found;

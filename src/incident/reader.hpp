@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,12 @@ struct Stored {
 
 // `path` is the folder or its finding.json. Follows no link inside it.
 support::Result<Stored> read(const std::string& path);
+
+// What to tell the user if the path is an archive, or a folder with one in it.
+std::optional<support::Error> needs_unpacking(const std::string& path);
+
+// Only what its finding.json holds.
+support::Result<Stored> read_finding(const std::string& folder);
 
 // `path` itself if it is an incident; else the incidents in it and in its folders, by name.
 support::Result<std::vector<std::string>> find_incidents(const std::string& path);

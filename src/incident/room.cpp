@@ -3,15 +3,24 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 
+#include "incident/reader.hpp"
+#include "support/file.hpp"
+#include "support/path.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::incident {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr char kIncidentNames[] = "2???????[-]??????[-][0-9]*-*";
+
+// Each run in a new container has the same pids.
+const double kLoadedAt = seconds_since_1970();
 
 template <class Visit>
 void each_entry(const fs::path& folder, Visit visit) {
@@ -25,31 +34,96 @@ bool is_abandoned(const fs::directory_entry& draft) {
   return !error && fs::file_time_type::clock::now() - changed > std::chrono::hours(24);
 }
 
+uint64_t bytes_in(const std::string& folder) {
+  uint64_t bytes = 0;
+  each_entry(folder, [&](const fs::directory_entry& file) {
+    std::error_code error;
+    const uint64_t size = file.file_size(error);
+    bytes += error ? 0 : size;
+  });
+  return bytes;
+}
+
+// All of the user's own frames, since many lines may call one helper.
+std::string place_of(const findings::Site& site) {
+  std::string place;
+  for (const auto* frames : {&site.python, &site.native}) {
+    for (const findings::Frame& frame : *frames) {
+      if (frame.user)
+        place += fmt::format(" {}:{}", frame.file, frame.file.empty() ? frame.offset : frame.line);
+    }
+  }
+  return place;
+}
+
+// The texts of details are left out, since they hold ages and the names that clients make up.
+std::string sameness(const Incident& incident) {
+  const findings::Finding& finding = incident.finding;
+  std::string key =
+      fmt::format("{}\n{}\n{}\n{}\n{}", name(finding.severity), support::without_numbers(finding.message),
+                  place_of(finding.at), incident.process.rank.value_or(-1), incident.process.program);
+  for (const findings::Detail& detail : finding.details) key += '\n' + detail.label + place_of(detail.site);
+  return key;
+}
+
 }  // namespace
 
-support::Result<> check_room(const std::string& out) {
-  uint64_t incidents = 0;
-  uint64_t bytes = 0;
-  each_entry(out, [&](const fs::directory_entry& folder) {
+Room::Room(std::string out) : out_(std::move(out)) {
+  each_entry(out_, [&](const fs::directory_entry& folder) {
     std::error_code error;
     const std::string name = folder.path().filename();
-    // The user may keep other things there.
     const bool draft = fnmatch((std::string(kDraftPrefix) + "??????").c_str(), name.c_str(), 0) == 0;
-    if (!draft && fnmatch("2???????[-]??????[-][0-9]*-*", name.c_str(), 0) != 0) return;
     if (draft && is_abandoned(folder)) {
       fs::remove_all(folder, error);
-      return;
+    } else if (draft || fnmatch(kIncidentNames, name.c_str(), 0) == 0) {
+      folders_.push_back(folder.path());
+    } else {
+      has_other_things_ = true;
     }
-    ++incidents;
-    each_entry(folder, [&](const fs::directory_entry& file) {
-      const uint64_t size = file.file_size(error);
-      bytes += error ? 0 : size;
-    });
   });
-  if (incidents < kMostIncidentsInFolder && bytes < kMostBytesInFolder) return {};
+  std::ranges::sort(folders_);
+}
+
+std::optional<std::string> Room::find_repeat(const Incident& incident) const {
+  if (incident.finding.severity == findings::Severity::error) return std::nullopt;
+  const std::string key = sameness(incident);
+  for (const std::string& folder : folders_) {
+    if (support::file_name(folder).find(incident.finding.rule) == std::string_view::npos) continue;
+    const auto stored = read_finding(folder);
+    if (!stored || stored->incident.finding.rule != incident.finding.rule) continue;
+    // A process knows which of its own findings are repeats.
+    const Process& earlier = stored->incident.process;
+    const bool own = earlier.pid == incident.process.pid && stored->incident.time >= kLoadedAt;
+    if (!own && sameness(stored->incident) == key) return folder;
+  }
+  return std::nullopt;
+}
+
+support::Result<> Room::check(findings::Severity severity) const {
+  std::vector<std::string> counted = folders_;
+  uint64_t bytes = 0;
+  const auto has_room = [&] {
+    bytes = 0;
+    for (const std::string& folder : counted) bytes += bytes_in(folder);
+    return counted.size() < kMostIncidentsInFolder && bytes < kMostBytesInFolder;
+  };
+  if (has_room()) return {};
+  if (severity == findings::Severity::error) {
+    std::erase_if(counted, [&](const std::string& folder) {
+      const auto stored = read_finding(folder);
+      return stored && stored->incident.finding.severity != severity;
+    });
+    if (has_room()) return {};
+  }
   return support::Error{
-      fmt::format("{} is full, with {} incidents in {}; remove some, or choose another --out", out, incidents,
-                  support::describe_size(bytes))};
+      fmt::format("{} is full, with {} incidents in {}; remove some, or choose another --out", out_,
+                  counted.size(), support::describe_size(bytes))};
+}
+
+void Room::hide_from_git() const {
+  if (has_other_things_) return;
+  (void)support::write_file(out_ + "/.gitignore",
+                            fmt::format("/.gitignore\n/{}*\n/{}\n", kDraftPrefix, kIncidentNames), 0644);
 }
 
 }  // namespace rollcage::incident

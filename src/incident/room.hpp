@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "incident/incident.hpp"
 #include "support/result.hpp"
 
 namespace rollcage::incident {
@@ -14,8 +17,25 @@ constexpr uint64_t kMostBytesInFolder = uint64_t{2} << 30;
 // The start of the name of a folder that is still being written.
 constexpr char kDraftPrefix[] = ".draft-";
 
-// Fails once the incidents in `out` have reached either limit. None is ever removed to make room; only the
-// drafts of writers that were killed long ago are.
-support::Result<> check_room(const std::string& out);
+// What the folder of incidents holds at one moment. None is ever removed to make room; only the drafts of
+// writers that were killed long ago are.
+class Room {
+ public:
+  explicit Room(std::string out);
+
+  // The folder of the same warning or repair from an earlier process. An error is never a repeat.
+  std::optional<std::string> find_repeat(const Incident& incident) const;
+
+  // Fails at either limit. For an error, only errors count.
+  support::Result<> check(findings::Severity severity) const;
+
+  // Has git pass over the incidents, unless the user keeps other things there.
+  void hide_from_git() const;
+
+ private:
+  std::string out_;
+  std::vector<std::string> folders_;
+  bool has_other_things_ = false;
+};
 
 }  // namespace rollcage::incident

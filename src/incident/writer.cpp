@@ -1,5 +1,6 @@
 #include "incident/writer.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -19,6 +20,8 @@ namespace rollcage::incident {
 namespace {
 
 using findings::Json;
+
+constexpr int kPatienceMilliseconds = 1000;
 
 Json object_of(const recorder::NamedValues& values) {
   Json json = Json::object();
@@ -88,12 +91,20 @@ Json calls_json(const Incident& incident) {
 
 support::Result<std::string> write(const Incident& incident, const std::string& out) {
   if (const auto made = support::make_private_folders(out); !made) return made.error();
-  if (const auto room = check_room(out); !room) return room.error();
+  // Processes of one job come to the same warning at the same moment.
+  const bool may_repeat = incident.finding.severity != findings::Severity::error;
+  const support::Descriptor whole(may_repeat ? open(out.c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  const support::FileLock lock(whole.get(), kPatienceMilliseconds);
+  const Room room(out);
+  if (const auto earlier = room.find_repeat(incident); earlier && add_to_count(*earlier, incident.count))
+    return *earlier;
+  if (const auto free = room.check(incident.finding.severity); !free) return free.error();
   std::string draft = out + "/" + kDraftPrefix + "XXXXXX";
   if (!mkdtemp(draft.data())) return support::system_error("cannot write in " + out);
   auto folder = fill_and_name(incident, draft, out);
   std::error_code ignored;
   if (!folder) std::filesystem::remove_all(draft, ignored);
+  if (folder) room.hide_from_git();
   return folder;
 }
 
@@ -106,13 +117,15 @@ std::string publish(const Incident& incident, const std::string& out) {
   return folder ? *folder : "";
 }
 
-support::Result<> write_count(const std::string& folder, uint64_t count) {
+support::Result<> add_to_count(const std::string& folder, uint64_t repeats) {
+  const support::Descriptor whole(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+  const support::FileLock lock(whole.get(), kPatienceMilliseconds);
   const std::string path = folder + "/finding.json";
   const auto text = support::read_file(path);
   if (!text) return text.error();
   Json json = Json::parse(*text, nullptr, false);
-  if (!json.is_object()) return support::Error{path + " is damaged"};
-  json["count"] = count;
+  if (!json.is_object() || !json["count"].is_number_unsigned()) return support::Error{path + " is damaged"};
+  json["count"] = json["count"].get<uint64_t>() + repeats;
   return support::write_file(path, findings::dump(json));
 }
 

@@ -9,7 +9,8 @@
 namespace rollcage::incident {
 
 // Stores the incident as a new folder in `out`, which is made if need be, and returns that folder.
-// The folder appears whole or not at all, and never takes another's name.
+// The folder appears whole or not at all, and never takes another's name. A warning or repair that an
+// earlier process stored is counted there instead.
 support::Result<std::string> write(const Incident& incident, const std::string& out);
 
 // Stores the incident and prints its finding on stderr. Returns the folder, or nothing if it could not be
@@ -20,7 +21,6 @@ findings::Json process_json(const Process& process);
 // What calls.json holds.
 findings::Json calls_json(const Incident& incident);
 
-// Brings a stored incident's count of repeats up to date.
-support::Result<> write_count(const std::string& folder, uint64_t count);
+support::Result<> add_to_count(const std::string& folder, uint64_t repeats);
 
 }  // namespace rollcage::incident

@@ -33,8 +33,9 @@ void* choose_hook(Export& called) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called, bool started_with_stderr) {
-  if (!started_with_stderr) support::forgo_stderr();
+extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called,
+                                                              support::FileIdentity first_stderr) {
+  support::note_first_stderr(first_stderr);
   const int program_errno = errno;
   const support::Uncancellable uncancellable;
   void* target = called->real;

@@ -13,6 +13,11 @@ inline std::string dump_path(const std::string& folder, const std::string& pid) 
   return folder + "/dump." + pid;
 }
 
+// The driver has one name for all of a process's dumps. Each is moved here once its device is known.
+inline std::string claimed_dump_path(const std::string& folder, const std::string& pid, int device) {
+  return dump_path(folder, pid) + "." + std::to_string(device);
+}
+
 // One byte written here has the driver dump that process's kernels.
 inline std::string trigger_path(const std::string& folder, const std::string& pid) {
   return folder + "/trigger." + pid;

@@ -46,9 +46,9 @@ void add_other_threads(Finding& finding, const recorder::Reader& recording, std:
 }
 
 // The dump's evidence, and the launches that can be its kernels: their own, or else those of graphs.
-void add_dump(Finding& finding, const recorder::Reader& recording, const DumpSummary& dump) {
+void add_summary(Finding& finding, const recorder::Reader& recording, const DumpSummary& dump,
+                 const std::vector<Call>& unfinished) {
   finding.details.insert(finding.details.end(), dump.details.begin(), dump.details.end());
-  const std::vector<Call> unfinished = unfinished_launches(recording.calls());
   std::vector<recorder::KernelNote> captures;
   for (const std::string& kernel : dump.kernels) {
     for (const recorder::KernelNote& note : recording.kernel_notes(support::shown_name(kernel))) {
@@ -70,13 +70,6 @@ void add_dump(Finding& finding, const recorder::Reader& recording, const DumpSum
     finding.add("in graph", std::string(note.text), note.site);
 }
 
-void add_dump_or_launches(Finding& finding, const recorder::Reader& recording,
-                          const support::Result<DumpSummary>* dump) {
-  if (dump && *dump) return add_dump(finding, recording, **dump);
-  if (dump) finding.add("no dump", dump->error().message);
-  add_launches(finding, "unfinished", recording, unfinished_launches(recording.calls()));
-}
-
 }  // namespace
 
 Finding stuck_wait(const recorder::Reader& recording, const Call& stuck, double seconds) {
@@ -93,21 +86,50 @@ Finding stuck_wait(const recorder::Reader& recording, const Call& stuck, double 
   return finding;
 }
 
+std::vector<Call> candidates(const recorder::Reader& recording, std::span<const uint64_t> healthy) {
+  std::vector<Call> launches = unfinished_launches(recording.calls());
+  std::erase_if(launches,
+                [&](const Call& launch) { return std::ranges::count(healthy, launch.record.context) > 0; });
+  return launches;
+}
+
+std::string time_out_message(std::string_view call, double seconds) {
+  return fmt::format("{} waited for more than the {:g} s of --kernel-timeout", call, seconds);
+}
+
 Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
-                       const support::Result<DumpSummary>& dump) {
-  Finding finding(findings::kKernelTimeout,
-                  fmt::format("{} waited for more than the {:g} s of --kernel-timeout", call, seconds));
-  add_dump_or_launches(finding, recording, &dump);
+                       std::span<const uint64_t> healthy) {
+  Finding finding(findings::kKernelTimeout, time_out_message(call, seconds));
+  add_launches(finding, "unfinished", recording, candidates(recording, healthy));
   return finding;
 }
 
 Finding device_fault(const recorder::Reader& recording, std::string_view call, std::string_view error,
-                     const support::Result<DumpSummary>* dump) {
+                     bool by_kernel, std::span<const uint64_t> healthy) {
   Finding finding(findings::kDeviceFault,
-                  fmt::format("an earlier kernel failed with {}; {} only inherited the error", error, call));
-  add_dump_or_launches(finding, recording, dump);
-  if (dump) finding.help = "check what that line does in that thread; compute-sanitizer can show the address";
+                  fmt::format("{} with {}; {} only inherited the error",
+                              by_kernel ? "an earlier kernel failed" : "the context failed", error, call));
+  if (!by_kernel)
+    finding.help = "the cause may be the hardware, a peer device or the MPS server; look for an Xid in dmesg";
+  add_launches(finding, "unfinished", recording, candidates(recording, healthy));
   return finding;
+}
+
+void add_dump(Finding& finding, size_t listed, const recorder::Reader& recording,
+              std::span<const uint64_t> healthy, const support::Result<std::string>& path) {
+  const bool faulted = finding.rule == findings::kDeviceFault.id;
+  if (finding.help == findings::kDeviceFault.help)
+    finding.help = "check what that line does in that thread; compute-sanitizer can show the address";
+  const auto dump =
+      path ? summarize_dump(*path, faulted ? DumpQuestion::fault : DumpQuestion::warps) : path.error();
+  if (!dump) {
+    finding.details.insert(finding.details.begin(), {"no dump", dump.error().message});
+    return;
+  }
+  const std::vector<findings::Detail> before = std::exchange(finding.details, {});
+  add_summary(finding, recording, *dump, candidates(recording, healthy));
+  finding.details.insert(finding.details.end(), before.begin() + std::min(listed, before.size()),
+                         before.end());
 }
 
 }  // namespace rollcage::progress

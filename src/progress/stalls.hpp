@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "findings/finding.hpp"
 #include "progress/dump_summary.hpp"
 #include "recorder/reader.hpp"
@@ -11,11 +14,20 @@ namespace rollcage::progress {
 // `stuck` is the call in flight, or the poll that keeps failing.
 findings::Finding stuck_wait(const recorder::Reader& recording, const recorder::Call& stuck, double seconds);
 
-findings::Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
-                                 const support::Result<DumpSummary>& dump);
+std::string time_out_message(std::string_view call, double seconds);
 
-// `dump` is null if none was asked for.
+// These two list the unfinished launches, but for those in the `healthy` contexts.
+findings::Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
+                                 std::span<const uint64_t> healthy = {});
+// `by_kernel` is false for an error that can come from the hardware or from outside.
 findings::Finding device_fault(const recorder::Reader& recording, std::string_view call,
-                               std::string_view error, const support::Result<DumpSummary>* dump);
+                               std::string_view error, bool by_kernel, std::span<const uint64_t> healthy);
+
+std::vector<recorder::Call> candidates(const recorder::Reader& recording, std::span<const uint64_t> healthy);
+
+// Puts what the dump shows in place of that list, which is the finding's first `listed` details. If it
+// shows nothing, the finding says why.
+void add_dump(findings::Finding& finding, size_t listed, const recorder::Reader& recording,
+              std::span<const uint64_t> healthy, const support::Result<std::string>& path);
 
 }  // namespace rollcage::progress

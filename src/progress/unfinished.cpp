@@ -33,7 +33,7 @@ std::vector<Call> unfinished_launches(std::span<const Call> calls) {
   std::set<uint64_t> events;
   // A default stream is one for each context.
   const auto stream_of = [](const recorder::CallRecord& record) {
-    return std::pair(record.stream, record.stream % 8 != 0 ? record.context : 0);
+    return std::pair(record.stream, recorder::is_default_stream(record.stream) ? record.context : 0);
   };
   std::vector<Call> launches;
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {

@@ -61,13 +61,18 @@ constexpr uint64_t per_thread_stream(uint32_t thread) {
   return uint64_t{thread} << 4 | 2;
 }
 
+constexpr bool is_default_stream(uint64_t stream) {
+  return stream % 8 != 0;
+}
+
 constexpr int kArgumentWords = 8;
 
 // What a kernel's launch keeps in place of its arguments.
 struct LaunchRecord {
   uint32_t grid[3];
   uint16_t block[3];
-  uint16_t cooperative;
+  uint8_t cooperative;
+  uint8_t from_library;  // its kernel is NVIDIA's
   uint32_t shared_bytes;
   uint64_t pointers[5];  // the first arguments that look like addresses; the top byte is the argument's index
 };
@@ -134,6 +139,7 @@ struct Recording {
   std::atomic<uint32_t> timed_out;  // the only field that the supervisor writes: it has had the kernels ended
   std::atomic<uint32_t> errors;     // error findings so far
   std::atomic<uint32_t> exited;     // the process reached exit()
+  std::atomic<Ref> lost_with;       // the name of the error with which a context was last lost
   std::atomic<uint32_t> thread_count;
   std::atomic<uint32_t> fact_count;
   std::atomic<uint32_t> note_count;  // of all that were ever written

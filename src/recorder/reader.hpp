@@ -49,6 +49,8 @@ class Reader {
   // Fills in the frames from the id. Native ones get their module and offset; Symbols does the rest.
   void expand(findings::Site& site) const;
   NamedValues facts() const;
+  // The error with which a context was lost; empty if none was.
+  std::string_view lost_with() const { return item(recording_.lost_with); }
   // `kernel` is its shown name.
   std::vector<KernelNote> kernel_notes(std::string_view kernel) const;
 

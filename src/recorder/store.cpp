@@ -2,15 +2,17 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <new>
 #include <unordered_map>
 
-#include "recorder/handover.hpp"
 #include "support/file.hpp"
 #include "support/guest.hpp"
+#include "support/supervisor_link.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::recorder {
 namespace {
@@ -38,6 +40,13 @@ Recording* map_recording(support::Descriptor& file) {
   return static_cast<Recording*>(memory);
 }
 
+bool offer_recording(int recording) {
+  const support::Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const int descriptors[] = {recording, process.get()};
+  return static_cast<bool>(
+      support::send_request(support::Request::watch, {}, {descriptors, process ? 2U : 1U}));
+}
+
 struct Store {
   Store() {
     pthread_atfork(nullptr, nullptr, [] { support::forever<Store>().inherited = true; });
@@ -58,13 +67,14 @@ struct Store {
     fresh->fact_count = fact_count;
     recording = fresh;
     inherited = false;
-    if (file) offer_recording(file.get());
+    watched = file && offer_recording(file.get());
     return *recording;
   }
 
   support::ForkSafeMutex mutex;
   Recording* recording = nullptr;
   bool inherited = false;
+  bool watched = false;
   // The counts are kept here too, because after a fork the mapping's own go on with the parent.
   uint32_t arena_used = 8;
   uint32_t fact_count = 0;
@@ -85,6 +95,13 @@ Recording& own_recording() {
   return store.current();
 }
 
+bool is_watched() {
+  auto& store = support::forever<Store>();
+  const std::lock_guard lock(store.mutex);
+  store.current();
+  return store.watched;
+}
+
 Ref intern(std::string_view bytes) {
   auto& store = support::forever<Store>();
   const std::lock_guard lock(store.mutex);
@@ -101,6 +118,20 @@ Ref intern(std::string_view bytes) {
   store.arena_used += padded;
   store.known.emplace(std::string_view(item + sizeof size, size), ref);
   return ref;
+}
+
+Ref intern_kernel_name(std::string_view symbol) {
+  constexpr size_t kLongest = 4096;
+  static const Ref kPlaceholder = intern("(one of many kernels)");
+  static std::atomic<size_t> used;
+  const bool whole = symbol.size() <= kLongest && used < Recording::kArenaSize / 3;
+  const std::string name = whole ? std::string(symbol) : support::shown_name(symbol);
+  auto& store = support::forever<Store>();
+  if (const std::lock_guard lock(store.mutex); store.known.contains(name)) return store.known.at(name);
+  if (used >= Recording::kArenaSize / 2) return kPlaceholder;
+  used += name.size();
+  const Ref ref = intern(name);
+  return ref ? ref : kPlaceholder;
 }
 
 void note_fact(std::string_view name, std::string_view value) {

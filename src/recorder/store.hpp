@@ -10,9 +10,15 @@
 namespace rollcage::recorder {
 
 Recording& own_recording();
+// Whether a supervisor was given it.
+bool is_watched();
 
 // Equal bytes get the same Ref. 0 once the arena is full.
 Ref intern(std::string_view bytes);
+
+// Names are shortened once they fill a third of the arena, and get no more than half of it, so that there is
+// room for the lines that launch them.
+Ref intern_kernel_name(std::string_view symbol);
 
 template <class Record>
 Ref intern_array(std::span<const Record> records) {

@@ -1,32 +1,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include "compile/job_files.hpp"
 #include "formats/bytes.hpp"
-#include "formats/ptx_tokens.hpp"
 #include "report/report.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::report {
 namespace {
 
 using incident::Stored;
 
-// Addresses, sizes, times and ranks differ from process to process. Digits within a name do not.
-std::string without_numbers(std::string_view text) {
-  std::string result;
-  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    for (end = start; end < text.size() && formats::is_ptx_name_character(text[end]);) ++end;
-    if (!std::isdigit(static_cast<unsigned char>(text[start]))) result += text.substr(start, end - start);
-  }
-  return result;
-}
-
 std::string likeness(const findings::Finding& finding) {
-  std::string key = finding.rule + '\n' + without_numbers(finding.message);
+  std::string key = finding.rule + '\n' + support::without_numbers(finding.message);
   if (const findings::Frame* frame = finding.at.headline()) {
     key += frame->file.empty() ? fmt::format("\n{}+{}", support::file_name(frame->module), frame->offset)
                                : fmt::format("\n{}:{}", frame->file, frame->line);
@@ -37,10 +26,6 @@ std::string likeness(const findings::Finding& finding) {
   return key;
 }
 
-bool is_reduced(const Stored& stored) {
-  return std::ranges::count(stored.incident.finding.details, "reduced", &findings::Detail::label) > 0;
-}
-
 bool same_event(const Stored& left, const Stored& right) {
   const incident::Incident& one = left.incident;
   const incident::Incident& other = right.incident;
@@ -49,6 +34,10 @@ bool same_event(const Stored& left, const Stored& right) {
 }
 
 }  // namespace
+
+bool is_reduced(const Stored& stored) {
+  return std::ranges::count(stored.incident.finding.details, "reduced", &findings::Detail::label) > 0;
+}
 
 uint64_t Group::count() const {
   uint64_t total = 0;

@@ -85,7 +85,7 @@ size_t suspect_line(const std::vector<std::string_view>& lines, const findings::
 
 }  // namespace
 
-std::vector<Listing> source_listings(const incident::Incident& incident) {
+std::vector<Listing> source_listings(const incident::Incident& incident, Excerpt excerpt) {
   std::vector<Listing> listings;
   constexpr size_t kMostPlaces = 12;
   std::vector<std::string> places;
@@ -96,15 +96,18 @@ std::vector<Listing> source_listings(const incident::Incident& incident) {
     if (!frame || label.empty() || label == "before" || std::ranges::count(places, describe(*frame)) > 0)
       return;
     places.push_back(describe(*frame));
-    if (auto listing = source_around(*frame, label + ": " + places.back(), most, incident))
-      listings.push_back(std::move(*listing));
+    const bool named_only = excerpt == Excerpt::named_lines;
+    auto listing = source_around(*frame, label + ": " + places.back(), named_only ? 1 : most, incident);
+    // In a file that has changed, another line may have that number.
+    if (listing && named_only && !listing->note.empty()) listing->lines.clear();
+    if (listing) listings.push_back(std::move(*listing));
   };
   add(incident.finding.at, "at", 7);
   for (const findings::Detail& detail : incident.finding.details) add(detail.site, detail.label, 3);
   return listings;
 }
 
-std::vector<Listing> code_listings(const Group& group, size_t most) {
+std::vector<Listing> code_listings(const Group& group, size_t most, Excerpt excerpt) {
   constexpr size_t kMostInputs = 12;
   std::vector<Listing> listings;
   if (!group.job) return listings;
@@ -119,9 +122,11 @@ std::vector<Listing> code_listings(const Group& group, size_t most) {
         continue;
       }
       const std::vector<std::string_view> lines = lines_of(input.bytes);
-      listings.push_back(window(title, lines, suspect_line(lines, group.first().incident.finding), most));
-      if (lines.size() > most)
-        listings.back().note = fmt::format("{} of {} lines", most, support::with_commas(lines.size()));
+      const size_t suspect = suspect_line(lines, group.first().incident.finding);
+      const size_t shown = excerpt == Excerpt::with_neighbours ? most : std::min<size_t>(suspect, 1);
+      listings.push_back(window(title, lines, suspect, shown));
+      if (lines.size() > shown)
+        listings.back().note = fmt::format("{} of {} lines", shown, support::with_commas(lines.size()));
     }
   }
   return listings;

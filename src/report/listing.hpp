@@ -16,13 +16,18 @@ struct Listing {
   std::vector<std::string> lines;
 };
 
+// The lines beside one that a finding names may hold anything, such as a token.
+enum class Excerpt { with_neighbours, named_lines };
+
 // The source around the finding's line and around each of its details'. An incident holds no source, so it is
 // read here; and since a stranger may have chosen the path, only from a file that is named like source code
 // and is under the working folder or on the host of the incident.
-std::vector<Listing> source_listings(const incident::Incident& incident);
+std::vector<Listing> source_listings(const incident::Incident& incident,
+                                     Excerpt excerpt = Excerpt::with_neighbours);
 
 // At most `most` lines of each of a compile's inputs, around whatever the finding suspects.
-std::vector<Listing> code_listings(const Group& group, size_t most);
+std::vector<Listing> code_listings(const Group& group, size_t most,
+                                   Excerpt excerpt = Excerpt::with_neighbours);
 
 // As plain text, not yet made printable.
 std::vector<std::string> numbered_lines(const Listing& listing);

@@ -71,19 +71,22 @@ Lines call_lines(const incident::Incident& incident, size_t recent) {
   return table(rows);
 }
 
-// A tracker gets more, folded away, but no host's name.
+// A tracker gets more, folded away, but no host's name and no line of source that the finding does not name.
 std::vector<Block> blocks_of(const Group& group, bool for_tracker) {
   const incident::Incident& incident = group.first().incident;
   Lines seen = table(occurrence_rows(group, !for_tracker));
   seen.insert(seen.begin(), describe_spread(group));
-  std::vector<Block> blocks{
-      {"Source", with_listings({}, source_listings(incident))},
-      {"Device code", with_listings(table(compile_rows(group)), code_listings(group, for_tracker ? 60 : 20))},
-      {"Calls", call_lines(incident, for_tracker ? 30 : 8), true},
-      {"Stack", for_tracker ? table(stack_rows(incident.finding.at)) : Lines{}, true},
-      {"Versions", table(version_rows(group))},
-      {"Files", table(file_rows(group)), true},
-      {"Seen", seen}};
+  const Excerpt source = for_tracker ? Excerpt::named_lines : Excerpt::with_neighbours;
+  // What is left of a reduced input is all needed for the failure.
+  const Excerpt code = is_reduced(group.first()) ? Excerpt::with_neighbours : source;
+  std::vector<Block> blocks{{"Source", with_listings({}, source_listings(incident, source))},
+                            {"Device code", with_listings(table(compile_rows(group)),
+                                                          code_listings(group, for_tracker ? 60 : 20, code))},
+                            {"Calls", call_lines(incident, for_tracker ? 30 : 8), true},
+                            {"Stack", for_tracker ? table(stack_rows(incident.finding.at)) : Lines{}, true},
+                            {"Versions", table(version_rows(group))},
+                            {"Files", table(file_rows(group)), true},
+                            {"Seen", seen}};
   std::erase_if(blocks, [](const Block& block) { return block.lines.empty(); });
   return blocks;
 }

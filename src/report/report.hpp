@@ -19,6 +19,8 @@ struct Group {
   uint64_t count() const;  // with repeats
 };
 
+bool is_reduced(const incident::Stored& stored);
+
 struct Report {
   std::vector<Group> groups;        // earliest first
   std::vector<std::string> damage;  // what could not be read, and why

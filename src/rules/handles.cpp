@@ -90,6 +90,17 @@ Verdict check_function_context(std::string_view call, const tracker::Objects& ob
   return finding;
 }
 
+Verdict check_detached_stream(std::string_view call, const tracker::Objects& objects, uint64_t stream) {
+  const auto object = objects.find(stream);
+  const auto context = object ? objects.find(object->context) : std::nullopt;
+  if (!context || !context->ended) return std::nullopt;
+  Finding finding(findings::kContextDestroyed,
+                  fmt::format("{} was given a stream whose green context no longer exists", call));
+  add_history(finding, *context);
+  add_history(finding, *object);
+  return finding;
+}
+
 Finding use_after_fork(std::string_view call, int parent, const tracker::Moment& first_use) {
   Finding finding(findings::kUseAfterFork,
                   fmt::format("{} was called in a child forked after CUDA had started", call));

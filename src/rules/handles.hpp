@@ -28,6 +28,9 @@ Verdict check_current_context(std::string_view call, const tracker::Objects& obj
 Verdict check_function_context(std::string_view call, const tracker::Objects& objects, uint64_t function,
                                uint64_t context);
 
+// After a call has failed on a stream that has outlived its green context.
+Verdict check_detached_stream(std::string_view call, const tracker::Objects& objects, uint64_t stream);
+
 Finding use_after_fork(std::string_view call, int parent, const tracker::Moment& first_use);
 
 }  // namespace rollcage::rules

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
 
 #include "compile/job_files.hpp"
 #include "findings/catalogue/library.hpp"
@@ -21,7 +20,7 @@ std::string store_incident(const findings::Finding& finding, const compile::Job&
   const char* asked = std::getenv("ROLLCAGE_OUT");
   if (!asked || !*asked) return {};
   incident::Incident stored{finding};
-  stored.time = std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  stored.time = incident::seconds_since_1970();
   stored.process = {.pid = getpid(), .program = program_invocation_name};
   stored.versions = {{"rollcage", ROLLCAGE_VERSION}, {"compiler", job.compiler.title()}};
   for (auto& [name, bytes] : compile::job_files(job))

@@ -39,8 +39,9 @@ void queue_copy(const detail::StreamState& stream, CUdeviceptr to, size_t to_siz
 CUdeviceptr reachable(std::string_view call, const void* data, size_t size, support::Access access) {
   const rules::Region region{reinterpret_cast<uint64_t>(data), size};
   if (size == 0) return region.address;
-  if (const auto obstacle =
-          rules::find_obstacle(region, access, support::reach(region.address, size, access)))
+  const support::Reach reach =
+      support::within_files(region.address, support::reach(region.address, size, access));
+  if (const auto obstacle = rules::find_obstacle(region, access, reach))
     detail::fail(rules::unreachable_host_range({call, region, access}, *obstacle));
   return region.address;
 }

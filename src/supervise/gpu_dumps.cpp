@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "progress/dump_files.hpp"
+#include "progress/stalls.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::supervise {
@@ -70,8 +71,20 @@ support::Result<> GpuDumps::trigger(int pid) {
   return support::write_all(pipe.get(), "1");
 }
 
-std::string GpuDumps::path(int pid) const {
-  return progress::dump_path(folder_, std::to_string(pid));
+support::Result<std::string> GpuDumps::path(int pid, int device) const {
+  if (folder_.empty()) return support::Error{"GPU core dumps could not be armed"};
+  std::string claimed = progress::claimed_dump_path(folder_, std::to_string(pid), device);
+  return access(claimed.c_str(), F_OK) == 0 ? claimed : progress::dump_path(folder_, std::to_string(pid));
+}
+
+std::vector<incident::File> take_dump(findings::Finding& finding, const incident::Delegation::Fault& fault,
+                                      const recorder::Recording& recording,
+                                      const support::Result<std::string>& path) {
+  progress::add_dump(finding, fault.candidates, recorder::Reader(recording), fault.healthy_contexts, path);
+  auto bytes = path ? support::read_file(*path) : path;
+  if (!bytes) return {};
+  unlink(path->c_str());
+  return {{progress::kDumpFileName, std::move(*bytes)}};
 }
 
 }  // namespace rollcage::supervise

@@ -3,6 +3,8 @@
 #include <map>
 #include <string>
 
+#include "incident/delegation.hpp"
+#include "incident/incident.hpp"
 #include "settings/settings.hpp"
 #include "support/file.hpp"
 
@@ -18,7 +20,8 @@ class GpuDumps {
 
   // Has the driver dump that process's kernels, which ends them. An error says why that cannot be had.
   support::Result<> trigger(int pid);
-  std::string path(int pid) const;
+  // The dump of that device, else the one that the process has not claimed.
+  support::Result<std::string> path(int pid, int device = -1) const;
 
  private:
   std::string folder_;
@@ -26,5 +29,11 @@ class GpuDumps {
   // By pid. Once its pipe has lost its writer, the driver spins on it and can no longer end a context.
   std::map<int, support::Descriptor> triggers_;
 };
+
+// Adds what the dump at `path` shows to a finding, as progress::add_dump does, and moves the dump into the
+// files that it returns.
+std::vector<incident::File> take_dump(findings::Finding& finding, const incident::Delegation::Fault& fault,
+                                      const recorder::Recording& recording,
+                                      const support::Result<std::string>& path);
 
 }  // namespace rollcage::supervise

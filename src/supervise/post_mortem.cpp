@@ -95,6 +95,11 @@ std::optional<Finding> post_mortem(const Death& death, const recorder::Recording
   if (signal == 0)
     finding.add("signal", "cannot be known: before Linux 6.15 only a process's parent is told");
   if (!usual_cause(signal).empty()) finding.add("signal", std::string(usual_cause(signal)));
+  if (!reader.lost_with().empty()) {
+    finding.add("fault", fmt::format("a context had been lost with {}", reader.lost_with()));
+    finding.help =
+        "start from that fault, which has a finding of its own; frameworks abort when they meet one";
+  }
   add_calls(finding, reader, in_flight);
   return finding;
 }

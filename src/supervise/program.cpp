@@ -1,5 +1,6 @@
 #include "supervise/program.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -8,7 +9,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <filesystem>
 
 #include "support/path.hpp"
 #include "support/process.hpp"
@@ -16,7 +16,27 @@
 
 namespace rollcage::supervise {
 
-support::Result<> add_auditor() {
+namespace {
+
+// As far as its own file shows. It is looked for as execvp would.
+bool is_32_bit_program(const std::string& name) {
+  const char* folders = std::getenv("PATH");
+  std::string path = name;
+  for (const std::string_view folder : support::split(folders ? folders : "", ':')) {
+    if (name.find('/') != std::string::npos) break;
+    path = std::string(folder) + "/" + name;
+    if (access(path.c_str(), X_OK) == 0) break;
+  }
+  const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  char start[EI_CLASS + 1] = {};
+  return pread(file.get(), start, sizeof start, 0) > 0 && std::string_view(start, SELFMAG) == ELFMAG &&
+         start[EI_CLASS] == ELFCLASS32;
+}
+
+}  // namespace
+
+support::Result<> add_auditor(const std::string& program) {
+  if (is_32_bit_program(program)) return support::Error{program + " is a 32-bit program"};
   constexpr std::string_view kAuditor = "librollcage-audit.so";
   constexpr size_t kLongestPath = 254;  // the loader passes over a longer one without a word
   const std::string path = support::private_file(kAuditor);
@@ -41,9 +61,13 @@ Started start_program(const std::vector<std::string>& arguments, void (*prepare)
   if (pipe2(ends, O_CLOEXEC) != 0) return {0, errno};
   const support::Descriptor failure(ends[0]);
   support::Descriptor failure_writer(ends[1]);
+  const pid_t supervisor = getpid();
   Started started{fork()};
   if (started.pid < 0) return {0, errno};
   if (started.pid == 0) {
+    // The keeper does the same for a program that changes its user, which clears this.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != supervisor) raise(SIGKILL);
     prepare();
     execvp(array[0], array.data());
     const int error = errno;
@@ -55,15 +79,26 @@ Started start_program(const std::vector<std::string>& arguments, void (*prepare)
 }
 
 void release_inherited_descriptors() {
-  std::vector<int> open;
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    open.push_back(std::stoi(entry.path().filename()));
-  }
-  for (const int number : open) {
+  for (const int number : support::open_descriptors()) {
     // All of our own are closed on exec, and no inherited one can be.
     if (number != STDERR_FILENO && fcntl(number, F_GETFD) == 0) close(number);
   }
+}
+
+sigset_t set_of(int number) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, number);
+  return set;
+}
+
+void become_bystander(const char* name) {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  prctl(PR_SET_NAME, name);  // so that `pkill rollcage` passes it by
+  release_inherited_descriptors();
+  close(STDERR_FILENO);
 }
 
 void end_like(int status) {
@@ -71,9 +106,7 @@ void end_like(int status) {
   const int number = WTERMSIG(status);
   prctl(PR_SET_DUMPABLE, 0);
   signal(number, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
+  const sigset_t only = set_of(number);
   sigprocmask(SIG_UNBLOCK, &only, nullptr);
   raise(number);
   _exit(128 + number);  // the first process of a container cannot be killed from inside

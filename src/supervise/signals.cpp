@@ -1,11 +1,8 @@
 #include "supervise/signals.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -18,30 +15,22 @@ namespace {
 sigset_t original_mask;
 sighandler_t original_child_handler;
 
-sigset_t set_of(int number) {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, number);
-  return set;
-}
-
 // Answers "is this signal pending?", and takes it if so, until the supervisor has gone.
-[[noreturn]] void be_witness(int socket) {
-  prctl(PR_SET_NAME, "signal-witness");  // so that `pkill rollcage` is not taken for a signal to the group
-  release_inherited_descriptors();
-  close(STDERR_FILENO);
+[[noreturn]] void be_witness(int socket, const Keeper& keeper) {
+  become_bystander("signal-witness");
   for (char number = 0; read(socket, &number, 1) == 1;) {
     const sigset_t only = set_of(number);
     const timespec now{};
     const bool pending = sigtimedwait(&only, nullptr, &now) == number;
     if (write(socket, &pending, 1) != 1) break;
   }
+  keeper.group_survived();
   _exit(0);
 }
 
 }  // namespace
 
-SignalRelay::SignalRelay() {
+SignalRelay::SignalRelay(const Keeper& keeper) : keeper_(keeper) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &original_mask);
@@ -55,14 +44,11 @@ SignalRelay::SignalRelay() {
   witness_pid_ = fork();
   if (witness_pid_ != 0) return;
   witness_ = {};
-  be_witness(other_end.get());
+  be_witness(other_end.get(), keeper);
 }
 
 SignalRelay::~SignalRelay() {
-  // It may have been reaped already, and its id must then not be signalled.
-  if (witness_pid_ <= 0 || waitpid(witness_pid_, nullptr, WNOHANG) != 0) return;
-  kill(witness_pid_, SIGKILL);
-  waitpid(witness_pid_, nullptr, 0);
+  end_child(witness_pid_);
 }
 
 void SignalRelay::restore() {
@@ -80,34 +66,22 @@ bool SignalRelay::sent_to_group(int number) const {
          read(witness_.get(), &pending, 1) == 1 && pending;
 }
 
-void SignalRelay::relay(pid_t program) {
+void SignalRelay::relay(JobControl& job) {
   for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
     const auto number = static_cast<int>(info.ssi_signo);
-    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) stop_request_ = number;
-    if (number == SIGCONT) stop_request_ = 0;
-    if (number == SIGCHLD || static_cast<pid_t>(info.ssi_pid) == getpid()) continue;
-    if (sent_to_group(number) && getpgid(program) == getpgrp()) continue;
+    const auto sender = static_cast<pid_t>(info.ssi_pid);
+    if (number == SIGCHLD || (sender != 0 && sender == keeper_.pid())) continue;
+    const bool to_group = sent_to_group(number);
     // What the program sends to its parent is not for itself.
-    if (static_cast<pid_t>(info.ssi_pid) == program) continue;
-    if (info.ssi_code == SI_QUEUE) {
-      sigqueue(program, number, {.sival_ptr = reinterpret_cast<void*>(info.ssi_ptr)});
+    if (sender == getpid() || sender == job.program()) continue;
+    if (to_group) {
+      job.follow_group_signal(number);
+    } else if (info.ssi_code == SI_QUEUE) {
+      sigqueue(job.program(), number, {.sival_ptr = reinterpret_cast<void*>(info.ssi_ptr)});
     } else {
-      kill(program, number);
+      kill(job.program(), number);
     }
   }
-}
-
-void SignalRelay::follow_stop(int number) {
-  // A REPL or an editor reads Ctrl-Z as a key and stops itself, and then the shell must get its terminal
-  // back.
-  if (number == SIGTSTP &&
-      tcgetpgrp(support::Descriptor(open("/dev/tty", O_RDONLY | O_CLOEXEC)).get()) == getpgrp())
-    stop_request_ = number;
-  if (stop_request_ == 0) return;
-  const sigset_t only = set_of(stop_request_);
-  raise(std::exchange(stop_request_, 0));
-  sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  sigprocmask(SIG_BLOCK, &only, nullptr);
 }
 
 }  // namespace rollcage::supervise

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include "supervise/job_control.hpp"
+#include "supervise/keeper.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::supervise {
@@ -15,7 +17,7 @@ namespace rollcage::supervise {
 class SignalRelay {
  public:
   // Blocks every signal from here on.
-  SignalRelay();
+  explicit SignalRelay(const Keeper& keeper);
   ~SignalRelay();
 
   // For the program, between fork and exec: back to the signal state that the supervisor was started with.
@@ -23,19 +25,15 @@ class SignalRelay {
 
   // Readable when relay() has something to do, or a child has changed state.
   int descriptor() const { return signals_.get(); }
-  void relay(pid_t program);
-
-  // Call when the program has stopped. If job control stopped it, the supervisor stops too, for its shell to
-  // see.
-  void follow_stop(int number);
+  void relay(JobControl& job);
 
  private:
   bool sent_to_group(int number) const;
 
+  const Keeper& keeper_;
   support::Descriptor signals_;
   support::Descriptor witness_;
   pid_t witness_pid_ = 0;
-  int stop_request_ = 0;
 };
 
 }  // namespace rollcage::supervise

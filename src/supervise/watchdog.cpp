@@ -8,6 +8,7 @@
 #include "progress/dump_files.hpp"
 #include "progress/stalls.hpp"
 #include "progress/unfinished.hpp"
+#include "support/process.hpp"
 #include "support/ticks.hpp"
 
 namespace rollcage::supervise {
@@ -55,7 +56,7 @@ void Watchdog::look(std::vector<WatchedProcess>& processes) {
   std::map<WaitKey, Wait> current;
   for (WatchedProcess& process : processes) {
     const std::vector<Call> waiting = recorder::Reader(process.recording()).calls_waiting();
-    const bool stopped = !waiting.empty() && process.is_stopped();
+    const bool stopped = !waiting.empty() && support::is_stopped(process.pid());
     for (const Call& call : waiting) {
       // The compilers have a clock of their own.
       if (!call.name.starts_with("cu") || ended(process.pid())) continue;
@@ -99,32 +100,51 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   }
   if (!time_out || !may_wait_for_kernel(call, calls)) return;
   wait.timed_out_at = wait.seconds;
-  // The thread that gets the error writes the finding, so that it comes before the program's own report.
+  // The finding waits for a thread to get the error, which shows what became of the kernels.
   if (after_dump) {
     wait.trigger = support::Error{"the driver has not recovered from the dump of the earlier time-out"};
   } else if (!process.mark_timed_out()) {
     triggered_at_[process.pid()] = support::ticks();
+    // A framework's own watchdog polls for the very work that its main thread is blocked on.
+    const auto blocked = std::ranges::find_if(
+        calls, [](const Call& other) { return other.role == Role::wait && other.record.in_flight; });
+    unreported_[process.pid()] = call.role == Role::poll && blocked != calls.end() ? *blocked : call;
     wait.trigger = dumps_.trigger(process.recording().own_pid);
   }
 }
 
-void Watchdog::end_process(const WatchedProcess& process, const Call& call, const Wait& wait) {
-  const std::string path = dumps_.path(process.recording().own_pid);
-  const auto summary =
-      wait.trigger ? progress::summarize_dump(path, progress::DumpQuestion::warps) : wait.trigger.error();
-  findings::Finding finding = progress::kernel_timeout(recorder::Reader(process.recording()), call.name,
-                                                       settings_.kernel_timeout, summary);
+void Watchdog::report_time_out(const WatchedProcess& process, const Call& call,
+                               const support::Result<>& trigger, std::string outcome) {
+  findings::Finding finding =
+      progress::kernel_timeout(recorder::Reader(process.recording()), call.name, settings_.kernel_timeout);
   finding.at.id = call.record.site;
-  finding.outcome =
+  finding.outcome = std::move(outcome);
+  auto files = take_dump(finding, {.candidates = finding.details.size()}, process.recording(),
+                         trigger ? dumps_.path(process.recording().own_pid) : trigger.error());
+  report_(std::move(finding), process, std::move(files));
+}
+
+void Watchdog::end_process(const WatchedProcess& process, const Call& call, const Wait& wait) {
+  const auto stuck = unreported_.extract(process.pid());
+  report_time_out(
+      process, stuck ? stuck.mapped() : call, wait.trigger,
       wait.trigger
           ? fmt::format("the wait had not returned {:g} s later, so the process was killed", kGraceSeconds)
-          : "the kernel could not be ended alone, so the process was killed";
-  std::vector<incident::File> files;
-  if (auto dump = support::read_file(path); dump && summary)
-    files.push_back({progress::kDumpFileName, std::move(*dump)});
-  report_(std::move(finding), process, std::move(files));
+          : "the kernel could not be ended alone, so the process was killed");
   ended_.insert(process.pid());
   kill(process.pid(), SIGKILL);
+}
+
+void Watchdog::complete(pid_t pid, int thread, findings::Finding& finding) {
+  const auto stuck = unreported_.extract(pid);
+  if (!stuck || stuck.mapped().thread == thread) return;
+  finding.message = progress::time_out_message(stuck.mapped().name, settings_.kernel_timeout);
+  finding.at.id = stuck.mapped().record.site;
+}
+
+void Watchdog::finish(const WatchedProcess& process) {
+  if (const auto stuck = unreported_.extract(process.pid()))
+    report_time_out(process, stuck.mapped(), {}, "the process ended before the wait had returned");
 }
 
 }  // namespace rollcage::supervise

@@ -16,11 +16,17 @@ class Watchdog {
  public:
   using Report = std::function<void(findings::Finding, const WatchedProcess&, std::vector<incident::File>)>;
 
-  Watchdog(const settings::Settings& settings, Report report)
-      : settings_(settings), report_(std::move(report)), dumps_(settings) {}
+  Watchdog(const settings::Settings& settings, GpuDumps& dumps, Report report)
+      : settings_(settings), report_(std::move(report)), dumps_(dumps) {}
 
   // Call a few times a second.
   void look(std::vector<WatchedProcess>& processes);
+
+  // Call with the process's own finding about a time-out. Whichever thread met the error first, it is made
+  // to name the wait that was stuck.
+  void complete(pid_t pid, int thread, findings::Finding& finding);
+  // Call when the process has ended. Reports a time-out of which it had said nothing.
+  void finish(const WatchedProcess& process);
 
   // Whether we killed it, and have said why.
   bool ended(pid_t pid) const { return ended_.contains(pid); }
@@ -39,14 +45,17 @@ class Watchdog {
 
   void follow(WatchedProcess& process, const recorder::Call& call, Wait& wait);
   void end_process(const WatchedProcess& process, const recorder::Call& call, const Wait& wait);
+  void report_time_out(const WatchedProcess& process, const recorder::Call& call,
+                       const support::Result<>& trigger, std::string outcome);
 
   const settings::Settings& settings_;
   Report report_;
-  GpuDumps dumps_;
+  GpuDumps& dumps_;
   uint64_t last_look_ = 0;
   std::map<WaitKey, Wait> waits_;
   std::set<std::pair<pid_t, uint64_t>> warned_sites_;
   std::map<pid_t, uint64_t> triggered_at_;
+  std::map<pid_t, recorder::Call> unreported_;  // the waits that timed out
   std::set<pid_t> ended_;
 };
 

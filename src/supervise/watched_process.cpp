@@ -36,15 +36,16 @@ std::optional<int> status_of_zombie(pid_t pid) {
 
 }  // namespace
 
-std::optional<WatchedProcess> WatchedProcess::adopt(recorder::Offer offer) {
+std::optional<WatchedProcess> WatchedProcess::adopt(support::ReceivedRequest offer) {
+  offer.descriptors.resize(2);
+  const int recording = offer.descriptors[0].get();
   struct stat file {};
-  if (fstat(offer.recording.get(), &file) != 0 || file.st_size != sizeof(recorder::Recording))
-    return std::nullopt;
-  void* memory = mmap(nullptr, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, offer.recording.get(), 0);
+  if (fstat(recording, &file) != 0 || file.st_size != sizeof(recorder::Recording)) return std::nullopt;
+  void* memory = mmap(nullptr, file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, recording, 0);
   if (memory == MAP_FAILED) return std::nullopt;
   WatchedProcess watched;
   watched.pid_ = offer.pid;
-  watched.process_ = std::move(offer.process);
+  watched.process_ = std::move(offer.descriptors[1]);
   watched.recording_.reset(static_cast<recorder::Recording*>(memory));
   if (watched.recording_->magic != recorder::Recording::kMagic) return std::nullopt;
   return watched;
@@ -60,11 +61,6 @@ std::optional<int> WatchedProcess::status() const {
   // In this order, since it can be collected between the two. Its id is not reused that quickly.
   if (const auto status = status_of_zombie(pid_)) return status;
   return status_once_collected(process_.get());
-}
-
-bool WatchedProcess::is_stopped() const {
-  const std::string state = support::process_status_field(pid_, support::kStateField);
-  return state == "T" || state == "t";
 }
 
 bool WatchedProcess::has_left_its_recording() {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "recorder/handover.hpp"
 #include "recorder/layout.hpp"
+#include "support/supervisor_link.hpp"
 
 namespace rollcage::supervise {
 
@@ -12,7 +12,7 @@ namespace rollcage::supervise {
 class WatchedProcess {
  public:
   // Nothing if what was offered is no recording of this build's.
-  static std::optional<WatchedProcess> adopt(recorder::Offer offer);
+  static std::optional<WatchedProcess> adopt(support::ReceivedRequest offer);
 
   pid_t pid() const { return pid_; }
   const recorder::Recording& recording() const { return *recording_; }
@@ -20,8 +20,6 @@ class WatchedProcess {
   // Readable once it has ended; -1 on a kernel with no pidfd.
   int descriptor() const { return process_.get(); }
   bool has_ended() const;
-  // By job control or a debugger.
-  bool is_stopped() const;
   // By exec or by ending, either of which leaves its calls in flight.
   bool has_left_its_recording();
 

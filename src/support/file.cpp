@@ -2,19 +2,15 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <csignal>
 
-#include "support/text.hpp"
-
 namespace rollcage::support {
 namespace {
-
-std::atomic<bool> stderr_forgone;
 
 // Keeps the signals that a failed write raises away from the program that we are a guest in.
 class WriteSignalsHeld {
@@ -124,16 +120,27 @@ Result<std::string> rename_folder_aside(const std::string& folder, const std::st
   }
 }
 
-void tell_user(std::string_view text) {
-  if (!stderr_forgone) (void)write_all(STDERR_FILENO, text);
+FileIdentity identity_of(int descriptor) {
+  struct stat status {};
+  fstat(descriptor, &status);
+  return {status.st_dev, status.st_ino};
 }
 
-void forgo_stderr() {
-  stderr_forgone = true;
+FileIdentity identity_of(const std::string& path) {
+  struct stat status {};
+  stat(path.c_str(), &status);
+  return {status.st_dev, status.st_ino};
 }
 
-void notice(std::string_view text) {
-  tell_user("rollcage: " + printable(text) + "\n");
+FileLock::FileLock(int descriptor, int milliseconds) : descriptor_(descriptor) {
+  while (descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (milliseconds-- == 0) descriptor_ = -1;
+    usleep(1000);
+  }
+}
+
+FileLock::~FileLock() {
+  if (descriptor_ >= 0) flock(descriptor_, LOCK_UN);  // closing would leave it to a child forked meanwhile
 }
 
 }  // namespace rollcage::support

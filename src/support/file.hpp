@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "support/file_identity.hpp"
 #include "support/result.hpp"
 
 namespace rollcage::support {
@@ -46,10 +47,28 @@ Result<> make_private_folders(const std::string& path);
 // which.
 Result<std::string> rename_folder_aside(const std::string& folder, const std::string& name);
 
-// Writes to stderr, unless forgo_stderr() has been called.
+// Of what the descriptor is open on, or of what the path leads to.
+FileIdentity identity_of(int descriptor);
+FileIdentity identity_of(const std::string& path);
+
+// An exclusive flock on an open file or folder, for as long as this lives. It gives up after `milliseconds`,
+// since the holder may have been stopped. A file system that has no locks counts as granting it.
+class FileLock {
+ public:
+  FileLock(int descriptor, int milliseconds);
+  FileLock(const FileLock&) = delete;
+  ~FileLock();
+
+  explicit operator bool() const { return descriptor_ >= 0; }
+
+ private:
+  int descriptor_;
+};
+
+// Writes to stderr. If descriptor 2 may have become a data file, the supervisor prints the text.
 void tell_user(std::string_view text);
-// For a process that started with no stderr: whatever has that number now is a file of the program's.
-void forgo_stderr();
+// For a guest in a program, which may close its stderr and open a file that takes the number.
+void note_first_stderr(FileIdentity identity);
 
 // Writes "rollcage: TEXT" to stderr as one line.
 void notice(std::string_view text);

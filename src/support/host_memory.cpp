@@ -137,8 +137,9 @@ Reach within_files(uint64_t address, Reach mapped) {
     const auto mapping = query_mapping(at);
     if (!mapping || !mapping->holds(at)) break;
     const uint64_t stop = std::min(end, mapping->end);
-    if (const auto missing = mapping->inode ? end_of_file(at, stop) : std::nullopt)
-      return {*missing - address, Obstacle::end_of_file, true};
+    // A page that the program supplies on demand can be missing to the kernel, and there for the driver.
+    const auto missing = mapping->inode ? end_of_file(at, stop) : std::nullopt;
+    if (missing && !is_filled_on_demand(*mapping)) return {*missing - address, Obstacle::end_of_file, true};
     at = stop;
   }
   return mapped;

@@ -1,12 +1,14 @@
 #include "support/mappings.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cinttypes>
@@ -15,6 +17,7 @@
 
 #include "support/file.hpp"
 #include "support/guest.hpp"
+#include "support/spread.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::support {
@@ -63,6 +66,24 @@ std::optional<Mapping> ask_kernel(int descriptor, uint64_t address) {
   return mapping;
 }
 
+std::optional<std::string> loaded_object_with(std::string_view bytes) {
+  struct Search {
+    std::string_view sought;
+    const char* path = nullptr;
+  } search{bytes};
+  const auto holds = [](dl_phdr_info* object, size_t /*size*/, void* argument) {
+    auto& [sought, path] = *static_cast<Search*>(argument);
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      const uint64_t at = reinterpret_cast<uint64_t>(sought.data()) - object->dlpi_addr - segment.p_vaddr;
+      if (segment.p_type == PT_LOAD && at < segment.p_filesz && sought.size() <= segment.p_filesz - at)
+        path = object->dlpi_name;
+    }
+    return static_cast<int>(path != nullptr);
+  };
+  const std::lock_guard lock(forever<LoaderMutex>());
+  return dl_iterate_phdr(holds, &search) != 0 ? std::optional<std::string>(search.path) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Mapping> query_mapping(uint64_t address) {
@@ -94,17 +115,41 @@ std::optional<std::vector<Mapping>> read_mappings() {
   return mappings;
 }
 
-bool is_in_loaded_object(std::string_view bytes) {
-  const std::lock_guard lock(forever<LoaderMutex>());
-  const auto holds = [](dl_phdr_info* object, size_t /*size*/, void* argument) {
-    const auto& sought = *static_cast<std::string_view*>(argument);
-    return static_cast<int>(
-        std::ranges::any_of(std::span(object->dlpi_phdr, object->dlpi_phnum), [&](const auto& segment) {
-          const uint64_t at = reinterpret_cast<uint64_t>(sought.data()) - object->dlpi_addr - segment.p_vaddr;
-          return segment.p_type == PT_LOAD && at < segment.p_filesz && sought.size() <= segment.p_filesz - at;
-        }));
+Mapping mapping_at(uint64_t address) {
+  if (const auto mapping = query_mapping(address)) return *mapping;
+  for (const Mapping& mapping : read_mappings().value_or(std::vector<Mapping>())) {
+    if (mapping.holds(address)) return mapping;
+  }
+  return {};
+}
+
+bool is_filled_on_demand(const Mapping& mapping) {
+  struct Known {
+    ForkSafeMutex mutex;
+    std::array<std::pair<uint64_t, uint64_t>, 64> starts_and_inodes;
   };
-  return dl_iterate_phdr(holds, &bytes) != 0;
+  auto& known = forever<Known>();
+  auto& slot = known.starts_and_inodes[spread(mapping.start, known.starts_and_inodes.size())];
+  if (const std::lock_guard lock(known.mutex); slot == std::pair(mapping.start, mapping.inode)) return true;
+
+  const Uncancellable uncancellable;
+  const auto details = read_file("/proc/thread-self/smaps");
+  const std::string text = details ? "\n" + *details : "";
+  const size_t at = text.find("\nVmFlags:", text.find(fmt::format("\n{:08x}-", mapping.start)));
+  if (at == std::string::npos) return false;
+  const std::string flags = text.substr(at, text.find('\n', at + 1) - at);
+  if (!is_among("um", flags) && !is_among("ui", flags)) return false;
+  const std::lock_guard lock(known.mutex);
+  slot = {mapping.start, mapping.inode};
+  return true;
+}
+
+std::string library_at(uint64_t address) {
+  return loaded_object_with({reinterpret_cast<const char*>(address), 1}).value_or("");
+}
+
+bool is_in_loaded_object(std::string_view bytes) {
+  return loaded_object_with(bytes).has_value();
 }
 
 }  // namespace rollcage::support

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +28,15 @@ std::optional<Mapping> query_mapping(uint64_t address);
 
 // Every mapping, in order, at the cost of a millisecond or so. Nothing if /proc is missing.
 std::optional<std::vector<Mapping>> read_mappings();
+
+// The mapping that holds `address` on any kernel, or an empty one.
+Mapping mapping_at(uint64_t address);
+
+// Whether a userfaultfd supplies the pages of the mapping that starts here. The first answer is slow.
+bool is_filled_on_demand(const Mapping& mapping);
+
+// The path of the library that holds the address; empty for the program itself, and for none.
+std::string library_at(uint64_t address);
 
 // Whether the bytes come from the file of the program or of a library that is loaded.
 bool is_in_loaded_object(std::string_view bytes);

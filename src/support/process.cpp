@@ -15,6 +15,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "support/supervisor_link.hpp"
 #include "support/text.hpp"
 
 // clone() under the name that sanitizers do not intercept; they would take it for a fork.
@@ -74,8 +75,19 @@ class HelperSpawn {
     posix_spawn_file_actions_destroy(&files_);
   }
 
-  // Spawns from a go-between that shares our memory and ends with no signal. Returns 0 or an errno value.
-  int run() {
+  // These return 0 or an errno value.
+
+  int run_as_child() {
+    spawn(this);
+    return error_;
+  }
+
+  // Spawns from a go-between that shares our memory and ends with no signal. The orphan goes to the
+  // supervisor if there is one, since a container's first process may never reap it.
+  int run_as_orphan() {
+    constexpr int kPatienceMilliseconds = 1000;
+    const Descriptor supervisor = send_request(Request::adopt);
+    const bool adopting = await_packet(supervisor, kPatienceMilliseconds).has_value();
     std::vector<char> stack(128 << 10);
     sigset_t all;
     sigset_t before;
@@ -88,14 +100,16 @@ class HelperSpawn {
       waitpid(go_between, nullptr, __WCLONE);
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (adopting && error_ == 0) send_packet(supervisor, std::to_string(pid_));
     return error_;
   }
+
+  pid_t pid() const { return pid_; }
 
  private:
   static int spawn(void* argument) {
     auto& self = *static_cast<HelperSpawn*>(argument);
-    pid_t helper = 0;
-    self.error_ = self.posix_spawn_(&helper, self.arguments_[0], &self.files_, &self.attributes_,
+    self.error_ = self.posix_spawn_(&self.pid_, self.arguments_[0], &self.files_, &self.attributes_,
                                     self.arguments_.data(), self.environment_.data());
     return 0;
   }
@@ -106,7 +120,33 @@ class HelperSpawn {
   posix_spawn_file_actions_t files_{};
   posix_spawnattr_t attributes_{};
   int error_ = 0;
+  pid_t pid_ = 0;
 };
+
+bool helpers_may_be_children = false;
+
+// With `child`, the helper is ours to reap and its pid is put there.
+Result<Descriptor> connect_helper(const std::vector<std::string>& arguments, pid_t* child) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return system_error("socketpair");
+  Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  HelperSpawn spawn(arguments, theirs.get());
+  if (const int error = child ? spawn.run_as_child() : spawn.run_as_orphan()) {
+    errno = error;
+    return system_error("cannot start " + arguments[0]);
+  }
+  if (child) *child = spawn.pid();
+  return ours;
+}
+
+Result<std::string> exchange_with(const Descriptor& helper, std::string_view input) {
+  const timeval patience{.tv_sec = 20};
+  setsockopt(helper.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  if (const auto written = write_all(helper.get(), input); !written) return written.error();
+  shutdown(helper.get(), SHUT_WR);
+  return read_all(helper.get());
+}
 
 }  // namespace
 
@@ -126,25 +166,33 @@ std::vector<char*> exec_array(const std::vector<std::string>& strings) {
 }
 
 Result<Descriptor> start_helper(const std::vector<std::string>& arguments) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return system_error("socketpair");
-  Descriptor ours(ends[0]);
-  const Descriptor theirs(ends[1]);
-  if (const int error = HelperSpawn(arguments, theirs.get()).run()) {
-    errno = error;
-    return system_error("cannot start " + arguments[0]);
-  }
-  return ours;
+  return connect_helper(arguments, nullptr);
 }
 
 Result<std::string> ask_helper(const std::vector<std::string>& arguments, std::string_view input) {
-  const auto helper = start_helper(arguments);
+  pid_t child = 0;
+  const auto helper = connect_helper(arguments, helpers_may_be_children ? &child : nullptr);
   if (!helper) return helper.error();
-  const timeval patience{.tv_sec = 20};
-  setsockopt(helper->get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  if (const auto written = write_all(helper->get(), input); !written) return written.error();
-  shutdown(helper->get(), SHUT_WR);
-  return read_all(helper->get());
+  auto output = exchange_with(*helper, input);
+  if (child > 0 && kill(child, SIGKILL) == 0) waitpid(child, nullptr, 0);
+  return output;
+}
+
+void ask_helpers_as_children() {
+  helpers_may_be_children = true;
+}
+
+std::vector<int> open_descriptors() {
+  std::vector<int> numbers;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/thread-self/fd", ignored))
+    numbers.push_back(std::stoi(entry.path().filename()));
+  return numbers;
+}
+
+bool is_stopped(int pid) {
+  const std::string state = process_status_field(pid, kStateField);
+  return state == "T" || state == "t";
 }
 
 std::string process_status_field(int pid, size_t number) {

@@ -24,6 +24,15 @@ Result<Descriptor> start_helper(const std::vector<std::string>& arguments);
 // s.
 Result<std::string> ask_helper(const std::vector<std::string>& arguments, std::string_view input);
 
+// For a process of our own, which has nothing to hide its helpers from.
+void ask_helpers_as_children();
+
+// Those of this process; none if /proc is missing.
+std::vector<int> open_descriptors();
+
+// By job control or a debugger.
+bool is_stopped(int pid);
+
 // A field of /proc/PID/stat, numbered as in proc(5); empty if it cannot be read. A pid of 0 is this process.
 constexpr size_t kStateField = 3;
 constexpr size_t kHeapStartField = 47;

@@ -80,6 +80,20 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return result;
 }
 
+std::string without_numbers(std::string_view text) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  const auto is_in_word = [&](char letter) {
+    return is_digit(letter) || ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') || letter == '_' ||
+           letter == '$';
+  };
+  std::string result;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    for (end = start; end < text.size() && is_in_word(text[end]);) ++end;
+    if (!is_digit(text[start])) result += text.substr(start, end - start);
+  }
+  return result;
+}
+
 std::string with_commas(uint64_t number) {
   std::string digits = std::to_string(number);
   for (size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");

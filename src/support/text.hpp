@@ -19,6 +19,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 bool is_among(std::string_view word, std::string_view list);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+// The words that do not start with a digit: addresses, sizes and times differ from run to run, names do not.
+std::string without_numbers(std::string_view text);
+
 // "1,234,567".
 std::string with_commas(uint64_t number);
 // "512 bytes", "1.5 MiB".

@@ -148,6 +148,14 @@ Blocks::Sighting Blocks::sight(uint64_t address) const {
   return found->second->sight(address);
 }
 
+bool Blocks::has_live_block_in(uint64_t base, uint64_t size) const {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = first_ending_after(base); entry != blocks_.end() && entry->first < base + size; ++entry) {
+    if (entry->second->sight(entry->first)) return true;
+  }
+  return false;
+}
+
 size_t Blocks::size() const {
   const std::lock_guard lock(mutex_);
   return blocks_.size();

@@ -70,6 +70,7 @@ class Blocks {
   }
   Sighting sight(uint64_t address) const;
 
+  bool has_live_block_in(uint64_t base, uint64_t size) const;
   size_t size() const;
 
  private:

@@ -60,7 +60,7 @@ void Objects::end(Kind kind, uint64_t handle, const Moment& moment, uint64_t bef
   end_children(handle, moment, before);
   if (serves_as(kind, Kind::context)) {
     for (auto& [key, object] : objects_) {
-      if (object.context != handle || !affected(object)) continue;
+      if (object.context != handle || object.outlives_context || !affected(object)) continue;
       end_one(object, moment, true);
       end_children(key, moment, before);
     }

@@ -44,6 +44,7 @@ struct Object : Life {
   uint64_t parent = 0;  // the module or library that it was taken from
   bool ended_with_owner = false;
   std::shared_ptr<void> note;  // what the caller knows of it; dropped when it ends
+  bool outlives_context = false;
 };
 
 // Everything that has a handle. All kinds share one table, since all handles are addresses in one heap.

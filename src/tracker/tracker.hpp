@@ -12,7 +12,8 @@ class Tracker {
  public:
   Objects objects;
   Blocks device;
-  Blocks host;  // pinned and registered
+  Blocks host;      // pinned and registered
+  Blocks reserved;  // ranges of addresses, in which blocks are mapped
   Captures captures;
 
   Life begin_life(const Moment& moment) { return {serial_.fetch_add(1, std::memory_order_relaxed), moment}; }

@@ -180,3 +180,13 @@ def test_size_of_the_settings_file(bare, tree, tmp_path):
     assert status_and_error(" " * ((32 << 10) + 1)) == (2, ": it is larger than the limit of 32 KiB\n")
     status, error = status_and_error("a." * ((16 << 10) - 2) + "a=1")
     assert status == 2 and error.startswith(":1: there is no option 'a'")
+
+
+@pytest.mark.unsanitized
+def test_check_under_a_memory_cap_names_the_file_and_goes_on(bare, tree, tmp_path):
+    head = ".version 8.0\n.target sm_75\n"
+    (tmp_path / "small.ptx").write_text(head)
+    (tmp_path / "large.ptx").write_text(head + " " * (60 << 20))
+    run = bare("sh", "-c", 'ulimit -v 140000; exec "$0" check large.ptx small.ptx', tree.rollcage)
+    assert (run.returncode, run.stdout) == (2, "small.ptx: PTX, no findings\n"), run
+    assert "large.ptx: there is not enough memory" in run.stderr

@@ -16,6 +16,16 @@ def test_flag_beats_variable_beats_file(rollcage, tmp_path):
     assert rollcage(*flags, *SHOW, env=variable).stdout == "5 true wait-stuck,ptx-too-new kept\n"
 
 
+def test_inner_file_beats_what_an_outer_run_only_defaulted_or_read(rollcage, tree, tmp_path):
+    (tmp_path / "rollcage.toml").write_text('error-exitcode = 8\nsuppress = ["wait-stuck"]\n')
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner/rollcage.toml").write_text('error-exitcode = 3\nout = "kept"\n')
+    inner = ["env", "-C", "inner", tree.rollcage, *SHOW]
+    assert rollcage(*inner).stdout == "3  wait-stuck kept\n"
+    assert rollcage("--out=asked", "--error-exitcode=8", *inner).stdout == "8  wait-stuck asked\n"
+    assert rollcage("env", "ROLLCAGE_OUT=set", *inner).stdout == "3  wait-stuck set\n"
+
+
 def test_file_above_is_found_and_its_paths_are_its_own(rollcage, tmp_path):
     (tmp_path / "rollcage.toml").write_text(CONFIG)
     (tmp_path / "below").mkdir()

@@ -1,9 +1,14 @@
 // A library with NVRTC's API that misbehaves as its source text says, for faults that no real compiler has on
 // demand. Its output names the process that compiled it.
+#include <dlfcn.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cfenv>
+#include <clocale>
 #include <csignal>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -22,6 +27,33 @@ int compiles = 0;
   if (!std::getenv("STAND_IN_HANGS_AT_LOAD")) return;
   mkdir("loading", 0700);
   for (int step = 0; step < 6000; ++step) usleep(10'000);
+}
+
+// What the compiling thread is like, with no spaces.
+std::string describe_caller() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const mode_t mask = umask(0);
+  umask(mask);
+  std::string text;
+  for (const uint64_t number : {uint64_t{geteuid()}, uint64_t{getegid()}, uint64_t{mask}, files.rlim_cur,
+                                static_cast<uint64_t>(std::fegetround())})
+    text += std::to_string(number) + ",";
+  return text + std::setlocale(LC_NUMERIC, nullptr) + " ";
+}
+
+// Takes a KiB of stack for each level.
+int recurse(int levels) {
+  volatile char frame[1024] = {1};
+  return levels == 0 ? 0 : recurse(levels - 1) + frame[0];
+}
+
+std::string ask_library() {
+  void* library = dlopen("libpart.so", RTLD_NOW);
+  if (!library) return "none ";
+  std::string answer = static_cast<const char*>(dlsym(library, "answer"));
+  dlclose(library);
+  return answer + " ";
 }
 
 }  // namespace
@@ -52,6 +84,9 @@ int nvrtcCompileProgram(Program* program) {
   if (source == "killed" || (source == "killed once" && mkdir("was killed", 0700) == 0)) raise(SIGKILL);
   if (source == "print") std::puts("on stdout"), std::fputs("on stderr\n", stderr);
   if (source == "setting") program->output = std::getenv("STAND_IN_SETTING") ? "set " : "unset ";
+  if (source == "caller") program->output = describe_caller();
+  if (source == "deep") program->output = std::to_string(recurse(64 << 10)) + " ";
+  if (source == "library") program->output = ask_library();
   // These two end by themselves, in case nothing stops them.
   if (source == "hang") sleep(30);
   for (int step = 0; source == "grow" && step < 1000; ++step) {

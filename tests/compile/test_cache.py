@@ -1,5 +1,7 @@
 """A result is reused only while everything that the compiler looked at is unchanged."""
 
+import subprocess
+
 import pytest
 
 WHO = "say(compiled_by(stand_in('')))"
@@ -33,6 +35,51 @@ def test_headers_that_were_read_or_looked_for_in_vain(compiling):
         say(value())
     """
     assert compiling(code).said == [[[1111], [1111], [2222], [3333], [4444]], [[3333]]]
+
+
+@pytest.mark.parametrize(
+    "folder", ["/proc/self/cwd/include", "/proc/self/fd/77", "/proc/self/root/dev/fd/77", "link"]
+)
+def test_header_that_is_reached_through_proc(folder, compiling):
+    code = f"""
+        os.mkdir("include"), os.symlink("/proc/thread-self/fd/77", "link")
+        os.dup2(os.open("include", os.O_RDONLY), 77)
+        for number in "1111", "2222":
+            Path("include/h.h").write_text("__device__ int v = " + number + ";")
+            say(number.encode() in Nvrtc(NVRTC, '#include <h.h>').compile("-I{folder}").get("PTX"))
+    """
+    assert compiling(code).said == [[True], [True]]
+
+
+@pytest.mark.parametrize("link", ["symlink", "link"])
+def test_two_headers_become_one_file(link, compiling):
+    code = f"""
+        def value():
+            text = Nvrtc(NVRTC, '__device__ int v = 1000\\n#include "a.h"\\n#include "b.h"\\n;').compile("-I.").get("PTX")
+            return [n for n in (1001, 1002) if str(n).encode() in text]
+        for name in "a.h", "b.h":
+            Path(name).unlink(missing_ok=True), Path(name).write_text("#pragma once\\n+1\\n"), os.utime(name, (1, 1))
+        say(value())
+        os.remove("b.h"), os.{link}("a.h", "b.h")
+        say(value())
+    """
+    assert compiling(code).said == compiling(code, guarded=False).said == [[[1002]], [[1001]]]
+
+
+@pytest.mark.unsanitized
+def test_library_that_the_compiler_loads(compiling, tmp_path):
+    def answer(folder=None, text=None):
+        if folder:
+            command = ["gcc", "-shared", "-x", "c", "-", "-o", tmp_path / folder / "libpart.so"]
+            subprocess.run(command, input=f'char answer[] = "{text}";', text=True, check=True)
+        search = {"LD_LIBRARY_PATH": f"{tmp_path}/first:{tmp_path}/second"}
+        [[said]] = compiling("say(stand_in('library').get('PTX'))", env=search).said
+        return said
+
+    (tmp_path / "first").mkdir(), (tmp_path / "second").mkdir()
+    answers = [answer(), answer("second", "old"), answer("second", "new"), answer("first", "nearer")]
+    assert [said.split()[0] for said in answers] == ["none", "old", "new", "nearer"]
+    assert answer() == answers[-1], "which names the process that compiled it"
 
 
 def test_only_variables_that_the_compiler_reads_matter(compiling):

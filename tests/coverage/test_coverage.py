@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from compile.running import cuda_root
 from generate_hooks import HANDLE_KINDS, preprocess, read_functions
+from harness import SOURCE
 
 HERE = Path(__file__).parent
 UNREADABLE = 0x1230
@@ -17,7 +18,7 @@ UNREADABLE = 0x1230
 
 @functools.cache
 def driver_header():
-    return preprocess("g++", str(cuda_root() / "include"))
+    return preprocess("g++", str(SOURCE / "build/driver-headers/nvidia/cu13/include"))
 
 
 def risky_structures(header):

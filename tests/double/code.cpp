@@ -1,5 +1,7 @@
 #include <csignal>
 #include <cstring>
+#include <span>
+#include <utility>
 
 #include "double/double.hpp"
 #include "formats/image.hpp"
@@ -9,6 +11,8 @@ namespace cuda_double {
 namespace {
 
 namespace formats = rollcage::formats;
+
+CUmodule spare_instance;
 
 // As the JIT of driver 580 does.
 void crash_on_long_path(std::string_view ptx) {
@@ -70,7 +74,11 @@ void run(const CUfunc_st& function, const uint64_t* arguments) {
     const auto* target = find_allocation(arguments[0]);
     if (target) std::memcpy(target->second.bytes + (arguments[0] - target->first), &arguments[1], 4);
     // A freed block beside a live one is on a page that is still mapped.
-    if (!target && !find_allocation(arguments[0] - 4096)) context.pending_fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (!target && !find_allocation(arguments[0] - 4096)) fault(context.device, CUDA_ERROR_ILLEGAL_ADDRESS);
+  } else if (function.name == "fail_assertion") {
+    fault(context.device, CUDA_ERROR_ASSERT);
+  } else if (function.name == "lose_context") {
+    fault(context.device, static_cast<CUresult>(arguments[0]));
   }
 }
 
@@ -117,12 +125,39 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* 
 }
 
 CUresult cuLibraryUnload(CUlibrary library) {
+  ENTER(initialized());
+  if (CUmodule instance = reinterpret_cast<CUmodule>(library)->instance)
+    (spare_instance = instance)->destroyed = true;
   return cuModuleUnload(reinterpret_cast<CUmodule>(library));
 }
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   return cuModuleGetFunction(reinterpret_cast<CUfunction*>(kernel), reinterpret_cast<CUmodule>(library),
                              name);
+}
+
+// Each library has a module for the context. Its functions take the addresses of those of an unloaded one.
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  ENTER(usable());
+  const CUfunc_st& original = *reinterpret_cast<CUfunction>(kernel);
+  CUmodule& instance = original.module->instance;
+  if (!instance) {
+    instance = spare_instance ? std::exchange(spare_instance, nullptr) : new CUmod_st;
+    static_cast<Owned&>(*instance) = owned_by_current();
+    for (const auto& [name, known] : original.module->functions)
+      (instance->functions[name] = known).module = instance;
+  }
+  return cuModuleGetFunction(function, instance, original.name.c_str());
+}
+
+CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
+  *module = function->module;
+  return initialized();
+}
+
+// A function of the driver's private tables, through which NVIDIA's libraries unload code unseen.
+extern "C" [[gnu::visibility("default")]] void replace_kernel_unseen(CUfunction old, CUfunction with) {
+  old->parameters = with->parameters;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
@@ -186,7 +221,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   ENTER(usable());
   crash_unless_alive(stream);
   crash_unless_alive(function->module);
-  if (function->module->context && function->module->context != context_stack.back())
+  if (function->module->context && function->module->context != context_stack.back()->root())
     return CUDA_ERROR_INVALID_HANDLE;
   uint64_t arguments[512] = {};
   if (const CUresult result = gather(*function, array, extra, reinterpret_cast<char*>(arguments)))
@@ -197,7 +232,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CUDA_ERROR_INVALID_VALUE;
   }
   if (function->frame_bytes > 64 << 10) return CUDA_ERROR_OUT_OF_MEMORY;
-  if (stream <= CU_STREAM_PER_THREAD || !stream->capturing) run(*function, arguments);
+  if (stream <= CU_STREAM_PER_THREAD || !stream->in_capture()) run(*function, arguments);
   return CUDA_SUCCESS;
 }
 
@@ -210,6 +245,10 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* c, CUfunction function, void** array, void** extra) {
+  for (const CUlaunchAttribute& option : std::span(c->attrs, c->numAttrs)) {
+    if (option.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+      record_event(option.value.programmaticEvent.event, c->hStream);
+  }
   return cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,
                         c->blockDimZ, c->sharedMemBytes, c->hStream, array, extra);
 }

@@ -13,27 +13,7 @@ namespace cuda_double {
 namespace {
 
 enum class State { fresh, started, forked } state;
-CUctx_st primary{false, 0};
-auto& ended_streams = *new std::vector<CUstream>;
-
-void end(CUcontext context) {
-  context->alive = false;
-  context->fault = context->pending_fault = CUDA_SUCCESS;
-  ++context->generation;
-}
-
-CUresult wait_for_work() {
-  if (const CUresult result = initialized()) return result;
-  if (!context_stack.empty()) std::this_thread::sleep_until(context_stack.back()->busy_until);
-  ENTER(usable());
-  return context_stack.back()->fault = context_stack.back()->pending_fault;
-}
-
-CUresult poll_work() {
-  ENTER(usable());
-  return std::chrono::steady_clock::now() < context_stack.back()->busy_until ? CUDA_ERROR_NOT_READY
-                                                                             : CUDA_SUCCESS;
-}
+CUctx_st primaries[] = {{.alive = false, .references = 0}, {.alive = false, .references = 0, .device = 1}};
 
 template <class Object>
 CUresult create(Object** object, const Owned& owner) {
@@ -49,6 +29,35 @@ CUresult destroy(Owned* object) {
 }
 
 }  // namespace
+
+void end_context(CUcontext context) {
+  context->alive = false;
+  context->fault = context->pending_fault = CUDA_SUCCESS;
+  ++context->generation;
+}
+
+CUresult wait_for_work() {
+  for (;; std::this_thread::sleep_for(std::chrono::microseconds(200))) {
+    ENTER(usable());
+    if (poll_work() != CUDA_ERROR_NOT_READY) return usable();
+  }
+}
+
+CUresult poll_work() {
+  ENTER(usable());
+  CUctx_st& current = *context_stack.back();
+  if (std::chrono::steady_clock::now() < current.busy_until) return CUDA_ERROR_NOT_READY;
+  const CUresult pending = current.pending_fault;
+  for (CUcontext context : contexts) {
+    if (context->alive && context->device == current.device && pending) context->fault = pending;
+  }
+  return pending;
+}
+
+int driver_version() {
+  const char* version = std::getenv("DOUBLE_DRIVER_VERSION");
+  return version ? std::atoi(version) : 13000;
+}
 
 CUresult initialized() {
   return state == State::started ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
@@ -66,7 +75,7 @@ CUresult outside_capture() {
 }
 
 Owned owned_by_current() {
-  return {context_stack.back(), context_stack.back()->generation};
+  return {context_stack.back()->root(), context_stack.back()->root()->generation};
 }
 
 void crash_unless_alive(const Owned* object) {
@@ -85,13 +94,15 @@ CUresult cuInit(unsigned /*flags*/) {
   if (state == State::fresh) {
     if (const char* seconds = std::getenv("DOUBLE_START_SECONDS")) sleep(std::atoi(seconds));
     state = State::started;
+    contexts = {&primaries[0], &primaries[1]};
+    listen_for_dump_requests();
     pthread_atfork(nullptr, nullptr, [] { state = State::forked; });
   }
   return initialized();
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = 13000;
+  *version = driver_version();
   return CUDA_SUCCESS;
 }
 
@@ -119,12 +130,12 @@ CUresult cuGetProcAddress(const char* name, void** address, int /*version*/, cuu
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
-  *device = 0;
-  return ordinal == 0 ? initialized() : CUDA_ERROR_INVALID_DEVICE;
+  *device = ordinal;
+  return ordinal == 0 || ordinal == 1 ? initialized() : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetCount(int* count) {
-  *count = 1;
+  *count = 2;
   return initialized();
 }
 
@@ -147,43 +158,43 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return attribute < CU_DEVICE_ATTRIBUTE_MAX ? initialized() : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   ENTER(initialized());
-  primary.alive = true;
-  ++primary.references;
-  *context = &primary;
+  *context = &primaries[device];
+  (*context)->alive = true;
+  ++(*context)->references;
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) {
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   ENTER(initialized());
-  if (--primary.references == 0) end(&primary);
+  if (--primaries[device].references == 0) end_context(&primaries[device]);
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxReset(CUdevice /*device*/) {
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   ENTER(initialized());
-  end(&primary);
+  end_context(&primaries[device]);
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxGetState(CUdevice /*device*/, unsigned* flags, int* active) {
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   *flags = 0;
-  *active = primary.alive;
+  *active = primaries[device].alive;
   return initialized();
 }
 
 CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*options*/, unsigned /*flags*/,
-                     CUdevice /*device*/) {
+                     CUdevice device) {
   ENTER(initialized());
-  context_stack.push_back(*context = new CUctx_st);
+  context_stack.push_back(*context = contexts.emplace_back(new CUctx_st{.device = device}));
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxDestroy(CUcontext context) {
   ENTER(initialized());
   if (!context->alive) return CUDA_ERROR_INVALID_CONTEXT;
-  end(context);
+  end_context(context);
   if (!context_stack.empty() && context_stack.back() == context) context_stack.pop_back();
   return CUDA_SUCCESS;
 }
@@ -221,7 +232,7 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {
-  *device = 0;
+  *device = context_stack.empty() ? 0 : context_stack.back()->device;
   return context_stack.empty() ? CUDA_ERROR_INVALID_CONTEXT : initialized();
 }
 
@@ -232,75 +243,6 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
 }
 
 CUresult cuCtxSynchronize() {
-  return wait_for_work();
-}
-
-CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  ENTER(usable());
-  if (ended_streams.empty()) return create(stream, owned_by_current());
-  *(*stream = ended_streams.back()) = {owned_by_current()};
-  ended_streams.pop_back();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamDestroy(CUstream stream) {
-  if (initialized() != CUDA_SUCCESS) raise(SIGSEGV);
-  ENTER(destroy(stream));
-  ended_streams.push_back(stream);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamQuery(CUstream stream) {
-  crash_unless_alive(stream);
-  return poll_work();
-}
-
-CUresult cuStreamSynchronize(CUstream stream) {
-  crash_unless_alive(stream);
-  return wait_for_work();
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
-  return cuEventRecord(event, stream);
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  crash_unless_alive(stream);
-  stream->capturing = true;
-  ++captures;
-  return usable();
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  stream->capturing = false;
-  --captures;
-  if (std::exchange(capture_broken, false)) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-  return cuGraphCreate(graph, 0);
-}
-
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  ENTER(usable());
-  return create(event, owned_by_current());
-}
-
-CUresult cuEventDestroy(CUevent event) {
-  return destroy(event);
-}
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  ENTER(usable());
-  crash_unless_alive(event);
-  crash_unless_alive(stream);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventQuery(CUevent event) {
-  crash_unless_alive(event);
-  return poll_work();
-}
-
-CUresult cuEventSynchronize(CUevent event) {
-  crash_unless_alive(event);
   return wait_for_work();
 }
 

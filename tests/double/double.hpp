@@ -3,7 +3,10 @@
 // A stand-in for libcuda, so that the tests can run with no GPU. It is never installed.
 //
 // It does what the real driver was seen to do, crashes included. The scenarios in tests/driver run on both,
-// and expect the same of each. It runs no device code: it knows the kernels `store` and `spin` by name.
+// and expect the same of each. It runs no device code: it knows the kernels `store`, `spin`,
+// `fail_assertion` and `lose_context` by name. It has two devices.
+//
+// DOUBLE_DRIVER_VERSION=13010 gives what NVIDIA documents for that version, which was not seen.
 
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -28,6 +31,11 @@ struct CUctx_st {
   CUresult pending_fault = CUDA_SUCCESS;  // becomes `fault` at the next wait
   CUresult fault = CUDA_SUCCESS;
   std::chrono::steady_clock::time_point busy_until;
+  CUdevice device = 0;
+  CUcontext primary = nullptr;  // of a green context
+
+  // The one that owns all but its streams.
+  CUcontext root() { return primary ? primary : this; }
 };
 
 namespace cuda_double {
@@ -53,6 +61,7 @@ inline auto& allocations = *new std::map<uint64_t, Allocation>;
 // Destructors call the driver after the thread's own objects have gone.
 inline thread_local auto& context_stack = *new std::vector<CUcontext>;
 
+inline auto& contexts = *new std::vector<CUcontext>;  // all that there ever were
 inline int captures = 0;
 inline bool capture_broken = false;
 // For a call that is not allowed during a capture.
@@ -62,6 +71,21 @@ CUresult initialized();
 // Also that the thread has a live context which has not faulted.
 CUresult usable();
 Owned owned_by_current();
+int driver_version();
+void end_context(CUcontext context);
+CUresult wait_for_work();
+CUresult poll_work();
+
+// A fault loses every context of the device. With dumps armed, that comes only after the dump.
+void fault(CUdevice device, CUresult error);
+// No new kernel runs between a fault and the end of its dump.
+bool awaits_dump(CUdevice device);
+// Where the variables ask for it, and DOUBLE_DUMPS_ON_DEMAND is set.
+void listen_for_dump_requests();
+
+// A launch or a record of the event on that stream.
+void record_event(CUevent event, CUstream stream);
+
 void crash_unless_alive(const Owned* object);
 void crash_unless_alive(CUstream stream);
 // The live allocation that holds the address.
@@ -71,8 +95,15 @@ std::pair<const uint64_t, Allocation>* find_allocation(uint64_t address);
 
 struct CUstream_st : cuda_double::Owned {
   bool capturing = false;
+  bool urgent = false;        // it does not wait for a kernel that spins
+  CUcontext green = nullptr;  // that it outlives
+  CUstream joined = nullptr;  // the stream that began its capture
+
+  bool in_capture() const { return capturing || (joined && joined->capturing); }
 };
-struct CUevent_st : cuda_double::Owned {};
+struct CUevent_st : cuda_double::Owned {
+  CUstream captured_on = nullptr;
+};
 struct CUgraph_st : cuda_double::Owned {};
 struct CUgraphExec_st : cuda_double::Owned {};
 struct CUmemPoolHandle_st : cuda_double::Owned {};
@@ -87,19 +118,26 @@ struct CUfunc_st {
 };
 struct CUmod_st : cuda_double::Owned {
   std::map<std::string, CUfunc_st> functions;
+  CUmodule instance = nullptr;  // of a library
 };
 
 namespace cuda_double {
 
-// A launch or a stream-ordered allocation runs in its stream's context, whatever the thread has current.
+// A launch, a wait or a stream-ordered allocation runs in its stream's context, whatever the thread has
+// current.
 class InContextOf {
  public:
+  explicit InContextOf(CUevent event) : pushed_(initialized() == CUDA_SUCCESS) {
+    const std::lock_guard lock(mutex);
+    crash_unless_alive(event);
+    if (pushed_) context_stack.push_back(event->context);
+  }
   explicit InContextOf(CUstream stream)
       : pushed_(stream > CU_STREAM_PER_THREAD && initialized() == CUDA_SUCCESS) {
     if (!pushed_) return;
     const std::lock_guard lock(mutex);
     crash_unless_alive(stream);
-    context_stack.push_back(stream->context);
+    context_stack.push_back(stream->green ? stream->green : stream->context);
   }
   ~InContextOf() {
     if (pushed_) context_stack.pop_back();

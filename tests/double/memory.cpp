@@ -58,7 +58,7 @@ char* locate(uint64_t address, size_t size, bool on_device) {
                                            size_t size, CUstream stream = nullptr) {
   ENTER(usable());
   crash_unless_alive(stream);
-  if (size == 0 || (stream > CU_STREAM_PER_THREAD && stream->capturing)) return CUDA_SUCCESS;
+  if (size == 0 || (stream > CU_STREAM_PER_THREAD && stream->in_capture())) return CUDA_SUCCESS;
   char* target = locate(to, size, to_device);
   const char* source = locate(from, size, from_device);
   if (!target || !source) return CUDA_ERROR_INVALID_VALUE;

@@ -67,6 +67,28 @@ TEST(PtxPointers, BaseIsFollowedThroughArithmeticAndLoops) {
   EXPECT_EQ(bases_in("cvta.to.global.u64 g, b; add.s64 c, a, g; ld.global.u8 x, [c];"), (Slots{{1, 0}}));
 }
 
+TEST(PtxPointers, APointerThatAnArgumentSwitchesOffIsLeftOut) {
+  const std::string flag = "and.b64 f, b, 1; setp.eq.u64 off, f, 0;";
+  for (const char* body : {
+           "@off bra L; ld.u8 x, [a]; L: ret;",
+           "@!off ld.u8 x, [a];",
+           "@off ret; ld.u8 x, [a];",
+           "@off bra OUT; BACK: ret; OUT: ld.u8 x, [a]; bra BACK;",
+           "setp.ge.u32 past, %tid.x, 9; or.pred skip, past, off; @skip bra L; st.u8 [a], 0; L: ret;",
+       }) {
+    EXPECT_EQ(bases_in(flag + body), Slots{}) << body;
+  }
+  for (const char* body : {
+           "@off bra L; mov.u32 x, 1; L: st.u8 [a], x;",
+           "@off bra L; st.u8 [a], 0; ret; L: st.u8 [a], 1;",
+           "mov.u32 t, %tid.x; setp.ne.u32 other, t, 0; @other bra L; st.u8 [a], 0; L: ret;",
+           "setp.lt.s64 none, b, 1; @none ret; st.u8 [a], 0;",
+           "L: add.s64 b, b, -1; setp.eq.s64 done, b, 0; @done ret; st.u8 [a], 0; bra L;",
+       }) {
+    EXPECT_EQ(bases_in(flag + body), (Slots{{0, 0}})) << body;
+  }
+}
+
 TEST(PtxPointers, DoubtMeansNo) {
   for (const char* body : {
            "add.s64 c, a, b; ld.u8 x, [c];",

@@ -12,7 +12,7 @@ constexpr uint32_t kDumpedKernel = 0x1000;
 
 // A GPU core dump of one block with one warp, whose second lane has faulted. With a cubin, it has a grid
 // too, whose kernel is at kDumpedKernel.
-inline std::string small_dump(std::string_view cubin = {}) {
+inline std::string small_dump(std::string_view cubin = {}, uint32_t exception = 14) {
   std::string bytes(sizeof(Elf64_Ehdr), '\0');
   std::vector<Elf64_Shdr> sections(1);
   const auto add = [&](uint32_t type, uint32_t parent, uint64_t rows, const std::vector<uint32_t>& words) {
@@ -25,7 +25,7 @@ inline std::string small_dump(std::string_view cubin = {}) {
   };
   add(13, 0, 1, {7, 0, 2, 0, 0});
   add(14, 1, 1, {0x1080, 0, 0, 3, 3, 0, 1});
-  add(15, 2, 2, {0x10a0, 0, 0, 0, 0, 4, 0, 0, 0, /* second lane */ 0x10a0, 0, 0, 0, 1, 5, 0, 0, 14});
+  add(15, 2, 2, {0x10a0, 0, 0, 0, 0, 4, 0, 0, 0, /* second lane */ 0x10a0, 0, 0, 0, 1, 5, 0, 0, exception});
   if (!cubin.empty()) {
     add(12, 0, 1, {7, 0, 0, 0, 0, 0, kDumpedKernel, 0});
     std::vector<uint32_t> words(cubin.size() / 4);

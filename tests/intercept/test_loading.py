@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import textwrap
 
@@ -19,16 +18,6 @@ SMALL_STACK = """
     }
 """
 RUN_ARGUMENTS = "#include <unistd.h>\nint main(int count, char** words) { return count > 1 ? execv(words[1], words + 1) : 0; }"
-
-
-@pytest.fixture
-def build(tmp_path):
-    def compile_c(name, source, *options):
-        command = ["gcc", "-x", "c", "-", "-x", "none", "-o", tmp_path / name, *options]
-        subprocess.run(command, input=textwrap.dedent(source), text=True, check=True)
-        return tmp_path / name
-
-    return compile_c
 
 
 @on_both

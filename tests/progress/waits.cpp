@@ -12,12 +12,6 @@
 namespace scenarios {
 namespace {
 
-CUcontext primary_context() {
-  CUcontext context = nullptr;
-  must(cuDevicePrimaryCtxRetain(&context, 0));
-  return context;
-}
-
 CORRECT(blocked, SUCCESS) {
   CUstream stream = new_stream();
   CUfunction store = function();

@@ -103,6 +103,40 @@ def test_markdown_shortens_homes_and_names_no_host(rollcage, tmp_path):
     assert "~/a.py ~/b.py -I~/c /data/meal/d /opt/home/e/f" in text and "private-host" not in text
 
 
+def test_markdown_quotes_only_the_lines_that_are_named(rollcage, tmp_path):
+    (tmp_path / "a.py").write_text("TOKEN = 'above'\nlaunch()\nTOKEN = 'below'\n")
+    at = {"python": [{"file": str(tmp_path / "a.py"), "line": 2}]}
+    folder = copy_of("compiler", tmp_path / "one", at=at, time=4e9)
+    code = (folder / "input-1.ll").read_text().splitlines()
+    text, markdown = (rollcage("report", folder, *options).stdout for options in ([], ["--markdown"]))
+    assert "TOKEN" in text and code[0] in text
+    assert "> 2 | launch()" in markdown and "TOKEN" not in markdown
+    assert sum(f"| {line}\n" in markdown for line in code if line) == 1
+    changed = copy_of("hang", tmp_path / "two", at=at, time=1)
+    assert "launch()" not in rollcage("report", changed, "--markdown").stdout
+
+
+@pytest.mark.parametrize("command", ["report", "replay", "reduce"])
+@pytest.mark.parametrize(("form", "advice"), [("zip", "(unzip)"), ("gztar", "(tar -xf)")])
+def test_incident_that_is_still_an_archive(command, form, advice, rollcage, tmp_path):
+    archive = shutil.make_archive(tmp_path / "sent", form, STORED / "compiler")
+    for path in archive, tmp_path:
+        run = rollcage(command, path)
+        assert run.returncode == 2 and f"{archive} is an archive: unpack it {advice}" in run.stderr, run
+
+
+def test_incident_that_was_saved_with_crlf(rollcage, tmp_path):
+    folder = shutil.copytree(STORED / "compiler", tmp_path / "one")
+    clean = rollcage("report", folder).stdout
+    for path in folder.iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    run = rollcage("report", folder)
+    assert (run.returncode, run.stdout.split("\nFiles\n")[0]) == (0, clean.split("\nFiles\n")[0]), run
+    assert "input-1.ll was saved with CRLF line ends" in run.stderr
+    (folder / "input-1.ll").write_bytes(b"cut\r\n")
+    assert "it has CRLF line ends, so copy the incident again" in rollcage("report", folder).stderr
+
+
 def test_only_source_files_of_this_place_are_quoted(rollcage, tmp_path):
     (tmp_path / "here").mkdir()
     (tmp_path / "here/link.py").symlink_to("notes.txt")

@@ -1,4 +1,5 @@
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "runtime/checks.hpp"
 
@@ -77,6 +78,19 @@ TEST_F(DriverMemory, CopiesAreChecked) {
   stream.write(view, {pages, 2048});
   EXPECT_RULE(stream.read({pages, 2048}, view), "host-range-invalid");
   munmap(pages, 8192);
+}
+
+TEST_F(DriverMemory, MappingThatRunsPastItsFileIsRefused) {
+  Buffer buffer = pool.allocate<int>(stream, 2048);
+  const int file = memfd_create("one page", 0);
+  ASSERT_EQ(ftruncate(file, 4096), 0);
+  auto* pages = static_cast<int*>(mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  EXPECT_RULE(stream.write(buffer.view<int>(), {pages, 2048}), "host-range-invalid");
+  EXPECT_RULE(stream.read({pages, 2048}, buffer.view<int>()), "host-range-invalid");
+  ASSERT_EQ(ftruncate(file, 8192), 0);
+  stream.write(buffer.view<int>(), {pages, 2048});
+  munmap(pages, 8192);
+  close(file);
 }
 
 TEST_F(DriverMemory, SizesAreChecked) {

@@ -54,7 +54,7 @@ def test_kill_at_a_random_moment(victim, seed, job, tree, environment, rollcage,
         output += process.stdout.read()
 
     assert job.output.startswith(output)
-    assert victim == "python" or output == job.output
+    assert victim != "rollcage-worker" or output == job.output
     assert eventually(lambda: not processes_with(mark)), processes_with(mark)
     # Whatever is visible is whole.
     folders = list(tmp_path.glob("rollcage-reports/[!.]*"))

@@ -54,6 +54,21 @@ def test_files_that_take_the_place_of_closed_streams_get_nothing_of_ours(bare, t
     assert [(tmp_path / f"data{number}").read_text() for number in range(3)] == ["0 400", "1 400", "2 400"]
 
 
+@pytest.mark.parametrize(
+    ("take_it", "is_stderr"),
+    [
+        ("os.close(2); data = open('data', 'w')", False),
+        ("os.close(2); ctypes.CDLL(None).creat(b'data', 0o600)", False),
+        ("data = open('data', 'w'); os.dup2(data.fileno(), 2)", True),
+    ],
+)
+def test_file_that_takes_descriptor_two_later_gets_nothing_of_ours(take_it, is_stderr, rollcage, tmp_path):
+    code = f"import ctypes, os; cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0); {take_it}; cuda.cuStreamQuery(64)"
+    run = rollcage(sys.executable, "-c", code)
+    shown = ["error[handle-invalid]" in text for text in ((tmp_path / "data").read_text(), run.stderr)]
+    assert (run.rules, shown) == (["handle-invalid"], [is_stderr, not is_stderr]), run
+
+
 def test_compiles_with_closed_streams(job, bare, tree):
     run = bare("sh", "-c", 'exec "$@" <&- 2>&-', "sh", tree.rollcage, *job.mistaken, env=job.variables)
     assert (run.returncode, run.stdout, len(run.incidents)) == (0, job.output, job.STEPS)

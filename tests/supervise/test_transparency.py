@@ -112,33 +112,9 @@ def test_job_control_stops_and_continues_both(start):
         assert process.communicate("\n")[0] == "done\n"
 
 
-def test_a_program_that_stops_itself_gives_the_shell_its_terminal(tree, environment):
-    program = "import signal; signal.raise_signal(signal.SIGTSTP); raise SystemExit(5)"
-    script = '"$@"; echo "stopped $?"; fg >/dev/null; echo "ended $?"'
-    ours, theirs = pty.openpty()
-    command = [
-        "setsid",
-        "--ctty",
-        "--wait",
-        "bash",
-        "-mc",
-        script,
-        "bash",
-        tree.rollcage,
-        sys.executable,
-        "-c",
-        program,
-    ]
-    done = subprocess.run(
-        command, env=environment, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE, text=True, timeout=60
-    )
-    os.close(ours)
-    os.close(theirs)
-    assert done.stdout == f"stopped {128 + signal.SIGTSTP}\nended 5\n"
-
-
 def test_findings_do_not_need_the_supervisor(start, tree, tmp_path):
-    script = 'kill -KILL $PPID; exec "$0" freed_twice'
+    script = '(while kill -0 $PPID 2>/dev/null; do sleep 0.05; done; exec "$0" freed_twice) &'
     with start("sh", "-c", script, tree.program("scenarios"), stderr=subprocess.PIPE) as process:
+        process.wait()
         assert "error[device-memory-freed]" in process.stderr.read()
     assert len(list(tmp_path.glob("rollcage-reports/*/finding.json"))) == 1

@@ -46,6 +46,46 @@ def cudnn() -> None:
     agrees_with_cpu(torch.nn.functional.conv2d, (4, 3, 32, 32), (8, 3, 3, 3))
 
 
+def learns(model: Any, *shape: int) -> None:
+    """In fp32, with the small and odd sizes for which cuBLAS and cuDNN have kernels of their own."""
+    import torch
+
+    torch.manual_seed(0)
+    model, given = model.cuda(), torch.randn(shape, device="cuda")
+    optimizer = torch.optim.AdamW(model.parameters())
+    losses = []
+    for _ in range(10):
+        optimizer.zero_grad()
+        loss = (model(given) - 1).square().mean()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    assert losses[-1] < losses[0]
+
+
+@workload()
+def fp32_training() -> None:
+    from torch import nn
+
+    attention = nn.TransformerEncoderLayer(128, 2, batch_first=True)
+    learns(nn.Sequential(attention, nn.Linear(128, 384), nn.GELU(), nn.Linear(384, 1000)), 8, 64, 128)
+    learns(nn.Sequential(nn.Linear(4099, 33), nn.Tanh(), nn.Linear(33, 1)), 7, 4099)
+
+
+@workload()
+def convolutional_training() -> None:
+    from torch import nn
+
+    first = [nn.Conv2d(3, 17, 3), nn.BatchNorm2d(17), nn.ReLU(), nn.MaxPool2d(2)]
+    second = [
+        nn.Conv2d(17, 34, 3, groups=17),
+        nn.ConvTranspose2d(34, 8, 2),
+        nn.Flatten(),
+        nn.Linear(1568, 10),
+    ]
+    learns(nn.Sequential(*first, *second), 5, 3, 32, 32)
+
+
 @workload()
 def cufft() -> None:
     import torch

@@ -37,9 +37,11 @@ class Template {
   }
 
   void run() {
-    while (kill(program_, 0) == 0 || errno != ESRCH) {
+    // Once the program has no more to ask, the workers that it has may still finish.
+    int requests = STDIN_FILENO;
+    while ((requests >= 0 || !lifelines_.empty()) && (kill(program_, 0) == 0 || errno != ESRCH)) {
       std::vector<pollfd> watched{
-          {STDIN_FILENO, POLLIN, 0}, {program_end_.get(), POLLIN, 0}, {deaths_.get(), POLLIN, 0}};
+          {requests, POLLIN, 0}, {program_end_.get(), POLLIN, 0}, {deaths_.get(), POLLIN, 0}};
       for (const auto& [pid, lifeline] : lifelines_) watched.push_back({lifeline.get(), POLLIN, 0});
       poll(watched.data(), watched.size(), program_end_ ? -1 : 200);
       if (watched[1].revents) return;
@@ -50,7 +52,7 @@ class Template {
         lifeline = {};
       }
       if (watched[2].revents) reap();
-      if (watched[0].revents && !fork_worker()) return;
+      if (watched[0].revents && !fork_worker()) requests = -1;
     }
   }
 
@@ -138,7 +140,9 @@ support::Result<Library> load(pid_t program, Family family, const char* path, st
   start_observing(family);
   const Observed observed;
   for (const char* companion : companions) dlopen(companion, RTLD_LAZY);
-  return Library::open(path);
+  auto library = Library::open(path);
+  if (library) note_compiler(*library);
+  return library;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <mutex>
 #include <set>
 
@@ -16,6 +17,7 @@
 #include "compile/wire.hpp"
 #include "support/file.hpp"
 #include "support/path.hpp"
+#include "support/text.hpp"
 
 namespace rollcage::compile::worker {
 namespace {
@@ -28,6 +30,8 @@ struct Observations {
   std::mutex mutex;
   std::set<std::pair<Kind, std::string>> noted;
   std::vector<Dependency> at_load;
+  uintptr_t compiler = 0;  // its load address
+  std::vector<std::string> search_path;
 };
 
 Observations* observations;  // null in a worker of the driver, whose results are not cached
@@ -42,12 +46,37 @@ void record(Kind kind, const std::string& subject) {
   send_message(observations->socket, Topic::dependency, encode(dependency));
 }
 
+// Whether the path, or a link on its way, leads to what is another thing in each process.
+bool is_per_process(const std::string& path) {
+  namespace fs = std::filesystem;
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  fs::path rest = fs::absolute(path, error);
+  const fs::path own = "/proc/" + std::to_string(getpid());
+  for (int links = 0; links < kMostLinks; ++links) {
+    fs::path reached;
+    auto part = rest.begin();
+    for (; part != rest.end() && !fs::is_symlink(reached / *part, error); ++part) {
+      reached = (reached / *part).lexically_normal();
+      if (reached.native().starts_with(own.native() + "/") &&
+          support::is_among(part->native(), "fd fdinfo environ cmdline comm"))
+        return true;
+    }
+    if (part == rest.end()) break;
+    fs::path next = reached / fs::read_symlink(reached / *part, error);
+    while (++part != rest.end()) next /= *part;
+    rest = std::move(next);
+  }
+  return false;
+}
+
 void record_path(Kind kind, const std::string& path) {
-  const bool descriptor =
-      path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/") || path == "/dev/stdin";
-  if (descriptor && kind != Kind::status) return record(Kind::program, path);
-  // The compilers look there for the number of processors and the like.
-  if (path.starts_with("/proc/") || path.starts_with("/sys/") || path == "/dev/null") return;
+  if (path == "/proc/cpuinfo" || path == "/proc/meminfo" || path == "/dev/null")
+    return;  // no code comes of these
+  // A folder that the worker lacks is never opened, only looked for.
+  const bool may_be_read =
+      kind == Kind::contents || (kind == Kind::status && access(path.c_str(), F_OK) != 0);
+  if (may_be_read && is_per_process(path)) return record(Kind::program, path);
   record(kind, path);
   struct stat status {};
   if (kind != Kind::contents || stat(path.c_str(), &status) != 0 || S_ISDIR(status.st_mode)) return;
@@ -64,6 +93,14 @@ void note(Kind kind, const char* subject) {
   (kind == Kind::variable ? record : record_path)(kind, subject);
   noting = false;
   errno = error;
+}
+
+// Another file of this name would be loaded if one came earlier in the search.
+void note_library(const char* name) {
+  if (std::strchr(name, '/')) return note(Kind::library, name);
+  for (const std::string& folder : observations->search_path)
+    note(Kind::library, (folder + "/" + name).c_str());
+  note(Kind::library, "/etc/ld.so.cache");
 }
 
 template <class Result, class... Arguments>
@@ -100,14 +137,27 @@ void send_dependencies_to(int socket) {
   }
 }
 
+void note_compiler(const Library& library) {
+  if (!observations) return;
+  observations->compiler = library.load_address();
+  observations->search_path = library.search_path();
+  note_loaded_libraries();
+}
+
 void note_loaded_libraries() {
+  if (!observations || !compiler_running) return;
+  std::vector<std::string> paths;
   dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void*) {
-        if (support::file_name(object->dlpi_name).starts_with("libnvrtc-builtins"))
-          note(Kind::library, object->dlpi_name);
+      [](dl_phdr_info* object, size_t, void* found) {
+        if (object->dlpi_addr != observations->compiler && std::strchr(object->dlpi_name, '/'))
+          static_cast<std::vector<std::string>*>(found)->emplace_back(object->dlpi_name);
         return 0;
       },
-      nullptr);
+      &paths);
+  for (const std::string& path : paths) {
+    note_library(path.c_str());
+    note_library(std::string(support::file_name(path)).c_str());
+  }
 }
 
 Observed::Observed() {
@@ -155,6 +205,27 @@ ROLLCAGE_STAND_IN(char*, realpath, (const char* path, char* out)) {
   return call_next<char*>("realpath", path, out);
 }
 
+ROLLCAGE_STAND_IN(ssize_t, readlink, (const char* path, char* out, size_t size)) {
+  note(Kind::resolution, path);
+  return readlinkat(AT_FDCWD, path, out, size);
+}
+
+// What another program reads is not seen.
+ROLLCAGE_STAND_IN(pid_t, fork, ()) {
+  note(Kind::side_effect, "fork");
+  return call_next<pid_t>("fork");
+}
+
+ROLLCAGE_STAND_IN(int, system, (const char* command)) {
+  note(Kind::side_effect, "system");
+  return call_next<int>("system", command);
+}
+
+ROLLCAGE_STAND_IN(int, dlclose, (void* library)) {
+  note_loaded_libraries();
+  return call_next<int>("dlclose", library);
+}
+
 ROLLCAGE_STAND_IN(char*, getcwd, (char* out, size_t size)) {
   note(Kind::folder, "");
   return call_next<char*>("getcwd", out, size);
@@ -173,6 +244,7 @@ struct Opening {
 };
 extern "C" __attribute__((used)) Opening rollcage_choose_library(const char* path) {
   const bool hidden = observations && path && support::file_name(path).starts_with("libcuda.so");
+  if (observations && observations->compiler && path && !hidden) note_library(path);
   return {hidden ? "/dev/null/libcuda.so" : path, dlsym(RTLD_NEXT, "dlopen")};
 }
 

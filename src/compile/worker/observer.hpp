@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compile/engine.hpp"
 #include "compile/job.hpp"
 
 // The worker stands in for the C library's functions that read files and variables, and so learns what a
@@ -12,7 +13,10 @@ void start_observing(Family family);
 // Sends each dependency so far, and from now on, to the program.
 void send_dependencies_to(int socket);
 
-// Notes the libraries that have been loaded since the compiler itself.
+// Call once it is loaded. Its own file is part of the cache's key.
+void note_compiler(const Library& library);
+
+// Notes every other library in the process, and where else one of that name could have been found.
 void note_loaded_libraries();
 
 // While one lives, its thread's calls are the compiler's.

@@ -4,6 +4,7 @@
 #include <link.h>
 #include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <deque>
+#include <functional>
 #include <random>
 
 #include "compile/channel.hpp"
@@ -105,25 +107,71 @@ void volunteer_for_the_oom_killer() {
 
 support::Result<std::unique_ptr<Engine>> begin_job(const Message& message, Family family,
                                                    const support::Result<Library>& library) {
-  Job job{{family}};
-  std::vector<std::string> environment;
-  int layout = 0;
+  Setup setup;
   if (!library) return library.error();
-  if (!decode(message.bytes, job.abi, job.device, environment, layout) || message.descriptors.size() != 3) {
+  if (!decode(message.bytes, setup) || message.descriptors.size() != 3)
     return support::Error{"the worker and the program are of different versions"};
-  }
+  if (const auto own = Caller::now(); !own || own->rights != setup.rights)
+    return support::Error{"a worker cannot be given the rights that the program has now"};
+  const Job job{{family}, setup.abi, setup.device};
   if (fchdir(message.descriptors[0].get()) != 0)
     return support::system_error("cannot enter the working folder");
   dup2(message.descriptors[1].get(), STDOUT_FILENO);
   dup2(message.descriptors[2].get(), STDERR_FILENO);
   clearenv();
-  for (const std::string& entry : environment) {
+  for (const std::string& entry : setup.environment) {
     const size_t equals = entry.find('=');
     if (equals != entry.npos) setenv(entry.substr(0, equals).c_str(), entry.c_str() + equals + 1, 0);
   }
-  if (layout != 0) rearrange_heap(layout);
+  if (setup.layout != 0) rearrange_heap(setup.layout);
   if (family == Family::driver) return make_driver_engine(*library, job);
   return make_compiler_engine(*library, job, {});
+}
+
+[[noreturn]] void answer(std::optional<Message> message, Family family,
+                         const support::Result<Library>& library) {
+  catch_crashes();
+  std::deque<Call> calls;
+  std::unique_ptr<Engine> engine;
+  for (; message; message = receive_message(program_socket)) {
+    if (message->topic == Topic::begin) {
+      engine.reset();
+      calls.clear();
+      auto begun = begin_job(*message, family, library);
+      send_message(program_socket, Topic::ready, begun ? "" : begun.error().message);
+      if (!begun) break;
+      engine = std::move(*begun);
+      send_dependencies_to(program_socket);
+      continue;
+    }
+    ThreadModes modes;
+    if (!engine || !decode(message->bytes, calls.emplace_back(), modes)) break;
+    modes.apply();
+    Reply reply;
+    {
+      const Observed observed;
+      reply = engine->run(calls.back());
+      note_loaded_libraries();
+    }
+    std::fflush(nullptr);
+    send_message(program_socket, Topic::reply, encode(reply));
+  }
+  _exit(0);
+}
+
+// Returns only if no such thread can be had.
+void run_on_stack_of(uint64_t size, std::function<void()> work) {
+  constexpr uint64_t kOwnFrames = 1 << 20;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size + kOwnFrames);
+  const auto start = [](void* given) -> void* {
+    (*static_cast<std::function<void()>*>(given))();
+    return nullptr;
+  };
+  if (pthread_t thread{}; pthread_create(&thread, &attributes, start, &work) == 0)
+    pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
 }
 
 }  // namespace
@@ -132,33 +180,12 @@ void serve(int socket, Family family, const support::Result<Library>& library) {
   program_socket = socket;
   volunteer_for_the_oom_killer();
   if (library) locate_compiler(*library);
-  catch_crashes();
   if (family != Family::driver) warm_up();
-
-  std::deque<Call> calls;
-  std::unique_ptr<Engine> engine;
-  while (const auto message = receive_message(socket)) {
-    if (message->topic == Topic::begin) {
-      engine.reset();
-      calls.clear();
-      auto begun = begin_job(*message, family, library);
-      send_message(socket, Topic::ready, begun ? "" : begun.error().message);
-      if (!begun) break;
-      engine = std::move(*begun);
-      send_dependencies_to(socket);
-      continue;
-    }
-    if (!engine || !decode(message->bytes, calls.emplace_back())) break;
-    Reply reply;
-    {
-      const Observed observed;
-      reply = engine->run(calls.back());
-      if (is_final(calls.back().step)) note_loaded_libraries();
-    }
-    std::fflush(nullptr);
-    send_message(socket, Topic::reply, encode(reply));
-  }
-  _exit(0);
+  std::optional<Message> first = receive_message(socket);
+  const auto answer_all = [&] { answer(std::exchange(first, {}), family, library); };
+  if (Setup setup; first && decode(first->bytes, setup) && setup.large_stack > 0)
+    run_on_stack_of(setup.large_stack, answer_all);
+  answer(std::move(first), family, library);
 }
 
 }  // namespace rollcage::compile::worker

@@ -5,48 +5,45 @@
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/objects.hpp"
 #include "rules/memory.hpp"
-#include "support/mapping_mark.hpp"
+#include "support/locked_range.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
 
 using tracker::Memory;
 
-// The mark on each registered block, by its base.
-class Marks {
+// Those of the registered blocks, by base.
+class LockedRanges {
  public:
-  static Marks& get() { return support::forever<Marks>(); }
+  static LockedRanges& get() { return support::forever<LockedRanges>(); }
 
-  void add(uint64_t base, const support::MappingMark& mark) {
+  void add(uint64_t base, const support::LockedRange& range) {
     const std::lock_guard lock(mutex_);
-    marks_[base] = mark;
+    ranges_[base] = range;
   }
 
-  support::MappingMark find(uint64_t base) {
+  support::LockedRange find(uint64_t base) {
     const std::lock_guard lock(mutex_);
-    const auto found = marks_.find(base);
-    return found == marks_.end() ? support::MappingMark() : found->second;
+    const auto found = ranges_.find(base);
+    return found == ranges_.end() ? support::LockedRange() : found->second;
   }
 
   void remove(uint64_t base) {
     const std::lock_guard lock(mutex_);
-    if (const auto node = marks_.extract(base)) node.mapped().remove();
+    ranges_.erase(base);
   }
 
  private:
   support::ForkSafeMutex mutex_;
-  std::map<uint64_t, support::MappingMark> marks_;
+  std::map<uint64_t, support::LockedRange> ranges_;
 };
-
-// Memory ends with the same context as an event would.
-uint64_t owner_of_memory(Call& call) {
-  return owning_context(call, Kind::event);
-}
 
 }  // namespace
 
 std::optional<uint64_t> find_replaced(const tracker::Block& block, uint64_t address, uint64_t size) {
-  return Marks::get().find(block.base).replaced(address, size);
+  const auto replaced = LockedRanges::get().find(block.base).replaced(address, size);
+  // The registration may have ended unseen.
+  return replaced && !is_unknown_to_driver(*replaced) ? replaced : std::nullopt;
 }
 
 void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size) {
@@ -60,7 +57,7 @@ void Allocate::update(Call& call) {
   // A graph's memory comes and goes with each run of the graph.
   if (call.is_captured()) return call.tracker().device.forget(*address_, size_);
   if (memory_ == Memory::pooled) return add_pooled(call.thread(), call.moment(), *address_, size_);
-  const uint64_t owner = memory_ == Memory::mapped ? 0 : owner_of_memory(call);
+  const uint64_t owner = memory_ == Memory::mapped ? 0 : owning_context(call);
   call.tracker().device.add({call.new_life(), memory_, *address_, size_, owner});
 }
 
@@ -75,6 +72,21 @@ void Import::update(Call& call) {
   if (ask(real.cuMemGetAddressRange_v2, &base, &size, *address_) != CUDA_SUCCESS) return;
   size_ = base + size - *address_;
   Allocate::update(call);
+}
+
+void Reserve::update(Call& call) {
+  call.tracker().reserved.add({call.new_life(), Memory::mapped, *address_, size_});
+}
+
+void FreeReservation::update(Call& call) {
+  call.tracker().reserved.end_range(address_, size_, call.moment(), call.serial_at_start());
+}
+
+void GetPointerAttributes::update(Call& call) {
+  for (unsigned index = 0; index < count_; ++index) {
+    if (attributes_[index] == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)
+      note_returned(call, Kind::pool, HandleSlot(Kind::pool, values_[index]).get());
+  }
 }
 
 void Free::check(Call& call) {
@@ -103,7 +115,7 @@ void CloseImport::update(Call& call) {
 void AllocatePinned::update(Call& call) {
   const uint64_t address = word(*address_);
   const uint64_t inode = support::query_mapping(address).value_or(support::Mapping{}).inode;
-  call.tracker().host.add({call.new_life(), Memory::pinned, address, size_, owner_of_memory(call), inode});
+  call.tracker().host.add({call.new_life(), Memory::pinned, address, size_, owning_context(call), inode});
   call.tracker().device.forget(address, size_);
 }
 
@@ -112,17 +124,17 @@ void FreePinned::update(Call& call) {
 }
 
 void Register::update(Call& call) {
-  Marks::get().remove(address_);  // left by a registration that ended with its context
   // A GPU that walks the host's page tables follows a new mapping, and a device's memory has no pages.
   const bool pins_pages =
       (flags_ & CU_MEMHOSTREGISTER_IOMEMORY) == 0 &&
       !attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, current_device());
-  if (pins_pages && size_ > 0) Marks::get().add(address_, support::MappingMark(address_, size_));
-  call.tracker().host.add({call.new_life(), Memory::registered, address_, size_, owner_of_memory(call)});
+  LockedRanges::get().add(
+      address_, pins_pages && size_ > 0 ? support::LockedRange(address_, size_) : support::LockedRange());
+  call.tracker().host.add({call.new_life(), Memory::registered, address_, size_, owning_context(call)});
 }
 
 void Unregister::check(Call& /*call*/) {
-  Marks::get().remove(address_);
+  LockedRanges::get().remove(address_);
 }
 
 void Unregister::update(Call& call) {

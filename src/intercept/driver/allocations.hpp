@@ -39,6 +39,40 @@ class Import : public Allocate {
   void update(Call& call) override;
 };
 
+// Addresses for cuMemMap.
+class Reserve : public Handler {
+ public:
+  Reserve(const CUdeviceptr* address, uint64_t size) : address_(address), size_(size) {}
+  void update(Call& call) override;
+
+ private:
+  const CUdeviceptr* address_;
+  uint64_t size_;
+};
+
+class FreeReservation : public Handler {
+ public:
+  FreeReservation(CUdeviceptr address, uint64_t size) : address_(address), size_(size) {}
+  void update(Call& call) override;
+
+ private:
+  uint64_t address_;
+  uint64_t size_;
+};
+
+// One of the answers is a handle.
+class GetPointerAttributes : public Handler {
+ public:
+  GetPointerAttributes(unsigned count, const CUpointer_attribute* attributes, void* const* values)
+      : count_(count), attributes_(attributes), values_(values) {}
+  void update(Call& call) override;
+
+ private:
+  unsigned count_;
+  const CUpointer_attribute* attributes_;
+  void* const* values_;
+};
+
 class Free : public Handler {
  public:
   explicit Free(CUdeviceptr address, uint64_t size = 1) : address_(address), size_(size) {}
@@ -91,7 +125,7 @@ class Register : public Handler {
 class Unregister : public Handler {
  public:
   explicit Unregister(const void* address) : address_(word(address)) {}
-  // The mark goes first: once the driver has let go, another thread may register the range again.
+  // The range is forgotten first: once the driver has let go, another thread may register the range again.
   void check(Call& call) override;
   void update(Call& call) override;
 

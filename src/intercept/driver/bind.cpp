@@ -4,6 +4,7 @@
 
 #include "intercept/driver/addresses.hpp"
 #include "intercept/driver/numba.hpp"
+#include "recorder/store.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::intercept::driver {
@@ -41,17 +42,14 @@ bool claim(const Library& library) {
   return true;
 }
 
-// A function of a newer driver, or of the graphics interfaces, may make handles that we would then not know.
+// A function that is not in our headers may make a handle of any kind, whatever its name. The exceptions are
+// those of the graphics interfaces that make none.
 void note_unknown_function(std::string_view name) {
-  constexpr std::pair<std::string_view, Kind> kWords[] = {{"Stream", Kind::stream},
-                                                          {"Event", Kind::event},
-                                                          {"GraphI", Kind::graph_exec},
-                                                          {"Link", Kind::link},
-                                                          {"CtxCreate", Kind::context}};
-  for (const auto& [text, kind] : kWords) {
-    if (name.find(text) != std::string_view::npos)
-      ProcessState::get().may_be_made_unseen[static_cast<size_t>(kind)] = true;
-  }
+  constexpr std::string_view kGraphics[] = {"cuGL", "cuEGL", "cuVDPAU", "cuGraphics"};
+  const auto starts_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  if (std::ranges::any_of(kGraphics, starts_name) && name.find("CtxCreate") == std::string_view::npos) return;
+  ProcessState::get().assume_all_made_unseen();
+  recorder::note_fact("unknown function", name);
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include <cerrno>
 
 #include "intercept/driver/callers.hpp"
+#include "intercept/driver/captures.hpp"
 #include "intercept/driver/causes.hpp"
 #include "intercept/driver/failures.hpp"
-#include "intercept/driver/faults.hpp"
 #include "intercept/driver/fence.hpp"
 #include "intercept/driver/objects.hpp"
 #include "intercept/guard/guard.hpp"
@@ -53,9 +53,7 @@ CUresult code_for_bad(Kind kind, const tracker::Object* ended) {
 bool is_safe_with_ended_context(const EntryPoint& entry, uint64_t context) {
   const ProcessState& process = ProcessState::get();
   return std::ranges::count(entry.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0 ||
-         std::ranges::any_of(process.primary_contexts,
-                             [&](uint64_t primary) { return primary == context; }) ||
-         process.may_be_made_unseen[static_cast<size_t>(Kind::context)];
+         std::ranges::any_of(process.primary_contexts, [&](uint64_t primary) { return primary == context; });
 }
 
 bool driver_has_shut_down() {
@@ -68,7 +66,7 @@ bool driver_has_shut_down() {
   static std::atomic_flag said;
   if (!said.test_and_set()) support::notice(std::string("a call went unchecked: ") + error.what());
   // We may have missed a creation.
-  for (auto& flag : ProcessState::get().was_made_unseen) flag = true;
+  ProcessState::get().assume_all_made_unseen();
 }
 
 }  // namespace
@@ -94,8 +92,12 @@ inline void Call::check_parameters() {
   has_handles_to_note_ = entry_.returns_handles;
   const uint64_t* const values = arguments_.data();
   const EntryPoint::Places places = entry_.places;
-  if (places.stream >= 0) set_stream(values[places.stream]);
   if (places.event >= 0) record_->event = values[places.event];
+  if (places.stream >= 0) {
+    set_stream(values[places.stream]);
+  } else if (const uint64_t context = thread_->context_of(Kind::event, record_->event)) {
+    record_->context = context;
+  }
   if (places.awaited_context >= 0 && values[places.awaited_context])
     record_->context = values[places.awaited_context];
   for (uint32_t left = entry_.handles; left != 0; left &= left - 1) {
@@ -126,9 +128,8 @@ bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* paramet
     return false;
   }
   const rules::HandleUse use{name(), parameter, kind, handle};
-  const auto index = static_cast<size_t>(kind);
   const auto known = tracker().objects.find(handle);
-  const bool complete = !process_->was_made_unseen[index];
+  const bool complete = !process_->made_unseen[static_cast<size_t>(kind)];
   if (driver_has_shut_down()) return true;
   if (known && known->ended && serves_as(known->kind, kind)) {
     if (!complete || (kind == Kind::context && is_safe_with_ended_context(entry_, handle))) return true;
@@ -137,7 +138,7 @@ bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* paramet
     return object(rules::ended_handle(use, *known), code_for_bad(kind, &*known));
   }
   has_handles_to_note_ |= !known || known->ended;
-  const bool all_seen = is_always_seen(kind) && complete && !process_->may_be_made_unseen[index];
+  const bool all_seen = is_always_seen(kind) && complete;
   Verdict verdict = rules::check_unknown_handle(use, known, all_seen);
   return !verdict || object(std::move(*verdict), code_for_bad(kind, nullptr));
 }
@@ -173,15 +174,19 @@ void Call::mark_explained(const Finding& finding) {
   remember_cause(result_, finding);
 }
 
-void Call::report_failure(Finding finding, std::string_view outcome, std::vector<incident::File> files) {
-  if (user_settings().suppresses(finding.rule)) return;
+bool Call::describe_failure(Finding& finding, std::string_view outcome) {
+  if (user_settings().suppresses(finding.rule)) return false;
   finding.at.id = moment().site;
   finding.outcome = fmt::format("{} {}", outcome, result_name(result_));
   // Its own incident shows the call as failed, not as in flight.
   record_->failure = recorder::intern(result_name(result_));
   record_->in_flight = 0;
   remember_cause(result_, finding);
-  report(std::move(finding), std::move(files));
+  return true;
+}
+
+void Call::report_failure(Finding finding, std::string_view outcome) {
+  if (describe_failure(finding, outcome)) report(std::move(finding));
 }
 
 void Call::note_handles() {
@@ -206,14 +211,19 @@ inline void Call::note_success(Handler& handler) {
   }
 }
 
-void Call::note_failure(Handler& handler) {
+void Call::record_failure() {
   if (result_ != thread_->last_failure) {
     thread_->last_failure_name = recorder::intern(result_name(result_));
     thread_->last_failure = result_;
   }
   record_->failure = thread_->last_failure_name;
+}
+
+void Call::note_failure(Handler& handler) {
+  record_failure();
   if (refused_) return;
   if (thread_->depth == 1) explain_failure(*this, handler);
+  record_failure();  // the code of a failed assertion may have been put right
   handler.update_after_failure(*this);
 }
 

@@ -68,7 +68,12 @@ class Call {
   // As the recorder names it; 0 if the call has none.
   uint64_t stream() const { return record_->stream; }
   // For a stream that is inside a structure.
-  void set_stream(uint64_t stream) { record_->stream = recorded_stream(stream, entry_, *writer_); }
+  void set_stream(uint64_t stream) {
+    record_->stream = recorded_stream(stream, entry_, *writer_);
+    if (const uint64_t context = thread_->context_of(Kind::stream, stream)) record_->context = context;
+  }
+  // That of its stream or event, else the thread's.
+  uint64_t context() const { return record_->context ? record_->context : current_context(); }
   bool is_captured() const { return tracker().captures.holds(stream()); }
 
   tracker::Moment moment();
@@ -94,7 +99,9 @@ class Call {
   // For a failure whose finding has been reported by other means.
   void mark_explained(const Finding& finding);
   // Reports a finding about a call that has failed.
-  void report_failure(Finding finding, std::string_view outcome, std::vector<incident::File> files = {});
+  void report_failure(Finding finding, std::string_view outcome);
+  // All of that but the report itself. False if the rule is suppressed.
+  bool describe_failure(Finding& finding, std::string_view outcome);
 
  private:
   void begin();
@@ -102,6 +109,7 @@ class Call {
   [[gnu::cold]] bool check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter);
   void note_handles();
   void note_success(Handler& handler);
+  void record_failure();
   [[gnu::cold]] void note_failure(Handler& handler);
 
   const EntryPoint& entry_;

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "intercept/driver/captures.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::intercept::driver {
@@ -41,6 +42,7 @@ void forget_cause(CUresult code) {
 }
 
 void AddCause::update(Call& /*call*/) {
+  if (code_ == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) show_held_captures();
   auto* slot = support::forever<Causes>().slot(code_);
   if (const char* cause = slot ? slot->load() : nullptr) *text_ = cause;
 }

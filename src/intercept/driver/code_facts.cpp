@@ -6,7 +6,9 @@
 #include "formats/limits.hpp"
 #include "intercept/driver/devices.hpp"
 #include "recorder/store.hpp"
+#include "recorder/symbols.hpp"
 #include "support/host_memory.hpp"
+#include "support/path.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::intercept::driver {
@@ -120,10 +122,15 @@ const formats::KernelSignature* ImageFacts::signature(const std::string& kernel,
   return found == signatures_.end() ? nullptr : &found->second;
 }
 
-void KernelFacts::prepare_once(Kind kind, uint64_t handle) {
+void KernelFacts::prepare_once(Kind kind, uint64_t handle, uint64_t caller) {
   std::call_once(once_, [&] {
-    if (name_.empty()) name_ = ask_for_name(kind, handle);
-    recorded_name_ = recorder::intern(name_.size() > 4096 ? support::abbreviated(name_) : name_);
+    std::string asked = ask_for_name(kind, handle);
+    if (name_.empty()) name_ = asked;
+    if (asked != name_) drivers_name_ = std::move(asked);
+    recorded_name_ = recorder::intern_kernel_name(name_);
+    const std::string library = support::library_at(caller);
+    from_library_ =
+        recorder::is_nvidia_library(library) && !support::file_name(library).starts_with("libcudart");
     const formats::KernelSignature* signature = image_ ? image_->signature(name_, false) : nullptr;
     layout_ = ask_for_layout(kind, handle);
     if (!layout_.known && signature) layout_ = layout_of(*signature);
@@ -134,6 +141,12 @@ void KernelFacts::prepare_once(Kind kind, uint64_t handle) {
     }
     prepared_.store(true, std::memory_order_release);
   });
+}
+
+bool KernelFacts::still_describes(Kind kind, uint64_t handle) const {
+  const Layout now = ask_for_layout(kind, handle);
+  return ask_for_name(kind, handle) == (drivers_name_.empty() ? name_ : drivers_name_) &&
+         (!now.known || now.parameters == layout_.parameters);
 }
 
 const KernelFacts::Dereferenced& KernelFacts::dereferenced() {

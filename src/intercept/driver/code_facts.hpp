@@ -41,6 +41,8 @@ class KernelFacts {
   struct Parameter {
     uint32_t offset;
     uint32_t size;
+
+    bool operator==(const Parameter&) const = default;
   };
   struct Layout {
     std::vector<Parameter> parameters;
@@ -51,14 +53,22 @@ class KernelFacts {
   KernelFacts(std::string name, std::shared_ptr<ImageFacts> image)
       : name_(std::move(name)), image_(std::move(image)) {}
 
-  // Call before the rest, with any live handle of this kernel.
-  void prepare(Kind kind, uint64_t handle) {
-    if (!is_prepared()) prepare_once(kind, handle);
+  // Call before the rest, with any live handle of this kernel, and where the call was made from.
+  void prepare(Kind kind, uint64_t handle, uint64_t caller) {
+    if (!is_prepared()) prepare_once(kind, handle, caller);
   }
   bool is_prepared() const { return prepared_.load(std::memory_order_acquire); }
 
   const std::string& name() const { return name_; }
-  recorder::Ref recorded_name() const { return recorded_name_; }
+  void record_in(recorder::CallRecord& record) const {
+    record.kernel = recorded_name_;
+    record.launch.from_library = from_library_;
+  }
+  // Whether it is launched by a library such as cuBLAS. Those pass a host address beside a flag that says
+  // to use a value in its place, and leave unused arguments unset.
+  bool is_from_library() const { return from_library_; }
+  // Asks the driver again: code can be unloaded unseen, and its handle given to another kernel.
+  bool still_describes(Kind kind, uint64_t handle) const;
   const Layout& layout() const { return layout_; }
   ImageFacts* image() const { return image_.get(); }
 
@@ -84,12 +94,14 @@ class KernelFacts {
   }
 
  private:
-  void prepare_once(Kind kind, uint64_t handle);
+  void prepare_once(Kind kind, uint64_t handle, uint64_t caller);
 
   std::string name_;
+  std::string drivers_name_;  // which a repair may have shortened; empty if it is the same
   std::shared_ptr<ImageFacts> image_;
   std::once_flag once_;
   std::atomic<bool> prepared_ = false;
+  bool from_library_ = false;
   recorder::Ref recorded_name_ = 0;
   Layout layout_;
   std::once_flag look_once_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "intercept/driver/context_table.hpp"
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/faults.hpp"
 #include "intercept/driver/fence.hpp"
@@ -30,6 +31,13 @@ void end_primary_if_inactive(Call& call, CUdevice device) {
     end_primary(call, device);
 }
 
+void begin_context(Call& call, Kind kind, const KnownContext& context, uint64_t parent = 0) {
+  add_object(call, kind, context.handle, parent);
+  ContextTable::get().add(context);
+  forget_fault(context.handle);
+  if (ProcessState::get().faults_can_hide && context.primary == 0) prepare_fence(context.handle);
+}
+
 }  // namespace
 
 void Initialize::update(Call& call) {
@@ -42,9 +50,7 @@ void Initialize::update(Call& call) {
 }
 
 void CreateContext::update(Call& call) {
-  add_object(call, Kind::context, word(*context_));
-  forget_fault();
-  if (ProcessState::get().faults_can_hide) prepare_fence(word(*context_));
+  begin_context(call, Kind::context, {word(*context_), device_});
   char name[256] = {};
   ask(real.cuDeviceGetName, name, static_cast<int>(sizeof name) - 1, device_);
   recorder::note_fact(fmt::format("GPU {}", device_), fmt::format("{}, sm_{}", name, architecture(device_)));
@@ -55,6 +61,23 @@ void RetainPrimary::update(Call& call) {
   // The runtime gets hold of the handle, and makes it current, before it retains it.
   const auto known = call.tracker().objects.find(word(*context_));
   if (!known || known->ended || !known->created.call) CreateContext::update(call);
+}
+
+void CreateGreenContext::update(Call& call) {
+  // It has just taken a reference to the primary context, so ours changes nothing.
+  CUcontext primary = nullptr;
+  if (ask(real.cuDevicePrimaryCtxRetain, &primary, device_) == CUDA_SUCCESS) {
+    RetainPrimary(&primary, device_).update(call);
+    ask(real.cuDevicePrimaryCtxRelease_v2, device_);
+  }
+  begin_context(call, Kind::green_context, {word(*context_), device_, word(primary)});
+}
+
+void ConvertGreenContext::update(Call& call) {
+  KnownContext converted = ContextTable::get().find(green_);
+  converted.handle = word(*context_);
+  if (!call.thread().find_live(Kind::context, converted.handle))
+    begin_context(call, Kind::green_context, converted, green_);
 }
 
 void ReleasePrimary::update(Call& call) {

@@ -26,6 +26,27 @@ class RetainPrimary : public CreateContext {
   void update(Call& call) override;
 };
 
+class CreateGreenContext : public Handler {
+ public:
+  CreateGreenContext(CUgreenCtx* context, CUdevice device) : context_(context), device_(device) {}
+  void update(Call& call) override;
+
+ private:
+  CUgreenCtx* context_;
+  CUdevice device_;
+};
+
+// Driver 580 gives the same handle back, which nothing promises.
+class ConvertGreenContext : public Handler {
+ public:
+  ConvertGreenContext(CUcontext* context, CUgreenCtx green) : context_(context), green_(word(green)) {}
+  void update(Call& call) override;
+
+ private:
+  CUcontext* context_;
+  uint64_t green_;
+};
+
 class ReleasePrimary : public Handler {
  public:
   explicit ReleasePrimary(CUdevice device) : device_(device) {}

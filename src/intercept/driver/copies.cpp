@@ -1,6 +1,7 @@
 #include "intercept/driver/copies.hpp"
 
 #include "intercept/driver/allocations.hpp"
+#include "intercept/driver/captures.hpp"
 #include "intercept/driver/devices.hpp"
 
 namespace rollcage::intercept::driver {
@@ -124,7 +125,7 @@ void Transfers::check(Call& call) {
       const Side& side = access == Access::write ? transfer.target : transfer.source;
       if (!side.may_be_on_host()) continue;
       Verdict verdict = check_cpu_access(call.thread(), call.name(), side, access);
-      if (verdict && !call.object(std::move(*verdict))) return;
+      if (verdict && (may_be_captured(call) || !call.object(std::move(*verdict)))) return;
     }
   }
 }

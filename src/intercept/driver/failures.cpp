@@ -6,12 +6,14 @@
 
 #include "findings/catalogue/process.hpp"
 #include "intercept/driver/callers.hpp"
+#include "intercept/driver/captures.hpp"
 #include "intercept/driver/causes.hpp"
 #include "intercept/driver/faults.hpp"
 #include "intercept/driver/modules.hpp"
 #include "intercept/guard/guard.hpp"
 #include "rules/handles.hpp"
 #include "rules/memory.hpp"
+#include "rules/sticky.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::intercept::driver {
@@ -54,7 +56,9 @@ Verdict explain_parameters(Call& call) {
     const uint64_t value = call.arguments()[index];
     if (parameter.use == Parameter::Use::handle) {
       const auto object = call.tracker().objects.find(value);
-      if (!object || !object->ended || !serves_as(object->kind, parameter.kind)) continue;
+      if (!object || !object->ended || !serves_as(object->kind, parameter.kind) ||
+          ProcessState::get().made_unseen[static_cast<size_t>(parameter.kind)])
+        continue;
       return rules::ended_handle({call.name(), parameter.name, parameter.kind, value}, *object);
     }
     if (parameter.use == Parameter::Use::device_address && call.result() == CUDA_ERROR_INVALID_VALUE) {
@@ -74,6 +78,10 @@ Verdict find_cause(Call& call, Handler& handler) {
     if (Verdict verdict = explain_parameters(call)) return verdict;
     return rules::check_current_context(call.name(), call.tracker().objects, current_context(),
                                         call.thread().context_released);
+  }
+  if (result == CUDA_ERROR_STREAM_DETACHED) {
+    if (Verdict verdict = rules::check_detached_stream(call.name(), call.tracker().objects, call.stream()))
+      return verdict;
   }
   if (Verdict verdict = handler.explain(call)) return verdict;
   return explain_parameters(call);
@@ -97,7 +105,8 @@ bool is_search_for_code(Call& call) {
 }  // namespace
 
 void explain_failure(Call& call, Handler& handler) {
-  if (explain_inherited_failure(call)) return;
+  if (rules::is_sticky(call.result())) return follow_fault(call);
+  if (call.result() == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return report_broken_capture(call);
   forget_cause(call.result());
   if (is_probe(call, handler) || is_lazy_start(call) || is_search_for_code(call)) return;
   const std::string log = driver_log(call);  // before our own questions add to it

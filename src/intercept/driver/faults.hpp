@@ -2,17 +2,16 @@
 
 #include "intercept/driver/call.hpp"
 
-// Failures that some earlier call or kernel is to blame for.
+// Errors that lose a context, for which an earlier kernel or a time-out is to blame.
 namespace rollcage::intercept::driver {
 
-// Reports the first call to inherit a kernel's fault or a time-out, and the first to meet a broken capture.
-// Returns whether the failure is of that sort, and so needs no other explanation.
-bool explain_inherited_failure(Call& call);
+// Call for each call that fails with one. The first for a context is reported through the supervisor. No
+// thread returns before that has been sent, since the first to see the error may abort the process.
+void follow_fault(Call& call);
+
+bool is_lost(uint64_t context);
 
 // A new context starts with no fault.
-void forget_fault();
-
-// Call after each call that is made during a capture, to keep those that may have broken it.
-void note_call_during_capture(Call& call);
+void forget_fault(uint64_t context);
 
 }  // namespace rollcage::intercept::driver

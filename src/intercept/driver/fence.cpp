@@ -1,12 +1,14 @@
 #include "intercept/driver/fence.hpp"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <thread>
 
-#include "progress/dump_files.hpp"
+#include "intercept/driver/context_table.hpp"
+#include "intercept/driver/faults.hpp"
+#include "intercept/driver/own_dump.hpp"
+#include "rules/sticky.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -35,6 +37,11 @@ class Fences {
     fences_[context] = fence;
   }
 
+  void remove(uint64_t context) {
+    const std::lock_guard lock(mutex_);
+    fences_.erase(context);
+  }
+
   std::optional<Fence> find(uint64_t context) {
     const std::lock_guard lock(mutex_);
     const auto found = fences_.find(context);
@@ -56,13 +63,12 @@ class RelaxedCapture {
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
-// Asks until the answer is another than `same`, or the time is up.
-CUresult poll_while(CUresult same, CUstream stream, std::chrono::seconds patience) {
+CUresult await_fence(CUstream stream) {
   const auto start = std::chrono::steady_clock::now();
   for (;;) {
     const CUresult result = real.cuStreamQuery(stream);
     const auto waited = std::chrono::steady_clock::now() - start;
-    if (result != same || waited > patience) return result;
+    if (result != CUDA_ERROR_NOT_READY || waited > 5s) return result;
     if (waited > 200us) std::this_thread::sleep_for(100us);
   }
 }
@@ -70,54 +76,70 @@ CUresult poll_while(CUresult same, CUstream stream, std::chrono::seconds patienc
 CUresult run(const Fence& fence) {
   if (*fence.starved && real.cuStreamQuery(fence.stream) == CUDA_ERROR_NOT_READY) return CUDA_ERROR_NOT_READY;
   CUresult result = real.cuLaunchKernel(fence.kernel, 1, 1, 1, 1, 1, 1, 0, fence.stream, nullptr, nullptr);
-  if (result == CUDA_SUCCESS) result = poll_while(CUDA_ERROR_NOT_READY, fence.stream, 5s);
+  if (result == CUDA_SUCCESS) result = await_fence(fence.stream);
   *fence.starved = result == CUDA_ERROR_NOT_READY;
   return result;
 }
 
-}  // namespace
-
-std::string own_dump_path() {
-  const char* folder = std::getenv(progress::kDumpFolderVariable);
-  return folder ? progress::dump_path(folder, std::to_string(getpid())) : "";
+CUresult query_fence(uint64_t context) {
+  const auto fence = Fences::get().find(context);
+  const InContext current(context);
+  return fence && current ? real.cuStreamQuery(fence->stream) : CUDA_SUCCESS;
 }
 
+// A dump does not say whose it is. The driver does, with an error, soon after it has finished writing.
+CUresult find_owner_of_dump(uint64_t own_context) {
+  std::vector<KnownContext> contexts = ContextTable::get().live();
+  std::erase_if(contexts, [](const KnownContext& context) { return is_lost(context.handle); });
+  const auto start = std::chrono::steady_clock::now();
+  for (bool patient = true; patient && has_unclaimed_dump(); std::this_thread::sleep_for(1ms)) {
+    const auto failed = std::ranges::find_if(
+        contexts, [](const KnownContext& context) { return rules::is_sticky(query_fence(context.handle)); });
+    if (failed != contexts.end()) claim_dump(failed->device);
+    const bool writing = query_fence(own_context) == CUDA_ERROR_NOT_READY;
+    patient = std::chrono::steady_clock::now() - start < (writing ? 30s : 10s);
+  }
+  if (const CUresult result = query_fence(own_context); rules::is_sticky(result)) return result;
+  if (!has_unclaimed_dump()) return CUDA_SUCCESS;
+  // The driver has stalled in its dump. With one context, there is no doubt whose kernel faulted.
+  if (contexts.size() == 1) return CUDA_ERROR_LAUNCH_FAILED;
+  claim_dump(KnownContext().device);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
 void prepare_fence(uint64_t context) {
-  if (real.cuCtxPushCurrent_v2(reinterpret_cast<CUcontext>(context)) != CUDA_SUCCESS) return;
+  Fences::get().remove(context);
+  const InContext current(context);
+  const RelaxedCapture relaxed;
   Fence fence;
   CUmodule module = nullptr;
   constexpr int kHighestPriority = -100;  // the driver clamps it
-  if (ask(real.cuModuleLoadData, &module, kFencePtx) == CUDA_SUCCESS &&
+  if (current && ask(real.cuModuleLoadData, &module, kFencePtx) == CUDA_SUCCESS &&
       ask(real.cuModuleGetFunction, &fence.kernel, module, "rollcage_fence") == CUDA_SUCCESS &&
       ask(real.cuStreamCreateWithPriority, &fence.stream, CU_STREAM_NON_BLOCKING, kHighestPriority) ==
           CUDA_SUCCESS &&
       run(fence) == CUDA_SUCCESS) {
     Fences::get().add(context, fence);
   }
-  CUcontext popped = nullptr;
-  real.cuCtxPopCurrent_v2(&popped);
 }
 
 CUresult hidden_fault(Call& call) {
-  const auto stream = call.tracker().objects.find(call.stream());
-  const uint64_t context = stream && stream->context ? stream->context : call.record().context;
+  // A fault stops the whole device, so a green context is served by the fence of its primary one.
+  const KnownContext known = ContextTable::get().find(call.context());
+  const uint64_t context = known.primary ? known.primary : known.handle;
   const auto fence =
       call.thread().find_live(Kind::context, context) ? Fences::get().find(context) : std::nullopt;
-  if (!fence || real.cuCtxPushCurrent_v2(reinterpret_cast<CUcontext>(context)) != CUDA_SUCCESS)
-    return CUDA_SUCCESS;
-
+  if (!fence) return CUDA_SUCCESS;
+  const InContext current(context);
   const RelaxedCapture relaxed;
-  CUresult result = run(*fence);
-  if (result == CUDA_ERROR_NOT_READY) result = CUDA_SUCCESS;
-  if (result == CUDA_SUCCESS && access(own_dump_path().c_str(), F_OK) == 0) {
-    // The driver knows which error this is, and will say when it has finished with the dump.
-    result = poll_while(CUDA_ERROR_NOT_READY, fence->stream, 30s);
-    if (result == CUDA_SUCCESS) result = poll_while(CUDA_SUCCESS, fence->stream, 10s);
-    if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY) result = CUDA_ERROR_LAUNCH_FAILED;
-  }
-  CUcontext popped = nullptr;
-  real.cuCtxPopCurrent_v2(&popped);
-  return result;
+  const CUresult result = current ? run(*fence) : CUDA_SUCCESS;
+  if (rules::is_sticky(result)) return result;
+  if (has_unclaimed_dump()) return find_owner_of_dump(context);
+  // Another thread may have met the error, and claimed the dump, since the fence ran.
+  const CUresult latest = query_fence(context);
+  return rules::is_sticky(latest) ? latest : CUDA_SUCCESS;
 }
 
 }  // namespace rollcage::intercept::driver

@@ -12,9 +12,6 @@
 // empty one, and then look for the dump.
 namespace rollcage::intercept::driver {
 
-// Where the driver will write this process's dump; empty unless the supervisor has armed dumps.
-std::string own_dump_path();
-
 // Call for a new context, before any kernel can be running in it: loading code may wait for those.
 void prepare_fence(uint64_t context);
 

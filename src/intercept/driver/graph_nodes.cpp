@@ -2,6 +2,17 @@
 
 namespace rollcage::intercept::driver {
 
+namespace {
+
+void note_graphs(Call& call, const CUgraphNodeParams& node) {
+  if (node.type == CU_GRAPH_NODE_TYPE_GRAPH) note_returned(call, Kind::graph, word(node.graph.graph));
+  if (node.type != CU_GRAPH_NODE_TYPE_CONDITIONAL || !node.conditional.phGraph_out) return;
+  for (CUgraph body : std::span(node.conditional.phGraph_out, node.conditional.size))
+    note_returned(call, Kind::graph, word(body));
+}
+
+}  // namespace
+
 void SetNode::check(Call& call) {
   if (!call.check_readable(node_, sizeof *node_, "nodeParams")) return;
   switch (node_->type) {
@@ -42,11 +53,13 @@ void InstantiateWithOptions::check(Call& call) {
 void SetNode::update(Call& call) {
   if (node_->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
     call.tracker().device.forget(node_->alloc.dptr, node_->alloc.bytesize);
-  if (node_->type == CU_GRAPH_NODE_TYPE_GRAPH) note_returned(call, Kind::graph, word(node_->graph.graph));
-  if (node_->type != CU_GRAPH_NODE_TYPE_CONDITIONAL || !node_->conditional.phGraph_out) return;
-  for (CUgraph body : std::span(node_->conditional.phGraph_out, node_->conditional.size)) {
-    note_returned(call, Kind::graph, word(body));
-  }
+  note_graphs(call, *node_);
+}
+
+// An event or a context in a node may have been destroyed since, so those are not taken to be alive.
+void GetNode::update(Call& call) {
+  if (node_->type == CU_GRAPH_NODE_TYPE_KERNEL) GetKernelNode(&node_->kernel).update(call);
+  note_graphs(call, *node_);
 }
 
 }  // namespace rollcage::intercept::driver

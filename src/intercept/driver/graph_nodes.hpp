@@ -69,6 +69,15 @@ class InstantiateWithOptions : public Create {
   const CUDA_GRAPH_INSTANTIATE_PARAMS* options_;
 };
 
+class GetNode : public Handler {
+ public:
+  explicit GetNode(const CUgraphNodeParams* node) : node_(node) {}
+  void update(Call& call) override;
+
+ private:
+  const CUgraphNodeParams* node_;
+};
+
 class SetNode : public Handler {
  public:
   explicit SetNode(const CUgraphNodeParams* node) : node_(node) {}

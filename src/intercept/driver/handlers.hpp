@@ -4,6 +4,7 @@
 #include "intercept/driver/addresses.hpp"
 #include "intercept/driver/allocations.hpp"
 #include "intercept/driver/callers.hpp"
+#include "intercept/driver/captures.hpp"
 #include "intercept/driver/causes.hpp"
 #include "intercept/driver/contexts.hpp"
 #include "intercept/driver/copies.hpp"

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "formats/bytes.hpp"
+#include "intercept/driver/captures.hpp"
 #include "intercept/driver/devices.hpp"
 #include "intercept/driver/launches.hpp"
-#include "intercept/guard/guard.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -15,10 +15,25 @@ bool lies_just_below_a_block(const tracker::Tracker& tracker, uint64_t address) 
   return tracker.device.sight(next) || tracker.host.sight(next);
 }
 
+// A kernel may be given the base of a reserved range, and touch only the parts that are mapped.
+bool lies_in_a_sparse_array(const tracker::Tracker& tracker, uint64_t address) {
+  const auto range = tracker.reserved.find(address);
+  return range && !range->ended && tracker.device.has_live_block_in(range->base, range->size);
+}
+
 }  // namespace
 
 rules::LaunchUse KernelArguments::use(const Call& call) const {
   return {call.name(), facts_ ? std::string_view(facts_->name()) : "(unnamed)"};
+}
+
+bool KernelArguments::object(Call& call, Finding finding) {
+  if (facts_->still_describes(kind_, function_)) return call.object(std::move(finding));
+  call.tracker().objects.add(
+      {call.new_life(), kind_, function_, 0, 0, false, std::make_shared<KernelFacts>("", nullptr)});
+  facts_ = nullptr;
+  call.record().kernel = 0;
+  return false;
 }
 
 bool KernelArguments::check(Call& call) {
@@ -27,7 +42,7 @@ bool KernelArguments::check(Call& call) {
   kind_ = live->kind;
   facts_ = static_cast<KernelFacts*>(live->note.get());
   if (!facts_) return false;
-  facts_->prepare(kind_, function_);
+  facts_->prepare(kind_, function_, call.return_address());
   if (!facts_->layout().known || facts_->layout().parameters.empty()) return false;
   return extra_ ? !array_ && check_buffer(call) : array_ && check_array(call);
 }
@@ -35,13 +50,13 @@ bool KernelArguments::check(Call& call) {
 bool KernelArguments::check_array(Call& call) {
   const auto& parameters = facts_->layout().parameters;
   if (!call.can_read(array_, parameters.size() * sizeof *array_)) {
-    call.object(rules::unreadable_argument_array(use(call), word(array_), parameters.size()));
+    object(call, rules::unreadable_argument_array(use(call), word(array_), parameters.size()));
     return false;
   }
   for (size_t index = 0; index < parameters.size(); ++index) {
     if (parameters[index].size == 0 || call.can_read(array_[index], parameters[index].size)) continue;
-    call.object(rules::unreadable_launch_argument(use(call), index, parameters.size(), word(array_[index]),
-                                                  parameters[index].size, call.tracker()));
+    object(call, rules::unreadable_launch_argument(use(call), index, parameters.size(), word(array_[index]),
+                                                   parameters[index].size, call.tracker()));
     return false;
   }
   return true;
@@ -71,7 +86,7 @@ bool KernelArguments::check_buffer(Call& call) {
   // A last parameter that is only cut short may end in padding.
   if (*size <= facts_->layout().parameters.back().offset ||
       facts_->layout().parameters.back().size <= sizeof(uint64_t)) {
-    call.object(*rules::check_buffer_size(use(call), *size, needed));
+    object(call, *rules::check_buffer_size(use(call), *size, needed));
   }
   return false;
 }
@@ -101,13 +116,13 @@ bool KernelArguments::check_pointer(Call& call, formats::ParameterSlot slot) {
   if (address == 0 || call.thread().is_live_device_memory(address)) return true;
   if (const auto pinned = call.tracker().host.find(address); pinned && !pinned->ended) return true;
   const bool dereferenced = facts_->dereferenced().has(slot);
-  if ((!dereferenced && !user_settings().strict) || !is_unknown_to_driver(address)) return true;
+  if ((!dereferenced && !guesses(call)) || !is_unknown_to_driver(address)) return true;
   const bool reaches_pageable = attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, current_device()) != 0;
-  const auto stray = rules::find_stray(slot.parameter, address, call.tracker(), reaches_pageable);
-  // What a captured kernel points to need not exist until its graph runs.
-  return !stray || call.is_captured() || ends_a_range(call, address) ||
-         lies_just_below_a_block(call.tracker(), address) ||
-         call.object(rules::stray_argument(use(call), *stray, dereferenced));
+  const auto stray = rules::find_stray(slot.parameter, address, call.tracker(),
+                                       reaches_pageable || facts_->is_from_library());
+  return !stray || ends_a_range(call, address) || lies_just_below_a_block(call.tracker(), address) ||
+         lies_in_a_sparse_array(call.tracker(), address) || may_be_captured(call) ||
+         object(call, rules::stray_argument(use(call), *stray, dereferenced));
 }
 
 void KernelArguments::check_pointers(Call& call, recorder::LaunchRecord& record) {
@@ -119,7 +134,7 @@ void KernelArguments::check_pointers(Call& call, recorder::LaunchRecord& record)
     const bool plausible = looks_like_address(address);
     if (plausible) kept.add(index, address);
     const bool matters =
-        KernelFacts::matters(facts_->dereferenced_if_known(), index, plausible, call.is_strict());
+        KernelFacts::matters(facts_->dereferenced_if_known(), index, plausible, guesses(call));
     if (matters && !check_pointer(call, {index, 0})) return;
   }
   if (!facts_->dereferenced_if_known()) return;

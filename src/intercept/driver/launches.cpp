@@ -26,20 +26,14 @@ rules::LaunchLimits limits_of(const KernelArguments& arguments, const rules::Lau
   return limits;
 }
 
-uint64_t context_of_stream(Call& call) {
-  const auto stream = call.tracker().objects.find(call.stream());
-  const uint64_t context = stream ? stream->context : current_context();
-  return call.thread().find_live(Kind::green_context, context) ? 0 : context;
-}
-
 }  // namespace
 
 void Launch::check(Call& call) {
   checked_ = true;
   const bool readable = arguments_.check(call);
-  if (!arguments_.facts() || arguments_.facts()->recorded_name() == 0) return;
+  if (!arguments_.facts()) return;
   recorder::CallRecord& record = call.record();
-  record.kernel = arguments_.facts()->recorded_name();
+  arguments_.facts()->record_in(record);
   record_shape(shape_, record.launch);
   if (call.is_captured()) {
     recorder::note_kernel(support::shown_name(arguments_.facts()->name()), recorder::NoteKind::captured,
@@ -53,8 +47,9 @@ Verdict Launch::explain(Call& call) {
   const rules::LaunchUse use = arguments_.use(call);
   switch (call.result()) {
     case CUDA_ERROR_INVALID_HANDLE:
-      return rules::check_function_context(call.name(), call.tracker().objects, arguments_.function(),
-                                           context_of_stream(call));
+      return rules::check_function_context(
+          call.name(), call.tracker().objects, arguments_.function(),
+          call.thread().find_live(Kind::green_context, call.context()) ? 0 : call.context());
     case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
       return rules::cooperative_grid_too_large(use, shape_, limits_of(arguments_, shape_));
     case CUDA_ERROR_OUT_OF_MEMORY: return rules::check_frame(use, limits_of(arguments_, shape_), true);
@@ -81,6 +76,14 @@ void ConfiguredLaunch::check(Call& call) {
     if (!call.check_handle(Kind::event, word(read_option(option, shape_)), "attrs")) return;
   }
   Launch::check(call);
+}
+
+// A launch can record events, through which other streams join its capture.
+void ConfiguredLaunch::update(Call& call) {
+  for (const CUlaunchAttribute& option : std::span(config_->attrs, config_->numAttrs)) {
+    if (CUevent event = read_option(option, shape_))
+      call.tracker().captures.record(word(event), call.stream());
+  }
 }
 
 void MultiDeviceLaunch::check(Call& call) {

@@ -79,6 +79,10 @@ class KernelArguments {
   rules::LaunchUse use(const Call& call) const;
 
  private:
+  // As Call::object, unless what we know of the kernel turns out to be stale. That is then forgotten.
+  bool object(Call& call, Finding finding);
+  // Whether every argument of 8 bytes is taken for an address.
+  bool guesses(const Call& call) const { return call.is_strict() && !facts_->is_from_library(); }
   bool check_array(Call& call);
   bool check_buffer(Call& call);
   uint64_t value(formats::ParameterSlot slot) const;
@@ -115,6 +119,7 @@ class ConfiguredLaunch : public Launch {
   ConfiguredLaunch(const CUlaunchConfig* config, CUfunction function, void** array, void** extra)
       : Launch(function, {}, array, extra), config_(config) {}
   void check(Call& call) override;
+  void update(Call& call) override;
 
  private:
   const CUlaunchConfig* config_;

@@ -169,8 +169,21 @@ Verdict GetKernels::explain(Call& call) {
 }
 
 void GetInstance::update(Call& call) {
-  if (call.thread().find_live(instance_.kind, instance_.get())) return;
+  const auto* live = call.thread().find_live(instance_.kind, instance_.get());
+  if (live && live->parent == origin_) return;
   add_object(call, instance_.kind, instance_.get(), origin_, note_of<void>(call, origin_kind_, origin_));
+}
+
+void GetModuleOf::update(Call& call) {
+  const uint64_t module = word(*module_);
+  const auto function = call.tracker().objects.find(function_);
+  const auto kernel = function ? call.tracker().objects.find(function->parent) : std::nullopt;
+  if (!kernel || kernel->ended || kernel->kind != Kind::kernel || kernel->parent == 0)
+    return note_returned(call, Kind::module, module);
+  // It is the library's module for the function's context, and ends with either.
+  if (is_known_as(call, module, Kind::module, kernel->parent)) return;
+  call.tracker().objects.add({call.new_life(), Kind::module, module, function->context, kernel->parent, false,
+                              note_of<void>(call, Kind::library, kernel->parent)});
 }
 
 void CreateLink::update(Call& call) {

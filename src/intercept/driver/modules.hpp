@@ -67,6 +67,16 @@ class GetInstance : public Handler {
   uint64_t origin_;
 };
 
+class GetModuleOf : public Handler {
+ public:
+  GetModuleOf(CUmodule* module, CUfunction function) : module_(module), function_(word(function)) {}
+  void update(Call& call) override;
+
+ private:
+  CUmodule* module_;
+  uint64_t function_;
+};
+
 class CreateLink : public Handler {
  public:
   explicit CreateLink(CUlinkState* link) : link_(link) {}

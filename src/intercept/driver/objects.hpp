@@ -5,8 +5,9 @@
 // Handlers for the making and ending of streams, events, graphs and pools.
 namespace rollcage::intercept::driver {
 
-// The context that something made now will end with; 0 if none.
-uint64_t owning_context(Call& call, Kind kind);
+// The context that memory, an event or code made now will end with. A green context owns only its streams,
+// and the rest is its primary context's.
+uint64_t owning_context(Call& call);
 
 void add_object(Call& call, Kind kind, uint64_t handle, uint64_t parent = 0,
                 std::shared_ptr<void> note = nullptr);
@@ -45,39 +46,6 @@ class Destroy : public Handler {
  private:
   Kind kind_;
   uint64_t handle_;
-};
-
-class RecordEvent : public Handler {
- public:
-  explicit RecordEvent(CUevent event) : event_(word(event)) {}
-  void update(Call& call) override { call.tracker().captures.record(event_, call.stream()); }
-
- private:
-  uint64_t event_;
-};
-
-class WaitForEvent : public Handler {
- public:
-  explicit WaitForEvent(CUevent event) : event_(word(event)) {}
-  void update(Call& call) override { call.tracker().captures.wait(call.stream(), event_); }
-
- private:
-  uint64_t event_;
-};
-
-class BeginCapture : public Handler {
- public:
-  void update(Call& call) override;
-};
-
-class EndCapture : public Handler {
- public:
-  explicit EndCapture(CUgraph* graph) : graph_(graph) {}
-  void update(Call& call) override;
-  void update_after_failure(Call& call) override;
-
- private:
-  HandleSlot graph_;
 };
 
 }  // namespace rollcage::intercept::driver

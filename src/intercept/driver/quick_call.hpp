@@ -49,6 +49,14 @@ class QuickCall {
     return thread_->is_sound(Kind::stream, word(stream));
   }
 
+  // The same for a call that has a place in the stream's order, which is recorded under the stream's context.
+  [[gnu::always_inline]] bool approve_order(CUstream stream) {
+    if (!approve_stream(stream)) return false;
+    const uint64_t context = thread_->context_of(Kind::stream, word(stream));
+    record_->context = context ? context : current_context();
+    return true;
+  }
+
   // The last step of an approval.
   bool enter_driver() {
     ++thread_->depth;

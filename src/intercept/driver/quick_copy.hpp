@@ -16,8 +16,7 @@ class QuickCopy : public QuickCall {
                                     const Side& target, const Side& source) noexcept try {
     if (!begin(Role, Site::whole) || thread().process.faults_can_hide) return false;
     record_arguments(arguments);
-    record()->context = current_context();
-    return approve_stream(stream) && approve(target, support::Access::write) &&
+    return approve_order(stream) && approve(target, support::Access::write) &&
            approve(source, support::Access::read) && enter_driver();
   } catch (const std::exception&) {
     return false;

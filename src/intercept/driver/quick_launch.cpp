@@ -10,7 +10,7 @@ bool QuickLaunch::approve_arguments(ThreadState& thread, const KernelFacts& fact
       thread.arguments.around(word(array), parameters.size() * sizeof *array, record.started);
   if (readable.end == 0) return false;
   const KernelFacts::Dereferenced* known = facts.dereferenced_if_known();
-  const bool strict = thread.process.strict;
+  const bool strict = thread.process.strict && !facts.is_from_library();
   KeptPointers kept(record.launch);
   for (size_t index = 0; index < parameters.size(); ++index) {
     const uint64_t size = parameters[index].size;

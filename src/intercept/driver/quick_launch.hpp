@@ -39,14 +39,13 @@ class QuickLaunch : public QuickCall {
   [[gnu::always_inline]] bool approve(CUstream stream, CUfunction function, const rules::LaunchShape& shape,
                                       void** array) {
     record_shape(shape, record()->launch);
-    if (!approve_stream(stream)) return false;
+    if (!approve_order(stream)) return false;
     const auto* live = thread().find_live(Kind::function, word(function));
     const auto* facts = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
-    if (!facts || !facts->is_prepared() || facts->recorded_name() == 0) return false;
-    record()->kernel = facts->recorded_name();
+    if (!facts || !facts->is_prepared()) return false;
+    facts->record_in(*record());
     if (!facts->layout().parameters.empty() && !approve_arguments(thread(), *facts, array, *record()))
       return false;
-    record()->context = current_context();
     return enter_driver();
   }
 

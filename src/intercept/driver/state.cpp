@@ -1,11 +1,11 @@
 #include "intercept/driver/state.hpp"
 
-#include "intercept/driver/fence.hpp"
+#include "intercept/driver/own_dump.hpp"
 #include "intercept/guard/guard.hpp"
 
 namespace rollcage::intercept::driver {
 
-ProcessState::ProcessState() : strict(user_settings().strict), faults_can_hide(!own_dump_path().empty()) {
+ProcessState::ProcessState() : strict(user_settings().strict), faults_can_hide(dumps_are_armed()) {
   pthread_atfork(nullptr, nullptr, [] { get().forked_after_use = get().initialized_by != 0; });
 }
 
@@ -17,7 +17,12 @@ const ThreadState::LiveHandle* ThreadState::look_up(Kind kind, uint64_t handle, 
   const uint64_t stand_in_epoch = objects.epoch(stand_in);
   auto object = objects.find(handle);
   if (!object || object->ended || !serves_as(object->kind, kind)) return nullptr;
-  known = {handle, object->kind == kind ? epoch : stand_in_epoch, object->kind, kind,
+  known = {handle,
+           object->kind == kind ? epoch : stand_in_epoch,
+           object->kind,
+           kind,
+           object->context,
+           object->parent,
            std::move(object->note)};
   return &known;
 }

@@ -29,10 +29,12 @@ struct ProcessState {
   const bool strict;
   const bool faults_can_hide;  // see fence.hpp
 
-  // For each kind: we have called a function that we do not know and that may make one.
-  std::array<std::atomic<bool>, tracker::kKinds> may_be_made_unseen{};
-  // For each kind: the driver has accepted one that we never saw it make.
-  std::array<std::atomic<bool>, tracker::kKinds> was_made_unseen{};
+  // For each kind: one may have been made that we never saw, perhaps at the address of one that has ended.
+  std::array<std::atomic<bool>, tracker::kKinds> made_unseen{};
+
+  void assume_all_made_unseen() {
+    for (auto& flag : made_unseen) flag = true;
+  }
 };
 
 // Null is the driver's to reject, and the default streams always exist.
@@ -50,6 +52,8 @@ class ThreadState {
     uint64_t epoch = 0;
     Kind kind = Kind::context;
     Kind asked_as = Kind::context;
+    uint64_t context = 0;
+    uint64_t parent = 0;
     std::shared_ptr<void> note;
   };
   // Null unless it is a live object that serves as this kind. Valid until the next use of this function.
@@ -63,6 +67,13 @@ class ThreadState {
   // Whether a handle needs no closer look.
   bool is_sound(Kind kind, uint64_t handle) {
     return is_special(kind, handle) || (!process.forked_after_use && find_live(kind, handle));
+  }
+
+  // 0 for a default stream, and where it is not known.
+  uint64_t context_of(Kind kind, uint64_t handle) {
+    const LiveHandle* live =
+        is_special(kind, handle) || process.forked_after_use ? nullptr : find_live(kind, handle);
+    return live ? live->context : 0;
   }
 
   // The live block of device memory that holds the address, if any.
@@ -81,6 +92,7 @@ class ThreadState {
   tracker::Moment context_released;  // when this thread last popped or cleared its context
   CUresult last_failure = CUDA_SUCCESS;
   recorder::Ref last_failure_name = 0;
+  std::shared_ptr<const void> last_loss;  // of a context, that this thread's exception has been told of
 
  private:
   tracker::Blocks::Sighting& known_block(uint64_t address) {

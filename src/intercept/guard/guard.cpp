@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <bit>
 #include <map>
 #include <memory>
@@ -45,16 +46,16 @@ class Ledger {
   };
 
   // Counts a repeat under `key` and returns true, or returns false if the key is new.
-  bool count_repeat(const std::string& key) {
+  bool count_repeat(const std::string& key, bool is_error) {
     const std::lock_guard lock(mutex_);
     forget_parent();
     const auto found = lines_.find(key);
     if (found != lines_.end()) count(*found->second);
-    return found != lines_.end() || incidents_ > kMostIncidents;
+    return found != lines_.end() || incidents_[is_error] > kMostIncidents;
   }
 
   // The line for a new incident, or null for a repeat under `key`. Either way `alias` now leads to that line.
-  std::shared_ptr<Line> open(const std::string& key, const std::string& alias) {
+  std::shared_ptr<Line> open(const std::string& key, const std::string& alias, bool is_error) {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<Line>& line = lines_[key];
     const bool repeat = line != nullptr;
@@ -62,13 +63,13 @@ class Ledger {
       count(*line);
     } else {
       line = std::make_shared<Line>();
-      if (++incidents_ == kMostIncidents + 1) {
-        support::notice(
-            fmt::format("this process has had {} findings; no more will be shown", kMostIncidents));
+      if (++incidents_[is_error] == kMostIncidents + 1) {
+        support::notice(fmt::format("this process has had {} {}; no more will be shown", kMostIncidents,
+                                    is_error ? "errors" : "warnings"));
       }
     }
     if (lines_.size() < kMostSites) lines_[alias] = line;
-    return repeat || incidents_ > kMostIncidents ? nullptr : line;
+    return repeat || incidents_[is_error] > kMostIncidents ? nullptr : line;
   }
 
   void set_folder(Line& line, std::string folder) {
@@ -90,19 +91,19 @@ class Ledger {
 
   static void store_count(Line& line) {
     if (line.folder.empty() || line.count == line.stored_count) return;
+    (void)incident::add_to_count(line.folder, line.count - line.stored_count);
     line.stored_count = line.count;
-    (void)incident::write_count(line.folder, line.count);
   }
 
   void forget_parent() {
     if (std::exchange(owner_, getpid()) == getpid()) return;
     lines_.clear();
-    incidents_ = 0;
+    incidents_ = {};
   }
 
   support::ForkSafeMutex mutex_;
   pid_t owner_ = 0;
-  size_t incidents_ = 0;
+  std::array<size_t, 2> incidents_{};  // errors apart, so that nothing crowds them out
   std::map<std::string, std::shared_ptr<Line>> lines_;
 };
 
@@ -126,13 +127,14 @@ bool refuses(const findings::Finding& finding) {
 void report(findings::Finding finding, std::vector<incident::File> files) {
   if (user_settings().suppresses(finding.rule)) return;
   recorder::Recording& recording = recorder::own_recording();
-  if (finding.severity == findings::Severity::error) ++recording.errors;
+  const bool is_error = finding.severity == findings::Severity::error;
+  if (is_error) ++recording.errors;
 
   // A site id is known at once, but one line of source has many: one for each path that leads to it.
   auto& ledger = support::forever<Ledger>();
   const std::string kind = fmt::format("{} {} ", finding.rule, finding.subject);
   const std::string by_id = kind + std::to_string(finding.at.id);
-  if (ledger.count_repeat(by_id)) return enter_in_journal(by_id, finding);
+  if (ledger.count_repeat(by_id, is_error)) return enter_in_journal(by_id, finding);
 
   for (const findings::Detail& detail : finding.details) {
     if (finding.severity == findings::Severity::warning &&
@@ -144,8 +146,8 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
   incident::Incident incident = incident::assemble(std::move(finding), recorder::Reader(recording), getpid());
   const findings::Frame* frame = incident.finding.at.headline();
-  const auto line =
-      ledger.open(frame ? fmt::format("{}at {} {}", kind, frame->file, describe(*frame)) : by_id, by_id);
+  const auto line = ledger.open(
+      frame ? fmt::format("{}at {} {}", kind, frame->file, describe(*frame)) : by_id, by_id, is_error);
   if (!line) return enter_in_journal(by_id, incident.finding);
   incident.files = std::move(files);
   const std::string folder = incident::publish(incident, user_settings().out);

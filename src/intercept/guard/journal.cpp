@@ -10,6 +10,7 @@
 #include "findings/text.hpp"
 #include "intercept/python/notes.hpp"
 #include "support/guest.hpp"
+#include "support/supervisor_link.hpp"
 
 namespace rollcage::intercept {
 namespace {
@@ -17,7 +18,8 @@ namespace {
 class Journal {
  public:
   // Returns the finding's text, which for a repeat is that of the first.
-  std::string enter(const std::string& key, const findings::Finding& finding, const std::string& folder) {
+  std::string enter(const std::string& key, const findings::Finding& finding, const std::string& folder,
+                    uint64_t delegated = 0) {
     const std::lock_guard lock(mutex_);
     forget_parent();
     auto known = index_.find(key);
@@ -26,11 +28,12 @@ class Journal {
     if (known == index_.end())
       known = index_.emplace(index_.size() >= kMostKeys ? finding.rule : key, place(finding, folder)).first;
     Entry& entry = entries_[known->second];
-    ++entry.count;
+    if (++entry.count == 1) entry.delegated = delegated;
     return entry.text;
   }
 
   std::string json() {
+    complete_delegated();
     const std::lock_guard lock(mutex_);
     forget_parent();
     findings::Json all = findings::Json::array();
@@ -55,7 +58,25 @@ class Journal {
     findings::Severity severity;
     findings::Frame at;
     uint64_t count = 0;
+    uint64_t delegated = 0;  // its key, until the supervisor has given its folder and its whole text
   };
+
+  void complete_delegated() {
+    constexpr int kPatienceMilliseconds = 60'000;
+    std::unique_lock lock(mutex_);
+    forget_parent();
+    for (size_t index = 0; index < entries_.size(); ++index) {
+      const uint64_t key = std::exchange(entries_[index].delegated, 0);
+      if (key == 0) continue;
+      lock.unlock();
+      const auto answer = support::await_packet(
+          support::send_request(support::Request::outcome, std::to_string(key)), kPatienceMilliseconds);
+      lock.lock();
+      if (!answer) continue;
+      entries_[index].folder = answer->substr(0, answer->find('\0'));
+      entries_[index].text = answer->substr(answer->find('\0') + 1);
+    }
+  }
 
   // One line of source has a key for each path that leads to it.
   size_t place(const findings::Finding& finding, const std::string& folder) {
@@ -89,6 +110,10 @@ struct JournalAnswer : std::string {};
 void enter_in_journal(const std::string& key, const findings::Finding& finding, const std::string& folder) {
   const std::string text = support::forever<Journal>().enter(key, finding, folder);
   if (finding.severity == findings::Severity::error) python::note_on_coming_exception(text);
+}
+
+void enter_delegated(uint64_t key, const findings::Finding& finding) {
+  support::forever<Journal>().enter("delegated " + std::to_string(key), finding, "", key);
 }
 
 const char* journal_json() {

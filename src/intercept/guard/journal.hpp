@@ -11,6 +11,9 @@ namespace rollcage::intercept {
 void enter_in_journal(const std::string& key, const findings::Finding& finding,
                       const std::string& folder = {});
 
+// For one that the supervisor was given under `key`. It is asked for the rest when the journal is read.
+void enter_delegated(uint64_t key, const findings::Finding& finding);
+
 // A JSON array, oldest first, which is valid until the thread's next call of this.
 const char* journal_json();
 

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "support/file_identity.hpp"
+
 // The contract between the auditor, which is in every process, and the guard, which it loads at the first
 // call into one of NVIDIA's libraries.
 namespace rollcage::intercept {
@@ -34,6 +36,6 @@ struct Library {
 
 // `rollcage_bind` in the guard: chooses a hook for this function, or `real`. It may be called for one Export
 // by several threads at once.
-using BindFunction = void* (*)(Export*, bool started_with_stderr);
+using BindFunction = void* (*)(Export*, support::FileIdentity first_stderr);
 
 }  // namespace rollcage::intercept

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 namespace rollcage::intercept {
@@ -47,6 +48,15 @@ char* append(char* out, size_t number) {
   return append(out, digit);
 }
 
+void read_start(const char* path, FileStart& bytes) {
+  bytes[0] = 0;
+  const long file = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (file < 0) return;
+  const long size = system_call(SYS_pread64, file, bytes, sizeof bytes - 1, 0);
+  bytes[size > 0 ? size : 0] = 0;
+  system_call(SYS_close, file);
+}
+
 void* allocate(size_t bytes) {
   const long address =
       system_call(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -54,19 +64,27 @@ void* allocate(size_t bytes) {
 }
 
 namespace {
-bool has_stderr;
+
+support::FileIdentity stderr_at_start;
+
+support::FileIdentity stderr_now() {
+  struct stat status {};
+  system_call(SYS_fstat, 2, &status);
+  return {status.st_dev, status.st_ino};
 }
+
+}  // namespace
 
 void note_stderr() {
-  has_stderr = system_call(SYS_fcntl, 2, F_GETFD) >= 0;
+  stderr_at_start = stderr_now();
 }
 
-bool started_with_stderr() {
-  return has_stderr;
+support::FileIdentity first_stderr() {
+  return stderr_at_start;
 }
 
 void say(const char* first, const char* second) {
-  if (!has_stderr) return;
+  if (stderr_now() != stderr_at_start) return;
   const char* pieces[] = {"rollcage: ", first, " ", second, "\n"};
   iovec line[5];
   for (size_t index = 0; index < 5; ++index)

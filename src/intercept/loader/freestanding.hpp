@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "support/file_identity.hpp"
+
 // The little that the auditor needs of a C library.
 namespace rollcage::intercept {
 
@@ -32,14 +34,19 @@ size_t leading_number(const char* text);
 char* append(char* out, const char* text);
 char* append(char* out, size_t number);
 
+// Reads the start of a file into `bytes`, as a string. A "#!" line is never longer than this.
+using FileStart = char[257];
+void read_start(const char* path, FileStart& bytes);
+
 // Zeroed pages that are never given back, or null.
 void* allocate(size_t bytes);
 
 // Call before the program has run. A file that it opens may later take the number of a closed stderr.
 void note_stderr();
-bool started_with_stderr();
+support::FileIdentity first_stderr();
 
-// Writes "rollcage: FIRST SECOND" to stderr as one line, if the process started with one.
+// Writes "rollcage: FIRST SECOND" to stderr as one line, if that is still the one that the process started
+// with.
 void say(const char* first, const char* second);
 
 }  // namespace rollcage::intercept

@@ -110,7 +110,7 @@ Function loader_function(const char* name) {
   return nullptr;
 }
 
-void* bind_nothing(Export* called, bool /*started_with_stderr*/) {
+void* bind_nothing(Export* called, support::FileIdentity /*first_stderr*/) {
   return called->real;
 }
 
@@ -154,7 +154,7 @@ extern "C" void* rollcage_resolve(Export* called) {
     bind = load_guard();
     __atomic_store_n(&guard, bind, __ATOMIC_RELEASE);
   }
-  void* target = bind(called, started_with_stderr());
+  void* target = bind(called, first_stderr());
   __atomic_store_n(&called->target, target, __ATOMIC_RELEASE);
   return target;
 }

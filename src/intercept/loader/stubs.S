@@ -1,3 +1,5 @@
+#include <asm/unistd.h>
+
 #include "intercept/loader/stubs.hpp"
 
         .text
@@ -51,6 +53,24 @@ rollcage_first_call:
         pop %rbp
         .cfi_def_cfa %rsp, 8
         jmp *%r11
+        .cfi_endproc
+
+// Called in place of the first instruction of libc's execve, whose work it does last. See children.cpp.
+        .globl rollcage_before_execve
+        .hidden rollcage_before_execve
+rollcage_before_execve:
+        .cfi_startproc
+        .irp register, rdi, rsi, rdx, rcx
+        push %\register
+        .cfi_adjust_cfa_offset 8
+        .endr
+        call rollcage_check_execve
+        .irp register, rcx, rdx, rsi, rdi
+        pop %\register
+        .cfi_adjust_cfa_offset -8
+        .endr
+        mov $__NR_execve, %eax
+        ret
         .cfi_endproc
 
         .section .note.GNU-stack, "", @progbits

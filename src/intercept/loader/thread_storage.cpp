@@ -23,6 +23,7 @@ constexpr size_t kAuditorRoom = 288;
 constexpr size_t kUndeclaredRoom = 1024;
 constexpr size_t kStaticAlignment = 64;
 
+char** initial_arguments;
 char** initial_environment;
 size_t entry_count;
 const char* executed_path;
@@ -46,7 +47,7 @@ char** original_arguments() {
   constexpr size_t kLimit = 8 << 20;
   auto* text = static_cast<char*>(allocate(kLimit));
   const long file = system_call(SYS_open, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-  if (!text || file < 0) return nullptr;
+  if (!text || file < 0) return initial_arguments;
   size_t size = 0;
   for (long count; (count = system_call(SYS_read, file, text + size, kLimit - size)) > 0;) size += count;
   system_call(SYS_close, file);
@@ -61,9 +62,13 @@ const char* program_path() {
   static constexpr char kSelf[] = "/proc/self/exe";
   struct stat named {};
   struct stat running {};
+  if (system_call(SYS_stat, kSelf, &running) != 0 && executed_path) {
+    FileStart start;
+    read_start(executed_path, start);
+    return after(start, "#!") ? initial_arguments[0] : executed_path;
+  }
   const bool same = executed_path && system_call(SYS_stat, executed_path, &named) == 0 &&
-                    system_call(SYS_stat, kSelf, &running) == 0 && named.st_dev == running.st_dev &&
-                    named.st_ino == running.st_ino;
+                    named.st_dev == running.st_dev && named.st_ino == running.st_ino;
   return same ? executed_path : kSelf;
 }
 
@@ -109,12 +114,11 @@ void enlarge_module_table() {
 
 }  // namespace
 
-void note_environment(char** environment) {
+void note_start(const char* path, char** arguments, char** environment) {
+  executed_path = path;
+  initial_arguments = arguments;
   initial_environment = environment;
   while (environment[entry_count]) ++entry_count;
-  for (auto* entry = reinterpret_cast<Elf64_auxv_t*>(environment + entry_count + 1); entry->a_type; ++entry) {
-    if (entry->a_type == AT_EXECFN) executed_path = reinterpret_cast<const char*>(entry->a_un.a_val);
-  }
   const char* mark = entry_count >= 2 ? after(environment[entry_count - 1], kRestartMark) : nullptr;
   if (!mark) return;
   granted = leading_number(mark);

@@ -6,8 +6,8 @@
 // libraries, as if they had all been opened later. This file undoes the two harms that follow.
 namespace rollcage::intercept {
 
-// Call first, with the environment that the process started with.
-void note_environment(char** environment);
+// Call first, with what the process was started with. `path` may be null.
+void note_start(const char* path, char** arguments, char** environment);
 
 // Call for each library that is loaded before the program starts. When their storage outgrows the room that
 // glibc has left (jemalloc, a sanitizer), this starts the program afresh with exactly enough; none of its

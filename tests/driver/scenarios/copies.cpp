@@ -360,8 +360,7 @@ MISTAKE(registered_memory_replaced, "registered-memory-replaced", ERROR_INVALID_
         "replaced by another") {
   char* buffer = registered(kMiB);
   replace(buffer, kMiB);
-  std::memset(buffer, 1, kMiB);
-  return cuMemcpyHtoD(on_device(kMiB), buffer, kMiB);
+  return cuMemcpyDtoH(buffer, on_device(kMiB), kMiB);
 }
 
 MISTAKE(registered_memory_partly_unmapped, "registered-memory-replaced", ERROR_INVALID_VALUE,

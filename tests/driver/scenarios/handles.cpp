@@ -122,8 +122,8 @@ CORRECT(stream_after_one_of_two_detaches, SUCCESS) {
   return cuStreamQuery(stream);
 }
 
-GPU_MISTAKE(stream_of_destroyed_green_context, "stream-destroyed", ERROR_CONTEXT_IS_DESTROYED,
-            "by cuGreenCtxDestroy") {
+MISTAKE(stream_of_destroyed_green_context, "stream-destroyed", ERROR_CONTEXT_IS_DESTROYED,
+        "by cuGreenCtxDestroy") {
   const auto green = reinterpret_cast<CUgreenCtx>(new_green_context());
   CUstream stream = nullptr;
   must(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
@@ -131,7 +131,7 @@ GPU_MISTAKE(stream_of_destroyed_green_context, "stream-destroyed", ERROR_CONTEXT
   return cuStreamQuery(stream);
 }
 
-GPU_CORRECT(the_rest_outlives_a_green_context, SUCCESS) {
+CORRECT(the_rest_outlives_a_green_context, SUCCESS) {
   CUcontext green = new_green_context();
   must(cuCtxPushCurrent(green));
   CUevent event = new_event();
@@ -143,7 +143,7 @@ GPU_CORRECT(the_rest_outlives_a_green_context, SUCCESS) {
   return cuEventDestroy(event);
 }
 
-GPU_MISTAKE(green_context_destroyed_twice, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "green context") {
+MISTAKE(green_context_destroyed_twice, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "green context") {
   const auto green = reinterpret_cast<CUgreenCtx>(new_green_context());
   must(cuGreenCtxDestroy(green));
   return cuGreenCtxDestroy(green);
@@ -233,8 +233,8 @@ MISTAKE(kernel_of_unloaded_library, "function-unloaded", ERROR_INVALID_HANDLE, "
   return launch_store(reinterpret_cast<CUfunction>(kernel), out);
 }
 
-GPU_MISTAKE(function_of_kernel_after_reset, "function-unloaded", ERROR_INVALID_HANDLE,
-            "by cuDevicePrimaryCtxReset") {
+MISTAKE(function_of_kernel_after_reset, "function-unloaded", ERROR_INVALID_HANDLE,
+        "by cuDevicePrimaryCtxReset") {
   CUkernel kernel = nullptr;
   CUfunction instance = nullptr;
   must(cuLibraryGetKernel(&kernel, load_library(), "store"));

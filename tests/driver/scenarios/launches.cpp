@@ -307,30 +307,16 @@ MISTAKE(fault_names_a_doubtful_argument, "device-fault", ERROR_ILLEGAL_ADDRESS,
   return fault_after_passing(address_of(on_host(kPage)));
 }
 
-template <class Meanwhile>
-CUresult capture_while(Meanwhile meanwhile) {
-  CUstream stream = new_stream();
-  CUfunction kernel = function();
-  const CUdeviceptr out = on_device(4);
-  CUcontext context = nullptr;
-  CUgraph graph = nullptr;
-  must(cuCtxGetCurrent(&context));
-  must(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  must(launch_store(kernel, out, stream));
-  std::thread([&] {
-    must(cuCtxSetCurrent(context));
-    meanwhile();
-  }).join();
-  return cuStreamEndCapture(stream, &graph);
-}
-
-MISTAKE(capture_broken_by_a_finalizer, "capture-invalidated", ERROR_STREAM_CAPTURE_INVALIDATED,
-        "broken by  cuMemFree on") {
-  return capture_while([block = on_device(4)] { cuMemFree(block); });
-}
-
-CORRECT(capture_beside_a_harmless_release, SUCCESS) {
-  return capture_while([event = new_event()] { must(cuEventDestroy(event)); });
+SCENARIO(pointers_are_checked_once_the_recording_is_full_of_names, "argument-freed", CUDA_SUCCESS,
+         "kernel     store", kDoubleOnly) {
+  constexpr int kKernels = 3600;
+  const auto name_of = [](int index) { return std::string(4000, 'k') + std::to_string(index); };
+  std::string ptx = ".version 8.0\n.target sm_75\n.address_size 64\n";
+  for (int index = 0; index < kKernels; ++index) ptx += ".visible .entry " + name_of(index) + "() { ret; }\n";
+  CUmodule module = load(ptx);
+  for (int index = 0; index < kKernels; ++index)
+    must(launch(function(name_of(index).c_str(), module), nullptr));
+  return launch_store(function(), freed_on_device());
 }
 
 }  // namespace

@@ -66,6 +66,12 @@ CUcontext new_green_context() {
   return context;
 }
 
+CUcontext primary_context(CUdevice device) {
+  CUcontext context = nullptr;
+  must(cuDevicePrimaryCtxRetain(&context, device));
+  return context;
+}
+
 void reset_device() {
   CUcontext context = nullptr;
   must(cuDevicePrimaryCtxReset(0));

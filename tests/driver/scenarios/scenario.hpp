@@ -29,6 +29,7 @@ struct Scenario {
 #define MISTAKE(name, rule, result, evidence) SCENARIO(name, rule, CUDA_##result, evidence, kNone)
 #define CORRECT(name, result) SCENARIO(name, "", CUDA_##result, "", kNone)
 #define GPU_MISTAKE(name, rule, result, evidence) SCENARIO(name, rule, CUDA_##result, evidence, kRealGpuOnly)
+#define DOUBLE_CORRECT(name, result) SCENARIO(name, "", CUDA_##result, "", kDoubleOnly)
 #define GPU_CORRECT(name, result) SCENARIO(name, "", CUDA_##result, "", kRealGpuOnly)
 
 // Ends the process unless a step that should work did.
@@ -40,6 +41,7 @@ constexpr size_t kMiB = 1 << 20;
 
 CUcontext new_context();
 CUcontext new_green_context();
+CUcontext primary_context(CUdevice device = 0);
 void reset_device();
 CUstream new_stream();
 CUevent new_event();

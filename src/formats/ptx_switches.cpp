@@ -1,0 +1,96 @@
+#include "formats/ptx_switches.hpp"
+
+#include <array>
+#include <numeric>
+#include <span>
+#include <utility>
+
+#include "formats/ptx_tokens.hpp"
+
+namespace rollcage::formats {
+
+void PtxSwitches::add_label(std::string_view name) {
+  blocks_.emplace_back();
+  labels_[name] = block();
+}
+
+PtxSwitches::Source PtxSwitches::source_of(std::string_view operand) const {
+  if (operand.starts_with('!') || operand.starts_with('-')) operand.remove_prefix(1);
+  if (!operand.empty() && operand[0] >= '0' && operand[0] <= '9') return Source::constant;
+  const auto known = registers_.find(operand);
+  return known == registers_.end() ? Source::other : known->second;
+}
+
+bool PtxSwitches::is_switch(std::string_view predicate) const {
+  return !predicate.empty() && source_of(predicate) == Source::test;
+}
+
+PtxSwitches::Source PtxSwitches::source_of_result(const PtxInstruction& instruction) const {
+  // No arithmetic, so that a loop's counter is not taken for an argument.
+  constexpr std::array<std::string_view, 13> kPassOn{"mov", "cvt",  "cvta", "and", "or",   "xor", "not",
+                                                     "bfe", "prmt", "shl",  "shr", "selp", "setp"};
+  if (instruction.opcode == "ld") return instruction.has(".param") ? Source::arguments : Source::other;
+  if (std::ranges::count(kPassOn, instruction.opcode) == 0) return Source::other;
+  Source least = Source::test;
+  Source most = Source::other;
+  for (const std::string_view operand : std::span(instruction.operands).subspan(1)) {
+    const Source source = source_of(operand);
+    least = std::min(least, source);
+    most = std::max(most, source);
+  }
+  const bool compares = instruction.opcode == "setp";
+  if (most == Source::test && (compares || instruction.has(".pred"))) return Source::test;
+  if (least == Source::other || most < Source::arguments) return Source::other;
+  if (!compares) return Source::arguments;
+  return instruction.has_any({".eq", ".ne", ".equ", ".neu"}) ? Source::test : Source::other;
+}
+
+void PtxSwitches::add(const PtxInstruction& instruction) {
+  const std::string_view opcode = instruction.opcode;
+  if (opcode == "bra" || opcode == "brx" || opcode == "ret" || opcode == "exit" || opcode == "trap") {
+    const bool has_target = opcode == "bra" && !instruction.operands.empty();
+    blocks_.back() = {has_target ? instruction.operands[0] : "", !instruction.guard.empty(),
+                      is_switch(instruction.guard)};
+    blocks_.emplace_back();
+    return;
+  }
+  if (instruction.operands.empty() || instruction.operands[0].starts_with('[')) return;
+  const Source source = source_of_result(instruction);
+  PtxTokens results(instruction.operands[0]);
+  for (std::string_view result = results.next(); !result.empty(); result = results.next()) {
+    if (source == Source::other) {
+      registers_.erase(result);
+    } else {
+      registers_[result] = source;
+    }
+  }
+}
+
+// A block's bits only ever grow, 64 times at the most.
+uint64_t PtxSwitches::reached_either_way(std::vector<uint64_t> bits) const {
+  const size_t nowhere = blocks_.size();
+  bits.resize(nowhere + 1);
+  std::vector<std::pair<size_t, size_t>> successors;
+  std::vector<std::vector<size_t>> predecessors(nowhere + 1);
+  for (size_t index = 0; index < nowhere; ++index) {
+    const auto label = labels_.find(blocks_[index].target);
+    const auto [next, target] = successors.emplace_back(blocks_[index].falls_through ? index + 1 : nowhere,
+                                                        label == labels_.end() ? nowhere : label->second);
+    predecessors[next].push_back(index);
+    predecessors[target].push_back(index);
+  }
+  std::vector<size_t> pending(nowhere);
+  std::iota(pending.begin(), pending.end(), 0);
+  while (!pending.empty()) {
+    const size_t index = pending.back();
+    pending.pop_back();
+    const auto [next, target] = successors[index];
+    const uint64_t grown =
+        bits[index] | (blocks_[index].switched ? bits[next] & bits[target] : bits[next] | bits[target]);
+    if (std::exchange(bits[index], grown) != grown)
+      pending.insert(pending.end(), predecessors[index].begin(), predecessors[index].end());
+  }
+  return bits[0];
+}
+
+}  // namespace rollcage::formats

@@ -1,0 +1,41 @@
+#include "incident/delegation.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "findings/catalogue.hpp"
+#include "findings/json.hpp"
+
+namespace rollcage::incident {
+
+std::string to_bytes(const Delegation& delegation) {
+  std::vector<uint64_t> sites{delegation.finding.at.id};
+  for (const findings::Detail& detail : delegation.finding.details) sites.push_back(detail.site.id);
+  findings::Json json = {
+      {"step", delegation.step}, {"key", delegation.key}, {"finding", delegation.finding}, {"sites", sites}};
+  if (const auto& fault = delegation.fault) {
+    json["fault"] = {{"thread", fault->thread},
+                     {"device", fault->device},
+                     {"candidates", fault->candidates},
+                     {"healthy", fault->healthy_contexts}};
+  }
+  return findings::dump(json);
+}
+
+std::optional<Delegation> delegation_from(std::string_view bytes) try {
+  const auto json = findings::Json::parse(bytes);
+  Delegation delegation{json.at("step"), json.at("key"), json.at("finding").get<findings::Finding>()};
+  // It becomes part of a folder's name.
+  if (!findings::find_rule(delegation.finding.rule)) return std::nullopt;
+  size_t index = 0;
+  delegation.finding.at = {json.at("sites").at(index)};
+  for (findings::Detail& detail : delegation.finding.details) detail.site = {json.at("sites").at(++index)};
+  if (const auto fault = json.find("fault"); fault != json.end()) {
+    delegation.fault = {fault->at("thread"), fault->at("device"), fault->at("candidates"),
+                        fault->at("healthy").get<std::vector<uint64_t>>()};
+  }
+  return delegation;
+} catch (const findings::Json::exception&) {
+  return std::nullopt;
+}
+
+}  // namespace rollcage::incident

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "findings/finding.hpp"
+
+namespace rollcage::incident {
+
+// A finding that a process leaves to the supervisor, which has the time to read debug information and
+// outlives it. Its sites are still ids.
+struct Delegation {
+  enum class Step {
+    hold,     // until one of the others comes; it is published if the process ends first
+    publish,  // in place of the one that is held
+    withdraw,
+  };
+
+  // What the supervisor needs to add a GPU core dump to a fault.
+  struct Fault {
+    int thread = 0;  // that met it
+    int device = 0;
+    size_t candidates = 0;  // so many details list launches, which the dump narrows
+    std::vector<uint64_t> healthy_contexts;
+  };
+
+  Step step = Step::publish;
+  uint64_t key = 0;  // among those of its process
+  findings::Finding finding;
+  std::optional<Fault> fault;
+};
+
+std::string to_bytes(const Delegation& delegation);
+std::optional<Delegation> delegation_from(std::string_view bytes);
+
+}  // namespace rollcage::incident

@@ -1,0 +1,35 @@
+#include "intercept/guard/delegated.hpp"
+
+#include <atomic>
+
+#include "findings/text.hpp"
+#include "intercept/guard/journal.hpp"
+#include "recorder/reader.hpp"
+#include "recorder/store.hpp"
+#include "recorder/writer.hpp"
+#include "support/supervisor_link.hpp"
+
+namespace rollcage::intercept {
+
+DelegatedFinding::DelegatedFinding(findings::Finding finding,
+                                   std::optional<incident::Delegation::Fault> fault) {
+  static std::atomic<uint64_t> last_key;
+  finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
+  delegation_ = {.key = ++last_key, .finding = std::move(finding), .fault = std::move(fault)};
+}
+
+bool DelegatedFinding::send(incident::Delegation::Step step) {
+  delegation_.step = step;
+  return recorder::is_watched() && support::send_request(support::Request::finding, to_bytes(delegation_));
+}
+
+std::string DelegatedFinding::enter_in_journal() const {
+  findings::Finding finding = delegation_.finding;
+  const recorder::Reader recording(recorder::own_recording());
+  recording.expand(finding.at);
+  for (findings::Detail& detail : finding.details) recording.expand(detail.site);
+  enter_delegated(delegation_.key, finding);
+  return to_text(finding);
+}
+
+}  // namespace rollcage::intercept

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <link.h>
+
+// Keeps the auditor from programs that it would harm, by taking it out of their LD_AUDIT. They run unguarded.
+namespace rollcage::intercept {
+
+// Call before the program has run. Under any auditor Valgrind reports glibc's own frees as invalid, so if
+// `path` is Valgrind, its program is spared.
+void note_auditors(const char* path, char** environment);
+
+// Call for each library that is loaded before the program starts. ld.so prints an error for an auditor that
+// it cannot load: in a 32-bit program, after a change of user or root, or once Rollcage has been removed. So
+// libc's execve, in which its other ways to start a program end too, is made to look first.
+void watch_exec(const link_map& map);
+
+}  // namespace rollcage::intercept

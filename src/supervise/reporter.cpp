@@ -1,0 +1,90 @@
+#include "supervise/reporter.hpp"
+
+#include "findings/catalogue/progress.hpp"
+#include "findings/text.hpp"
+#include "incident/writer.hpp"
+#include "supervise/compile_in_flight.hpp"
+
+namespace rollcage::supervise {
+
+using Step = incident::Delegation::Step;
+
+Reporter::Reporter(const settings::Settings& settings)
+    : settings_(settings),
+      dumps_(settings),
+      watchdog_(settings, dumps_, std::bind_front(&Reporter::publish, this)) {}
+
+bool Reporter::admit(const findings::Finding& finding) {
+  if (settings_.suppresses(finding.rule)) return false;
+  errors_ |= finding.severity == findings::Severity::error;
+  return true;
+}
+
+std::string Reporter::publish(findings::Finding finding, const WatchedProcess& process,
+                              std::vector<incident::File> files) {
+  if (!admit(finding)) return {};
+  incident::Incident incident =
+      incident::assemble(std::move(finding), recorder::Reader(process.recording()), process.pid());
+  incident.files = std::move(files);
+  const std::string folder = incident::publish(incident, settings_.out);
+  return folder + '\0' + to_text(incident.finding, folder);
+}
+
+void Reporter::take(incident::Delegation delegation, const WatchedProcess& process) {
+  const Key key{process.pid(), delegation.key};
+  held_.erase(key);
+  if (delegation.step == Step::hold) {
+    held_.emplace(key, std::move(delegation));
+    return;
+  }
+  if (delegation.step != Step::publish) return;
+  findings::Finding& finding = delegation.finding;
+  std::vector<incident::File> files;
+  if (const auto& fault = delegation.fault; fault && settings_.wants_gpu_dumps()) {
+    if (finding.rule == findings::kKernelTimeout.id)
+      watchdog_.complete(process.pid(), fault->thread, finding);
+    files = take_dump(finding, *fault, process.recording(),
+                      dumps_.path(process.recording().own_pid, fault->device));
+  }
+  outcomes_[key] = publish(std::move(finding), process, std::move(files));
+}
+
+std::string Reporter::outcome(pid_t pid, uint64_t key) {
+  const auto known = outcomes_.extract({pid, key});
+  return known ? known.mapped() : "";
+}
+
+void Reporter::finish(const WatchedProcess& process) {
+  const Key first{process.pid(), 0};
+  for (auto next = held_.lower_bound(first); next != held_.end() && next->first.first == process.pid();
+       next = held_.lower_bound(first)) {
+    next->second.step = Step::publish;
+    take(std::move(next->second), process);
+  }
+  watchdog_.finish(process);
+  std::erase_if(outcomes_, [&](const auto& entry) { return entry.first.first == process.pid(); });
+  errors_ |= process.recording().errors != 0;
+}
+
+void Reporter::report_death(const Death& death, const recorder::Recording& recording,
+                            const std::string& name) {
+  const bool hold = held_deaths_.may_be_deliberate(death, recording);
+  if (hold && HeldDeaths::had_finished(recording)) return;
+  auto finding = post_mortem(death, recording);
+  saw_a_death_ |= finding.has_value();
+  if (!finding || watchdog_.ended(death.pid) || (!hold && !admit(*finding))) return;
+  incident::Incident incident =
+      incident::assemble(std::move(*finding), recorder::Reader(recording), death.pid);
+  if (incident.process.program.empty()) incident.process.program = name;
+  if (hold) return held_deaths_.hold(std::move(incident));
+  add_compile_in_flight(incident, settings_);
+  incident::publish(incident, settings_.out);
+}
+
+void Reporter::show_held_deaths() {
+  for (const incident::Incident& held : held_deaths_.incidents()) {
+    if (admit(held.finding)) incident::publish(held, settings_.out);
+  }
+}
+
+}  // namespace rollcage::supervise

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "incident/delegation.hpp"
+#include "incident/incident.hpp"
+#include "settings/settings.hpp"
+#include "supervise/gpu_dumps.hpp"
+#include "supervise/held_deaths.hpp"
+#include "supervise/post_mortem.hpp"
+#include "supervise/watchdog.hpp"
+#include "supervise/watched_process.hpp"
+
+namespace rollcage::supervise {
+
+// All the findings that the supervisor publishes: the watchdog's, those that processes leave to it, and
+// post-mortems.
+class Reporter {
+ public:
+  explicit Reporter(const settings::Settings& settings);
+
+  void look(std::vector<WatchedProcess>& processes) { watchdog_.look(processes); }
+
+  void take(incident::Delegation delegation, const WatchedProcess& process);
+  // The answer to support::Request::outcome; empty if there is none.
+  std::string outcome(pid_t pid, uint64_t key);
+
+  // Call when a process has ended or become another program, and at the end for those that live on.
+  void finish(const WatchedProcess& process);
+  // `name` is for a program that has left none in its recording.
+  void report_death(const Death& death, const recorder::Recording& recording, const std::string& name = {});
+  // Call once the program has failed.
+  void show_held_deaths();
+
+  bool had_errors() const { return errors_; }
+  bool saw_a_death() const { return saw_a_death_; }
+
+ private:
+  using Key = std::pair<pid_t, uint64_t>;
+
+  // Whether it is to be reported.
+  bool admit(const findings::Finding& finding);
+  // Returns its folder, a NUL and its text.
+  std::string publish(findings::Finding finding, const WatchedProcess& process,
+                      std::vector<incident::File> files);
+
+  const settings::Settings& settings_;
+  GpuDumps dumps_;
+  Watchdog watchdog_;
+  HeldDeaths held_deaths_;
+  std::map<Key, incident::Delegation> held_;
+  std::map<Key, std::string> outcomes_;
+  bool errors_ = false;
+  bool saw_a_death_ = false;
+};
+
+}  // namespace rollcage::supervise

@@ -1,0 +1,116 @@
+#include "support/supervisor_link.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+namespace rollcage::support {
+namespace {
+
+constexpr size_t kMostDescriptorsSent = 2;
+
+Descriptor new_socket() {
+  return Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+// Calls bind or connect.
+template <class Function>
+bool with_address(Function function, const Descriptor& socket, std::string_view name) {
+  sockaddr_un address{AF_UNIX};
+  const size_t length = name.copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  return function(socket.get(), reinterpret_cast<sockaddr*>(&address),
+                  offsetof(sockaddr_un, sun_path) + 1 + length) == 0;
+}
+
+// Anyone can reach an abstract socket, so each end checks who the other is. Root may run as anyone.
+std::optional<pid_t> trusted_peer(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0 ? std::optional(peer.pid) : std::nullopt;
+}
+
+struct Packet {
+  explicit Packet(std::string contents) : bytes(std::move(contents)) {}
+  Packet(const Packet&) = delete;
+
+  std::string bytes;
+  iovec data{bytes.data(), bytes.size()};
+  alignas(cmsghdr) char control[CMSG_SPACE(kMostDescriptorsSent * sizeof(int))] = {};
+  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+};
+
+std::optional<std::string> receive_packet(const Descriptor& connection, int milliseconds,
+                                          std::vector<Descriptor>& descriptors) {
+  pollfd sent{connection.get(), POLLIN};
+  if (!connection || TEMP_FAILURE_RETRY(poll(&sent, 1, milliseconds)) != 1) return std::nullopt;
+  const ssize_t size = recv(connection.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+  if (size <= 0) return std::nullopt;
+  Packet packet(std::string(size, '\0'));
+  if (recvmsg(connection.get(), &packet.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != size) return std::nullopt;
+  const cmsghdr* rights = CMSG_FIRSTHDR(&packet.header);
+  for (size_t at = 0; rights && rights->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < rights->cmsg_len;
+       at += sizeof(int)) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(rights) + at, sizeof number);
+    descriptors.emplace_back(number);
+  }
+  return std::move(packet.bytes);
+}
+
+}  // namespace
+
+Descriptor send_request(Request request, std::string_view bytes, std::span<const int> descriptors) {
+  const char* name = std::getenv(kSupervisorVariable);
+  if (!name) return {};
+  Descriptor socket = new_socket();
+  if (!with_address(connect, socket, name) || !trusted_peer(socket)) return {};
+  Packet packet(static_cast<char>(request) + std::string(bytes));
+  if (!descriptors.empty()) {
+    cmsghdr* rights = CMSG_FIRSTHDR(&packet.header);
+    *rights = {CMSG_LEN(descriptors.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
+    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
+  }
+  packet.header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
+  return sendmsg(socket.get(), &packet.header, MSG_NOSIGNAL) > 0 ? std::move(socket) : Descriptor();
+}
+
+bool send_packet(const Descriptor& connection, std::string_view bytes) {
+  return send(connection.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}
+
+std::optional<std::string> await_packet(const Descriptor& connection, int milliseconds) {
+  std::vector<Descriptor> unwanted;
+  return receive_packet(connection, milliseconds, unwanted);
+}
+
+Result<Listener> listen_for_requests() {
+  uint64_t salt = 0;
+  if (getrandom(&salt, sizeof salt, GRND_NONBLOCK) < 0) salt = 0;
+  Listener listener{new_socket(), fmt::format("rollcage-{}-{:x}", getpid(), salt)};
+  if (!with_address(bind, listener.socket, listener.name) || listen(listener.socket.get(), SOMAXCONN) != 0) {
+    return system_error("cannot listen on a local socket");
+  }
+  return listener;
+}
+
+std::optional<ReceivedRequest> accept_request(const Listener& listener) {
+  while (Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+    const auto pid = trusted_peer(socket);
+    std::vector<Descriptor> descriptors;
+    const auto packet = pid ? receive_packet(socket, 1000, descriptors) : std::nullopt;
+    if (!packet) continue;
+    return ReceivedRequest{static_cast<Request>(packet->front()), *pid, packet->substr(1),
+                           std::move(descriptors), std::move(socket)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace rollcage::support

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/file.hpp"
+#include "support/result.hpp"
+
+// How a process of the program reaches the supervisor: one connection for each request, to a socket in the
+// abstract namespace, which leaves nothing on disk whoever is killed. A request outlives its sender.
+namespace rollcage::support {
+
+// Holds the socket's name.
+constexpr char kSupervisorVariable[] = "ROLLCAGE_SUPERVISOR";
+
+enum class Request : char {
+  watch,    // with the recording and, from Linux 5.3, a pidfd
+  adopt,    // a helper is about to lose its parent. After the answer, the sender gives the helper's pid
+  print,    // text for the user
+  finding,  // an incident::Delegation
+  outcome,  // the key of one; the answer is its folder, a NUL and its text
+};
+
+// Never blocks. Returns the connection, or none if there is no supervisor to be reached.
+Descriptor send_request(Request request, std::string_view bytes = {}, std::span<const int> descriptors = {});
+
+// Further messages on a connection, in either direction. None may be empty.
+bool send_packet(const Descriptor& connection, std::string_view bytes);
+std::optional<std::string> await_packet(const Descriptor& connection, int milliseconds);
+
+struct Listener {
+  Descriptor socket;
+  std::string name;
+};
+Result<Listener> listen_for_requests();
+
+struct ReceivedRequest {
+  Request kind;
+  pid_t pid = 0;  // as the supervisor sees it
+  std::string bytes;
+  std::vector<Descriptor> descriptors;
+  Descriptor connection;
+};
+// The next one from a process of this user; nothing once none is waiting.
+std::optional<ReceivedRequest> accept_request(const Listener& listener);
+
+}  // namespace rollcage::support

@@ -1,0 +1,72 @@
+"""A worker compiles as the calling thread would have, however that has changed since the last compile."""
+
+import os
+
+import pytest
+
+DESCRIBE = """
+import locale, resource
+def caller():
+    program = stand_in("caller")
+    return program.get("PTX").split()[0], compiled_by(program) != os.getpid()
+"""
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "os.umask(0o057)",
+        "resource.setrlimit(resource.RLIMIT_NOFILE, (321, 321))",
+        "locale.setlocale(locale.LC_NUMERIC, 'C.UTF-8')",
+        "ctypes.CDLL('libm.so.6').fesetround(0x400)",
+        pytest.param("os.setgid(65534)", marks=as_root),
+    ],
+)
+def test_state_follows_the_caller(change, compiling):
+    code = DESCRIBE + f"say(*caller()); {change}; say(*caller())"
+    (before, _), (after, _) = compiling(code, guarded=False).said
+    assert before != after
+    assert compiling(code, "--no-cache").said == [[before, True], [after, True]]
+
+
+def test_modes_are_part_of_the_caches_key(compiling):
+    code = DESCRIBE + "say(*caller()); ctypes.CDLL('libm.so.6').fesetround(0x400); say(*caller())"
+    before, after = compiling(code).said
+    assert before != after
+
+
+@as_root
+@pytest.mark.parametrize("drop", ["os.setuid(65534)", "os.seteuid(65534)"])
+def test_header_that_the_program_may_no_longer_read(drop, compiling, tmp_path):
+    (tmp_path / "secret.h").write_text("__device__ int v = 4242;")
+    (tmp_path / "secret.h").chmod(0o600)
+    tmp_path.chmod(0o755)
+    read = """say(Nvrtc(NVRTC, '#include "secret.h"').compile("-I.").status)"""
+    assert compiling(f"{read}; {drop}; {read}").said == [[0], [6]]
+
+
+def test_change_in_the_middle_of_a_link_leaves_it_whole(compiling):
+    code = """
+        link = JitLink(JITLINK, "-arch=sm_90").add(ptx())
+        before = set(helpers())
+        os.umask(0o057)
+        say(link.complete().status, len(link.get("LinkedCubin")) > 0)
+        while before & set(helpers()):
+            time.sleep(0.01)
+    """
+    assert compiling(code).said == [[0, True]]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("megabytes", "rules"), [(256, []), (4, ["error[compiler-crashed]"])])
+def test_stack_is_as_large_as_the_callers(megabytes, rules, compiling):
+    code = f"""
+        import resource
+        resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
+        stand_in("")
+        threading.stack_size({megabytes} << 20)
+        threading.Thread(target=lambda: say(stand_in("deep").status)).start()
+    """
+    run = compiling(code)
+    assert (run.said, run.rules) == ([[6 if rules else 0]], rules)

@@ -1,0 +1,135 @@
+// Streams, events and captures.
+
+#include <csignal>
+#include <utility>
+
+#include "double/double.hpp"
+
+namespace cuda_double {
+namespace {
+
+auto& ended_streams = *new std::vector<CUstream>;
+
+bool is_detached(CUstream stream) {
+  return stream > CU_STREAM_PER_THREAD && stream->green && !stream->green->alive;
+}
+
+}  // namespace
+
+void record_event(CUevent event, CUstream stream) {
+  crash_unless_alive(event);
+  crash_unless_alive(stream);
+  const bool captured = stream > CU_STREAM_PER_THREAD && stream->in_capture();
+  event->captured_on = !captured ? nullptr : stream->capturing ? stream : stream->joined;
+}
+
+}  // namespace cuda_double
+
+using namespace cuda_double;
+
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  ENTER(usable());
+  if (ended_streams.empty()) ended_streams.push_back(new CUstream_st);
+  CUcontext context = context_stack.back();
+  const bool outlives = context->primary && driver_version() >= 13010;
+  *(*stream = ended_streams.back()) = {outlives ? Owned() : Owned{context, context->generation}};
+  (*stream)->green = outlives ? context : nullptr;
+  ended_streams.pop_back();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int priority) {
+  ENTER(cuStreamCreate(stream, flags));
+  (*stream)->urgent = priority < 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  if (initialized() != CUDA_SUCCESS) raise(SIGSEGV);
+  ENTER(CUDA_SUCCESS);
+  crash_unless_alive(stream);
+  stream->destroyed = true;
+  ended_streams.push_back(stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+  constexpr int kStreamDetached = 917;
+  if (is_detached(stream)) return static_cast<CUresult>(kStreamDetached);
+  const InContextOf its(stream);
+  if (stream <= CU_STREAM_PER_THREAD || !stream->urgent) return poll_work();
+  ENTER(usable());
+  return awaits_dump(context_stack.back()->device) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  const InContextOf its(stream);
+  return wait_for_work();
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  ENTER(usable());
+  crash_unless_alive(event);
+  crash_unless_alive(stream);
+  if (event->captured_on && stream > CU_STREAM_PER_THREAD) stream->joined = event->captured_on;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  crash_unless_alive(stream);
+  stream->capturing = true;
+  ++captures;
+  return usable();
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  stream->capturing = false;
+  --captures;
+  if (std::exchange(capture_broken, false)) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  return cuGraphCreate(graph, 0);
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  crash_unless_alive(stream);
+  const bool captured = stream > CU_STREAM_PER_THREAD && stream->in_capture();
+  *status = captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return initialized();
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  ENTER(usable());
+  *event = new CUevent_st{owned_by_current()};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  ENTER(initialized());
+  crash_unless_alive(event);
+  event->destroyed = true;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  ENTER(usable());
+  record_event(event, stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  const InContextOf its(event);
+  return poll_work();
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  const InContextOf its(event);
+  return wait_for_work();
+}
+
+// Two functions of a driver that is newer than any header, with names that do not say what they do.
+extern "C" [[gnu::visibility("default")]] CUresult cuQueueOpen(CUstream* stream) {
+  return cuStreamCreate(stream, 0);
+}
+
+extern "C" [[gnu::visibility("default")]] CUresult cuQueueRecord(CUstream stream) {
+  return cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+}

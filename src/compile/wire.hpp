@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -22,6 +24,7 @@ struct Setup {
   int layout = 0;
   std::string rights;
   uint64_t large_stack = 0;
+  cpu_set_t processors{};
 };
 
 // Each lists a type's fields once, for both directions.
@@ -43,7 +46,8 @@ void fields(Archive& archive, ThreadModes& value) {
 }
 template <class Archive>
 void fields(Archive& archive, Setup& value) {
-  archive(value.abi, value.device, value.environment, value.layout, value.rights, value.large_stack);
+  archive(value.abi, value.device, value.environment, value.layout, value.rights, value.large_stack,
+          value.processors);
 }
 template <class Archive>
 void fields(Archive& archive, Output& value) {

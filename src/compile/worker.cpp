@@ -198,6 +198,7 @@ Result<> Worker::begin(const Job& job, int layout) {
   Setup setup{job.abi, job.device, {}, layout, caller_.rights, caller_.large_stack};
   for (char** entry = environ; entry && *entry; ++entry) setup.environment.emplace_back(*entry);
 
+  sched_getaffinity(0, sizeof setup.processors, &setup.processors);
   dependencies_.clear();
   const int descriptors[] = {folder.get(), connection.printed.get(), connection.complained.get()};
   send_message(connection.socket.get(), Topic::begin, encode(setup), descriptors);

@@ -30,6 +30,8 @@ struct Delegation {
   uint64_t key = 0;  // among those of its process
   findings::Finding finding;
   std::optional<Fault> fault;
+  std::string out;   // as that process has it
+  std::string test;  // as in Process
 };
 
 std::string to_bytes(const Delegation& delegation);

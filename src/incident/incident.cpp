@@ -65,10 +65,15 @@ void add_place_in_job(Incident& incident) {
   const bool own = process.pid == getpid();
   if (const auto rank = launcher_rank(); rank && (own || !process.rank)) process.rank = rank;
   if (process.rank) incident.finding.add("rank", std::to_string(*process.rank));
-  if (const char* test = own ? std::getenv("PYTEST_CURRENT_TEST") : nullptr) process.test = test;
+  if (own) process.test = current_test();
 }
 
 }  // namespace
+
+std::string current_test() {
+  const char* test = std::getenv("PYTEST_CURRENT_TEST");
+  return test ? test : "";
+}
 
 double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();

@@ -50,6 +50,9 @@ struct Incident {
   std::vector<File> files;
 };
 
+// What pytest is running here; empty if nothing.
+std::string current_test();
+
 double seconds_since_1970();
 
 // Gathers the recent calls and versions of process `pid` from its recording, and turns every site id into

@@ -12,7 +12,11 @@ using Step = incident::Delegation::Step;
 Reporter::Reporter(const settings::Settings& settings)
     : settings_(settings),
       dumps_(settings),
-      watchdog_(settings, dumps_, std::bind_front(&Reporter::publish, this)) {}
+      watchdog_(settings, dumps_,
+                [this](findings::Finding finding, const WatchedProcess& process,
+                       std::vector<incident::File> files) {
+                  publish(std::move(finding), process, std::move(files), settings_.out);
+                }) {}
 
 bool Reporter::admit(const findings::Finding& finding) {
   if (settings_.suppresses(finding.rule)) return false;
@@ -21,12 +25,14 @@ bool Reporter::admit(const findings::Finding& finding) {
 }
 
 std::string Reporter::publish(findings::Finding finding, const WatchedProcess& process,
-                              std::vector<incident::File> files) {
+                              std::vector<incident::File> files, const std::string& out,
+                              const std::string& test) {
   if (!admit(finding)) return {};
   incident::Incident incident =
       incident::assemble(std::move(finding), recorder::Reader(process.recording()), process.pid());
   incident.files = std::move(files);
-  const std::string folder = incident::publish(incident, settings_.out);
+  incident.process.test = test;
+  const std::string folder = incident::publish(incident, out);
   return folder + '\0' + to_text(incident.finding, folder);
 }
 
@@ -46,7 +52,7 @@ void Reporter::take(incident::Delegation delegation, const WatchedProcess& proce
     files = take_dump(finding, *fault, process.recording(),
                       dumps_.path(process.recording().own_pid, fault->device));
   }
-  outcomes_[key] = publish(std::move(finding), process, std::move(files));
+  outcomes_[key] = publish(std::move(finding), process, std::move(files), delegation.out, delegation.test);
 }
 
 std::string Reporter::outcome(pid_t pid, uint64_t key) {

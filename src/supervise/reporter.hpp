@@ -43,7 +43,8 @@ class Reporter {
   bool admit(const findings::Finding& finding);
   // Returns its folder, a NUL and its text.
   std::string publish(findings::Finding finding, const WatchedProcess& process,
-                      std::vector<incident::File> files);
+                      std::vector<incident::File> files, const std::string& out,
+                      const std::string& test = {});
 
   const settings::Settings& settings_;
   GpuDumps dumps_;

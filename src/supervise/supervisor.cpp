@@ -77,14 +77,20 @@ class Supervisor {
   int follow_program() {
     JobControl job(program_, keeper_);
     std::optional<int> status;
-    while (!status) {
+    for (bool has_failed = false; !status;) {
       wait_for_news(job);
       signals_.relay(job);
       job.look();
       status = collect_children(job);
-      serve_requests();
-      follow_ended();
-      if (!status) reporter_.look(watched_);
+      try {
+        serve_requests();
+        follow_ended();
+        if (!status) reporter_.look(watched_);
+      } catch (const std::exception& error) {
+        // Our end would be the program's.
+        if (!std::exchange(has_failed, true))
+          support::notice(std::string("a report was lost: ") + error.what());
+      }
     }
     return *status;
   }
@@ -148,7 +154,9 @@ class Supervisor {
   void take_finding(const support::ReceivedRequest& request) {
     const auto process = find_watched(request.pid);
     auto delegation = process != watched_.end() ? incident::delegation_from(request.bytes) : std::nullopt;
-    if (delegation) reporter_.take(std::move(*delegation), *process);
+    if (!delegation) return;
+    if (!request.same_user) delegation->out = settings_.out;  // we may have rights that it lacks
+    reporter_.take(std::move(*delegation), *process);
   }
 
   void follow_ended() {

@@ -5,6 +5,7 @@
 #include <gnu/lib-names.h>
 #include <link.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -93,12 +94,15 @@ class HelperSpawn {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    int is_subreaper = 0;  // the orphan would be its child after all
+    if (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 0);
     const int go_between = __clone(spawn, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
     if (go_between < 0) {
       error_ = errno;
     } else {
       waitpid(go_between, nullptr, __WCLONE);
     }
+    if (is_subreaper) prctl(PR_SET_CHILD_SUBREAPER, 1);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (adopting && error_ == 0) send_packet(supervisor, std::to_string(pid_));
     return error_;

@@ -30,11 +30,11 @@ bool with_address(Function function, const Descriptor& socket, std::string_view 
 }
 
 // Anyone can reach an abstract socket, so each end checks who the other is. Root may run as anyone.
-std::optional<pid_t> trusted_peer(const Descriptor& socket) {
+std::optional<ucred> trusted_peer(const Descriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
-  return peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0 ? std::optional(peer.pid) : std::nullopt;
+  return peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0 ? std::optional(peer) : std::nullopt;
 }
 
 struct Packet {
@@ -103,12 +103,16 @@ Result<Listener> listen_for_requests() {
 
 std::optional<ReceivedRequest> accept_request(const Listener& listener) {
   while (Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-    const auto pid = trusted_peer(socket);
+    const auto peer = trusted_peer(socket);
     std::vector<Descriptor> descriptors;
-    const auto packet = pid ? receive_packet(socket, 1000, descriptors) : std::nullopt;
+    const auto packet = peer ? receive_packet(socket, 1000, descriptors) : std::nullopt;
     if (!packet) continue;
-    return ReceivedRequest{static_cast<Request>(packet->front()), *pid, packet->substr(1),
-                           std::move(descriptors), std::move(socket)};
+    return ReceivedRequest{static_cast<Request>(packet->front()),
+                           peer->pid,
+                           peer->uid == geteuid(),
+                           packet->substr(1),
+                           std::move(descriptors),
+                           std::move(socket)};
   }
   return std::nullopt;
 }

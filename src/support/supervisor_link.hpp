@@ -42,6 +42,7 @@ Result<Listener> listen_for_requests();
 struct ReceivedRequest {
   Request kind;
   pid_t pid = 0;  // as the supervisor sees it
+  bool same_user = false;
   std::string bytes;
   std::vector<Descriptor> descriptors;
   Descriptor connection;

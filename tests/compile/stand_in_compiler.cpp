@@ -1,6 +1,7 @@
 // A library with NVRTC's API that misbehaves as its source text says, for faults that no real compiler has on
 // demand. Its output names the process that compiled it.
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,7 +36,9 @@ std::string describe_caller() {
   getrlimit(RLIMIT_NOFILE, &files);
   const mode_t mask = umask(0);
   umask(mask);
-  std::string text;
+  cpu_set_t processors;
+  sched_getaffinity(0, sizeof processors, &processors);
+  std::string text = std::to_string(CPU_COUNT(&processors)) + ",";
   for (const uint64_t number : {uint64_t{geteuid()}, uint64_t{getegid()}, uint64_t{mask}, files.rlim_cur,
                                 static_cast<uint64_t>(std::fegetround())})
     text += std::to_string(number) + ",";

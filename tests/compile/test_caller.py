@@ -20,6 +20,10 @@ as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
         "resource.setrlimit(resource.RLIMIT_NOFILE, (321, 321))",
         "locale.setlocale(locale.LC_NUMERIC, 'C.UTF-8')",
         "ctypes.CDLL('libm.so.6').fesetround(0x400)",
+        pytest.param(
+            "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])",
+            marks=pytest.mark.skipif(len(os.sched_getaffinity(0)) == 1, reason="needs two processors"),
+        ),
         pytest.param("os.setgid(65534)", marks=as_root),
     ],
 )

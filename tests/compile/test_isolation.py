@@ -137,8 +137,10 @@ def test_cancel_callback(compiling):
     assert (run.said, run.rules) == ([[16], [0], [16]], [])
 
 
-def test_no_state_leaks_and_no_child_is_seen(compiling):
-    code = """
+@pytest.mark.parametrize("subreaper", [0, 1])
+def test_no_state_leaks_and_no_child_is_seen(subreaper, compiling):
+    code = f"""
+        ctypes.CDLL(None).prctl(36, {subreaper})
         signal.signal(signal.SIGCHLD, lambda *_: say("SIGCHLD"))
         say([stand_in("").get("PTX").split()[0] for _ in range(3)], compiled_by(stand_in("")) == os.getpid())
         try:

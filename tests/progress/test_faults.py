@@ -81,6 +81,7 @@ def test_finding_outlives_an_abort_on_another_thread(driver, options, faulting):
     run = faulting("another_thread_aborts", *options)
     assert (run.returncode, run.rules) == (-signal.SIGABRT, ["device-fault", "process-died"]), run
     assert "a context had been lost with CUDA_ERROR_ILLEGAL_ADDRESS" in run.stderr
+    assert run.stdout == "700 " or not options, "the blocked thread keeps its lead"
     assert "outside CUDA" not in run.findings[1]["help"]
 
 
@@ -131,3 +132,8 @@ def test_python_gets_a_note_on_each_thread_and_the_incident(rollcage, tmp_path):
     """
     run = rollcage(sys.executable, write(tmp_path, program), env=IMPORTS)
     assert (run.stdout, run.rules) == ("True\nTrue\nTrue True\n", ["device-fault"]), run
+
+
+def test_incident_is_there_once_the_process_has_exited_with_its_folder_and_test(rollcage, tree, tmp_path):
+    script = 'ROLLCAGE_OUT=own PYTEST_CURRENT_TEST=this "$0" store >/dev/null; cat own/*/finding.json'
+    assert json.loads(rollcage("sh", "-c", script, tree.program("faults")).stdout)["process"]["test"] == "this"

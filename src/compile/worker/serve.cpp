@@ -118,6 +118,7 @@ support::Result<std::unique_ptr<Engine>> begin_job(const Message& message, Famil
     return support::system_error("cannot enter the working folder");
   dup2(message.descriptors[1].get(), STDOUT_FILENO);
   dup2(message.descriptors[2].get(), STDERR_FILENO);
+  sched_setaffinity(0, sizeof setup.processors, &setup.processors);
   clearenv();
   for (const std::string& entry : setup.environment) {
     const size_t equals = entry.find('=');

@@ -219,8 +219,11 @@ void follow_fault(Call& call) {
   }
   if (!loss) return;
   if (loss->by_assertion && call.result() == CUDA_ERROR_LAUNCH_FAILED) call.answer(CUDA_ERROR_ASSERT);
-  if (!loss->text.empty() && std::exchange(call.thread().last_loss, loss) != loss)
-    python::note_on_coming_exception(loss->text);
+  if (std::exchange(call.thread().last_loss, loss) == loss) return;
+  if (!loss->text.empty()) python::note_on_coming_exception(loss->text);
+  // A dump makes every thread meet the error at once. Without one, a thread that is blocked would be well
+  // ahead of a watchdog that polls, and have shown its traceback before that aborts.
+  if (dumps_are_armed() && call.entry().role == recorder::Role::poll) usleep(300'000);
 }
 
 bool is_lost(uint64_t context) {

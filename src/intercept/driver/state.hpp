@@ -92,7 +92,7 @@ class ThreadState {
   tracker::Moment context_released;  // when this thread last popped or cleared its context
   CUresult last_failure = CUDA_SUCCESS;
   recorder::Ref last_failure_name = 0;
-  std::shared_ptr<const void> last_loss;  // of a context, that this thread's exception has been told of
+  std::shared_ptr<const void> last_loss;  // of a context, that this thread has met
 
  private:
   tracker::Blocks::Sighting& known_block(uint64_t address) {

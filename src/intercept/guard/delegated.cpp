@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "findings/text.hpp"
+#include "intercept/guard/guard.hpp"
 #include "intercept/guard/journal.hpp"
 #include "recorder/reader.hpp"
 #include "recorder/store.hpp"
@@ -15,7 +16,11 @@ DelegatedFinding::DelegatedFinding(findings::Finding finding,
                                    std::optional<incident::Delegation::Fault> fault) {
   static std::atomic<uint64_t> last_key;
   finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
-  delegation_ = {.key = ++last_key, .finding = std::move(finding), .fault = std::move(fault)};
+  delegation_ = {.key = ++last_key,
+                 .finding = std::move(finding),
+                 .fault = std::move(fault),
+                 .out = user_settings().out,
+                 .test = incident::current_test()};
 }
 
 bool DelegatedFinding::send(incident::Delegation::Step step) {

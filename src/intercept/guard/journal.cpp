@@ -50,17 +50,6 @@ class Journal {
     return findings::dump(all);
   }
 
- private:
-  static constexpr size_t kMostKeys = 1000;
-
-  struct Entry {
-    std::string rule, subject, message, folder, text;
-    findings::Severity severity;
-    findings::Frame at;
-    uint64_t count = 0;
-    uint64_t delegated = 0;  // its key, until the supervisor has given its folder and its whole text
-  };
-
   void complete_delegated() {
     constexpr int kPatienceMilliseconds = 60'000;
     std::unique_lock lock(mutex_);
@@ -77,6 +66,17 @@ class Journal {
       entries_[index].text = answer->substr(answer->find('\0') + 1);
     }
   }
+
+ private:
+  static constexpr size_t kMostKeys = 1000;
+
+  struct Entry {
+    std::string rule, subject, message, folder, text;
+    findings::Severity severity;
+    findings::Frame at;
+    uint64_t count = 0;
+    uint64_t delegated = 0;  // its key, until the supervisor has given its folder and its whole text
+  };
 
   // One line of source has a key for each path that leads to it.
   size_t place(const findings::Finding& finding, const std::string& folder) {
@@ -102,6 +102,11 @@ class Journal {
   std::vector<Entry> entries_;
   std::map<std::string, size_t> index_;
 };
+
+// Whoever waits for this process then finds its incidents.
+[[gnu::destructor]] void await_delegated_at_exit() {
+  support::forever<Journal>().complete_delegated();
+}
 
 struct JournalAnswer : std::string {};
 

@@ -16,7 +16,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/OldGlibc.cmake)
 
 add_subdirectory(src)
-install(FILES LICENSE README.md DESTINATION share/doc/rollcage OPTIONAL)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/rollcage OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/rollcage)
 include(cmake/Package.cmake)
 

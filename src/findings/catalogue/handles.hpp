@@ -61,7 +61,8 @@ inline constexpr Rule kPoolDestroyed{"pool-destroyed", Severity::error,
 inline constexpr Rule kHandleInvalid{
     "handle-invalid", Severity::error, "a handle was never issued by the driver, or is of another kind",
     "look for an uninitialised variable, swapped arguments or a handle cut to 32 bits",
-    "Streams, events, executable graphs and link states are always seen being made, so any other value is "
+    "Streams, events, executable graphs and link states are seen being made, so until a function that "
+    "Rollcage does not know has been called, any other value is "
     "refused. The driver can make the other kinds unseen, so one of those is refused only if it points at "
     "no readable memory. Only the latest 16,384 ended handles are sure to be remembered; an older one is "
     "reported here."};

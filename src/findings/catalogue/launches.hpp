@@ -19,21 +19,22 @@ inline constexpr Rule kLaunchBufferSize{
     "The driver rejects a buffer that is too long as being out of resources. It accepts one that is too "
     "short and runs the kernel with undefined values in the remaining parameters, which is a warning."};
 
-inline constexpr Rule kArgumentFreed{"argument-freed", Severity::warning,
-                                     "a kernel argument points into freed memory",
-                                     "keep the allocation alive until the kernel has run",
-                                     "The kernel may fault, or may overwrite whatever is allocated there "
-                                     "next. A number can look like an address, so "
-                                     "by default this is reported only where the kernel's PTX shows a load "
-                                     "or store through that argument. Under "
-                                     "--strict every 8-byte argument is taken for an address."};
+inline constexpr Rule kArgumentFreed{
+    "argument-freed", Severity::warning, "a kernel argument points into freed memory",
+    "keep the allocation alive until the kernel has run",
+    "The kernel may fault, or may overwrite whatever is allocated there "
+    "next. A number can look like an address, so "
+    "by default this is reported only where the kernel's PTX shows a load "
+    "or store through that argument, which no other argument can switch off. Under "
+    "--strict every 8-byte argument is taken for an address, except in the kernels of NVIDIA's libraries."};
 
-inline constexpr Rule kArgumentHostMemory{"argument-host-memory", Severity::warning,
-                                          "a kernel argument points to host memory that the GPU cannot reach",
-                                          "copy the data to the device, or use pinned or managed memory",
-                                          "This GPU cannot read pageable memory, so the kernel faults if it "
-                                          "follows the pointer. It is reported under the "
-                                          "same conditions as argument-freed."};
+inline constexpr Rule kArgumentHostMemory{
+    "argument-host-memory", Severity::warning,
+    "a kernel argument points to host memory that the GPU cannot reach",
+    "copy the data to the device, or use pinned or managed memory",
+    "This GPU cannot read pageable memory, so the kernel faults if it "
+    "follows the pointer. It is reported under the "
+    "same conditions as argument-freed, and never for NVIDIA's libraries, which pass such pointers unused."};
 
 inline constexpr Rule kLocalMemoryTooLarge{
     "local-memory-too-large", Severity::error, "a kernel's local memory does not fit on the device",

@@ -24,7 +24,8 @@ inline constexpr Rule kDeviceFault{
     "device-fault", Severity::error, "a kernel faulted, and a later call inherited the error",
     "run with --locate-faults to have the kernel and line named",
     "Kernels run after their launch has returned, so a fault is returned by some later, innocent call, and "
-    "by every call after it. The first is reported, with the launches that were not known to have "
+    "by every call after it. The first on each device is reported, with the launches that were not known to "
+    "have "
     "finished. Under --locate-faults the GPU's core dump gives the kernel, the kind of fault and the line. "
     "The context is lost."};
 
@@ -34,7 +35,8 @@ inline constexpr Rule kCaptureInvalidated{
     "While a stream is being captured into a graph, a wait, a query, or an allocation or free that is not "
     "stream-ordered breaks the capture, by default even from another thread. That call is often a "
     "finalizer's, which drops its error, and the failure appears at the next captured call or at the end "
-    "of the capture."};
+    "of the capture. A first failure that a client of the driver recovers from by capturing again, as "
+    "CUDA.jl does, is not reported."};
 
 inline constexpr const Rule* kProgressRules[] = {&kWaitStuck, &kKernelTimeout, &kDeviceFault,
                                                  &kCaptureInvalidated};

@@ -46,7 +46,7 @@ if(NOT EXISTS "${ROLLCAGE_DRIVER_HEADERS}/cuda.h")
   message(FATAL_ERROR "The driver's headers were not found. Run `make setup`, or set ROLLCAGE_DRIVER_HEADERS.")
 endif()
 
-# The rest, and the tests, must not come to call a version of a function that only newer drivers have.
+# The tests must not come to call a version of a function that only newer drivers have.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/find-cuda.sh OUTPUT_VARIABLE found_cuda
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 set(ROLLCAGE_CUDA_ROOT "" CACHE PATH "A CUDA 13 toolkit; found by tools/find-cuda.sh if empty")

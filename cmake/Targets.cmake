@@ -64,6 +64,15 @@ function(rollcage_library folder)
   target_link_libraries(rollcage_${name} PUBLIC rollcage_options ${ARGN})
 endfunction()
 
+# rollcage_use_driver_headers(TARGET): has it read the newest cuda.h, with every version of each entry point under its
+# own name, so that it calls no version by accident.
+function(rollcage_use_driver_headers target)
+  target_include_directories(${target} SYSTEM BEFORE PRIVATE ${ROLLCAGE_DRIVER_HEADERS})
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/src/generated)
+  target_compile_definitions(${target} PRIVATE __CUDA_API_VERSION_INTERNAL CUDA_ENABLE_DEPRECATED)
+  add_dependencies(${target} driver_sources)
+endfunction()
+
 # rollcage_helper(NAME SOURCE DEPENDENCY...): a program that Rollcage starts for itself.
 function(rollcage_helper name source)
   add_executable(${name} ${source})

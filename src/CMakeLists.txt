@@ -1,4 +1,13 @@
-# Each line says which parts a folder may use; ARCHITECTURE.md says what each is for.
+# Each rollcage_library says which parts a folder may use, and tools/check_includes.py holds it to that.
+# ARCHITECTURE.md says what each is for.
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)
+set(hook_outputs ${generated}/driver_hooks.cpp ${generated}/cuda_functions.hpp ${generated}/cuda_functions.cpp
+                 ${generated}/driver_stub.cpp)
+add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs} tracker/kinds.def ${ROLLCAGE_DRIVER_HEADERS}/cuda.h
+                   COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_DRIVER_HEADERS} ${generated})
+add_custom_target(driver_sources DEPENDS ${hook_outputs})
 
 rollcage_library(support Threads::Threads ${CMAKE_DL_LIBS})
 target_sources(rollcage_support PRIVATE ${PROJECT_BINARY_DIR}/cp-demangle.o)
@@ -13,18 +22,21 @@ endif()
 rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)
 rollcage_library(settings rollcage_findings)
 rollcage_library(formats rollcage_findings static::lz4 static::zstd)
-rollcage_library(tracker rollcage_support)
-rollcage_library(rules rollcage_tracker rollcage_findings rollcage_formats cuda_headers)
+rollcage_library(cuda rollcage_support)
+target_sources(rollcage_cuda PRIVATE ${generated}/cuda_functions.cpp)
+rollcage_library(tracker rollcage_formats)
+rollcage_library(rules rollcage_tracker rollcage_findings rollcage_formats)
 rollcage_library(recorder rollcage_findings)
 rollcage_helper(rollcage-symbols recorder/symbols_main.cpp rollcage_support static::dw)
-rollcage_library(progress rollcage_recorder)
-rollcage_library(progress/dump rollcage_progress rollcage_formats static::dw)
-rollcage_helper(rollcage-dump progress/dump/main.cpp rollcage_progress_dump)
-rollcage_library(incident rollcage_recorder rollcage_formats)
-rollcage_library(intercept/python rollcage_recorder)
+rollcage_library(diagnose rollcage_recorder)
+rollcage_library(diagnose/dump rollcage_diagnose rollcage_formats static::dw)
+rollcage_helper(rollcage-dump diagnose/dump/main.cpp rollcage_diagnose_dump)
+rollcage_library(incident rollcage_recorder rollcage_formats rollcage_settings)
+rollcage_library(clients/python rollcage_recorder)
+rollcage_library(clients rollcage_clients_python)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/python/guest/ DESTINATION lib/rollcage/python FILES_MATCHING PATTERN *.py)
-rollcage_library(intercept/guard rollcage_intercept_python rollcage_incident rollcage_settings)
-rollcage_library(supervise rollcage_progress rollcage_incident rollcage_settings rollcage_compile)
+rollcage_library(intercept/guard rollcage_clients_python rollcage_incident rollcage_settings)
+rollcage_library(supervise rollcage_diagnose rollcage_incident rollcage_settings rollcage_compile)
 rollcage_library(doctor rollcage_compile)
 add_library(rollcage-self-test MODULE doctor/self_test_main.cpp)
 target_link_options(rollcage-self-test PRIVATE -nostdlib LINKER:-soname,libnvvm.so.rollcage)
@@ -40,7 +52,7 @@ target_link_options(rollcage-audit PRIVATE -nostdlib LINKER:--no-undefined)
 install(TARGETS rollcage-audit DESTINATION lib/rollcage)
 
 rollcage_library(inspect rollcage_formats rollcage_settings)
-rollcage_library(compile rollcage_inspect cuda_headers)
+rollcage_library(compile rollcage_inspect rollcage_cuda)
 rollcage_library(compile/worker rollcage_compile)
 rollcage_helper(rollcage-worker compile/worker/main.cpp rollcage_compile_worker)
 target_link_options(rollcage-worker PRIVATE
@@ -51,22 +63,12 @@ rollcage_library(reduce/passes rollcage_formats)
 rollcage_library(reduce rollcage_reduce_passes rollcage_incident rollcage_compile static::dw)
 rollcage_library(report rollcage_incident rollcage_compile)
 
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(hook_inputs ${PROJECT_SOURCE_DIR}/tools/generate_hooks.py ${CMAKE_CURRENT_SOURCE_DIR}/intercept/driver/entry_points.txt)
-set(hook_outputs ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp ${generated}/driver_stub.cpp)
-add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs} ${ROLLCAGE_DRIVER_HEADERS}/cuda.h
-                   COMMAND Python3::Interpreter ${hook_inputs} ${CMAKE_CXX_COMPILER} ${ROLLCAGE_DRIVER_HEADERS} ${generated})
-add_custom_target(driver_sources DEPENDS ${hook_outputs})
-rollcage_library(intercept/driver rollcage_progress rollcage_intercept_jit rollcage_rules cuda_headers)
-target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp ${generated}/driver_functions.hpp)
-add_dependencies(rollcage_intercept_driver driver_sources)
+rollcage_library(intercept/failures rollcage_intercept_guard rollcage_cuda rollcage_diagnose rollcage_rules)
+rollcage_library(intercept/driver rollcage_intercept_failures rollcage_intercept_jit rollcage_clients)
+target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp)
 # As one unit, so that the phases of a call are inlined into each other.
 set_target_properties(rollcage_intercept_driver PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(rollcage_intercept_driver PRIVATE ${generated})
-target_include_directories(rollcage_intercept_driver SYSTEM BEFORE PRIVATE ${ROLLCAGE_DRIVER_HEADERS})
-# Has cuda.h declare every version of each entry point under its own name.
-target_compile_definitions(rollcage_intercept_driver PRIVATE __CUDA_API_VERSION_INTERNAL CUDA_ENABLE_DEPRECATED)
 
 add_library(rollcage-guard MODULE intercept/main.cpp intercept/static_guards.cpp)
 # The compiler declares those functions for itself at the first local static, and differently.
@@ -83,3 +85,7 @@ target_include_directories(rollcage_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include
 add_executable(rollcage cli/main.cpp)
 target_link_libraries(rollcage PRIVATE rollcage_cli CLI11::CLI11)
 install(TARGETS rollcage DESTINATION bin)
+
+foreach(part cuda rules clients compile doctor intercept_jit intercept_failures intercept_driver runtime)
+  rollcage_use_driver_headers(rollcage_${part})
+endforeach()

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write the driver's hooks from cuda.h and src/intercept/driver/entry_points.txt."""
+"""Write the table of the driver's functions, and their hooks, from cuda.h and entry_points.txt."""
 
 from __future__ import annotations
 
@@ -7,26 +7,20 @@ import argparse
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+KINDS_TABLE = Path(__file__).resolve().parent.parent / "src/tracker/kinds.def"
+# For each type of handle that is checked, its tracker::Kind.
 HANDLE_KINDS = {
-    "CUcontext": "context",
-    "CUgreenCtx": "green_context",
-    "CUstream": "stream",
-    "CUevent": "event",
-    "CUmodule": "module",
-    "CUlibrary": "library",
-    "CUfunction": "function",
-    "CUkernel": "kernel",
-    "CUgraph": "graph",
-    "CUgraphExec": "graph_exec",
-    "CUlinkState": "link",
-    "CUmemoryPool": "pool",
+    type_: kind
+    for kind, type_, rest in re.findall(r"^KIND\((\w+), (\w+),(.*)", KINDS_TABLE.read_text(), re.MULTILINE)
+    if "kUnchecked" not in rest
 }
-RECORDED_AS = {"thin": "query", "quick": "launch", "pool": "plain", "copy": "work", "fetch": "wait"}
-ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "hand", *RECORDED_AS}
+QUICK_ROLES = {f"{role}+quick" for role in ("query", "plain", "work", "launch", "wait")}
+ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "replaced", *QUICK_ROLES}
 HEADERS = "#include <cuda.h>\n#include <cudaProfiler.h>\n"
 NOTICE = "// Written by tools/generate_hooks.py from entry_points.txt and cuda.h.\n"
 
@@ -38,6 +32,7 @@ class Row:
     refusal: str
     probes: str
     handler: str
+    quick: bool
 
 
 @dataclass(frozen=True)
@@ -76,16 +71,35 @@ class Function:
         return any(obsolete.search(parameter.type) for parameter in self.parameters)
 
 
-def read_table(path: Path) -> list[Row]:
+# The names of recorder::Trait, each with the patterns of the functions that have it.
+Traits = dict[str, list[str]]
+
+
+def read_table(path: Path) -> tuple[list[Row], Traits]:
     rows = []
+    traits = {}
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not line.strip() or line.startswith("#"):
             continue
         columns = line.split(None, 4)
-        if len(columns) != 5 or columns[1] not in ROLES:
-            sys.exit(f"{path}:{number}: expected a name, role, refusal, probes and handler")
-        rows.append(Row(columns[0].split("|"), *columns[1:]))
-    return rows
+        if len(columns) == 3 and columns[0] == "trait":
+            traits[columns[1]] = columns[2].split("|")
+        elif len(columns) == 5 and columns[1] in ROLES:
+            names, role, refusal, probes, handler = columns
+            plain_role = role.removesuffix("+quick")
+            rows.append(Row(names.split("|"), plain_role, refusal, probes, handler, role in QUICK_ROLES))
+        else:
+            sys.exit(f"{path}:{number}: expected a trait, or a name, role, refusal, probes and handler")
+    return rows, traits
+
+
+def traits_of(function: Function, traits: Traits) -> str:
+    names = [
+        f"recorder::Trait::{name}"
+        for name, patterns in traits.items()
+        if any(fnmatchcase(function.base_name, pattern) for pattern in patterns)
+    ]
+    return f"recorder::bits({', '.join(names)})"
 
 
 def preprocess(compiler: str, include: str) -> str:
@@ -128,7 +142,7 @@ def shortcut(index: int, function: Function, row: Row) -> str:
     def in_full(record: str, made: str) -> str:
         return f"{function.name}_in_full({', '.join([*names, '__builtin_dwarf_cfa()', record, made])})"
 
-    if row.role == "thin":
+    if row.role == "query":
         doubts = [
             f"!is_plainly_sound(Kind::{HANDLE_KINDS[p.type]}, word({p.name}))"
             for p in function.parameters
@@ -139,12 +153,12 @@ def shortcut(index: int, function: Function, row: Row) -> str:
   return result == CUDA_SUCCESS ? result : {in_full("nullptr", "result")};"""
     streams = [p.name for p in function.parameters if p.type == "CUstream"]
     handlers = row.handler.partition("(")[2].removesuffix(")")
-    if row.role == "pool":
+    if row.role == "plain":
         way, arguments = "QuickPool", names
-    elif row.role == "quick":
+    elif row.role == "launch":
         way, arguments = "QuickLaunch", [*streams, handlers]
     else:
-        way = f"QuickCopy<Role::{RECORDED_AS[row.role]}>"
+        way = f"QuickCopy<Role::{row.role}>"
         arguments = [f"{{{words_of(function)}}}", *(streams or ["nullptr"]), handlers]
     return f"""{way} quick(table[{index}], __builtin_dwarf_cfa());
   if (!quick.admit({", ".join(arguments)})) return {in_full("quick.record()", "std::nullopt")};
@@ -171,53 +185,64 @@ def hook(index: int, function: Function, row: Row) -> str:
 constexpr std::array<Parameter, {len(names)}> kParameters{index}{{{{{described}}}}};
 constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)}}};
 """
-    body = phases("__builtin_dwarf_cfa()", f"if (call.admit(handler)) call.answer({driver});")
-    if row.role in RECORDED_AS and not function.has_32_bit_pointers:
+    body = phases("__builtin_dwarf_cfa()", f"if (call.admit(handler)) call.set_result({driver});")
+    if row.quick and not function.has_32_bit_pointers:
         more = ["const void* frame", "recorder::CallRecord* begun", "std::optional<CUresult> made"]
         text += f"""[[gnu::noinline]] CUresult {function.name}_in_full({", ".join(declared + more)}) {{
-  {phases("frame, begun", f"if (call.admit(handler) || made) call.answer(made ? *made : {driver});")}
+  {phases("frame, begun", f"if (call.admit(handler) || made) call.set_result(made ? *made : {driver});")}
 }}
 """
         body = shortcut(index, function, row)
     return text + f"CUresult {function.name}_hook({', '.join(declared)}) {{\n  {body}\n}}\n"
 
 
-def entry(index: int, function: Function, row: Row) -> str:
-    start = f'"{function.name}", "{function.base_name}", reinterpret_cast<void**>(&real.{function.name})'
-    if row.role == "hand":
-        return f"    {{{start}, reinterpret_cast<void*>({row.handler}), Role::query}},\n"
+def entry(index: int, function: Function, row: Row, traits: Traits) -> str:
+    start = f'"{function.name}", reinterpret_cast<void**>(&real.{function.name})'
+    name = f'"{function.base_name}"'
+    if row.role == "replaced":
+        return f"    {{{start}, reinterpret_cast<void*>({row.handler}), {{{name}}}}},\n"
     uses = [parameter.use(handler_of(function, row)) for parameter in function.parameters]
     last_place = {parameter.type: place for place, parameter in enumerate(function.parameters)}
     places = [
         last_place.get(kind, -1) for kind in ("CUstream", "CUevent", "CUcontext" * (row.role == "wait"))
     ]
+    signature = [
+        name,
+        f"kParameters{index}",
+        sum(1 << place for place, use in enumerate(uses) if use.startswith("Use::handle")),
+        f"CUDA_ERROR_{row.refusal}",
+        row.role == "launch",
+        f"kProbes{index}",
+        row.probes == "any",
+    ]
     fields = [
         start,
         f"reinterpret_cast<void*>({function.name}_hook)",
-        f"Role::{RECORDED_AS.get(row.role, row.role)}",
+        braced(signature),
+        f"Role::{row.role}",
+        traits_of(function, traits),
         function.name.endswith(("_ptsz", "_ptds")),
-        f"CUDA_ERROR_{row.refusal}",
-        row.probes == "any",
-        f"kProbes{index}",
-        f"kParameters{index}",
-        sum(1 << place for place, use in enumerate(uses) if use.startswith("Use::handle")),
-        "{" + ", ".join(map(str, places)) + "}",
+        braced(places),
         any(use.startswith("Use::returned_handle") for use in uses),
         '"' + ",".join(parameter.recorded_name() for parameter in function.parameters) + '"',
     ]
-    texts = [str(field).lower() if isinstance(field, bool) else str(field) for field in fields]
-    return "    {" + ", ".join(texts) + "},\n"
+    return f"    {braced(fields)},\n"
 
 
-def hooks_source(functions: list[Function], rows: list[Row], header: str) -> str:
+def braced(fields: Iterable[object]) -> str:
+    return (
+        "{"
+        + ", ".join(str(field).lower() if isinstance(field, bool) else str(field) for field in fields)
+        + "}"
+    )
+
+
+def hooks_source(functions: list[Function], rows: list[Row], traits: Traits) -> str:
     entries = list(enumerate(zip(functions, rows)))
-    codes = re.findall(r"\b(CUDA_SUCCESS|CUDA_ERROR_\w+)\s*=", header)
-    cases = "".join(f'    case {code}: return "{code}";\n' for code in codes)
     return f"""{NOTICE}#include "intercept/driver/handlers.hpp"
 
 namespace rollcage::intercept::driver {{
 
-Functions real;
 extern EntryPoint table[{len(functions)}];
 
 namespace {{
@@ -225,20 +250,14 @@ namespace {{
 using recorder::Role;
 using tracker::Memory;
 using Use = Parameter::Use;
-{"".join(hook(index, *pair) for index, pair in entries if pair[1].role != "hand")}
+{"".join(hook(index, *pair) for index, pair in entries if pair[1].role != "replaced")}
 }}  // namespace
 
 EntryPoint table[{len(functions)}] = {{
-{"".join(entry(index, *pair) for index, pair in entries)}}};
+{"".join(entry(index, *pair, traits) for index, pair in entries)}}};
 
 std::span<EntryPoint> entry_points() {{
   return table;
-}}
-
-std::string_view result_name(CUresult result) {{
-  switch (result) {{
-{cases}  }}
-  return "an error of a newer driver";
 }}
 
 }}  // namespace rollcage::intercept::driver
@@ -250,12 +269,42 @@ def functions_header(functions: list[Function]) -> str:
     return f"""{NOTICE}#pragma once
 
 {HEADERS}
-namespace rollcage::intercept::driver {{
+namespace rollcage::cuda {{
 
 struct Functions {{
 {members}}};
 
-}}  // namespace rollcage::intercept::driver
+}}  // namespace rollcage::cuda
+"""
+
+
+def functions_source(functions: list[Function], header: str) -> str:
+    codes = re.findall(r"\b(CUDA_SUCCESS|CUDA_ERROR_\w+)\s*=", header)
+    cases = "".join(f'    case {code}: return "{code}";\n' for code in codes)
+    names = "".join(f'    "{function.name}",\n' for function in functions)
+    return f"""{NOTICE}#include "cuda/codes.hpp"
+#include "cuda/driver.hpp"
+
+namespace rollcage::cuda {{
+
+Functions real;
+
+void use_driver(const std::function<void*(const char* symbol)>& find) {{
+  static constexpr const char* kSymbols[] = {{
+{names}  }};
+  void* found[std::size(kSymbols)];
+  static_assert(sizeof found == sizeof real);
+  for (size_t index = 0; index < std::size(kSymbols); ++index) found[index] = find(kSymbols[index]);
+  std::memcpy(&real, static_cast<const void*>(found), sizeof real);
+}}
+
+std::string_view result_name(CUresult result) {{
+  switch (result) {{
+{cases}  }}
+  return "an error of a newer driver";
+}}
+
+}}  // namespace rollcage::cuda
 """
 
 
@@ -284,10 +333,12 @@ def main() -> None:
 
     header = preprocess(arguments.compiler, arguments.include)
     functions = read_functions(header)
-    rows = match_rows(functions, read_table(arguments.table))
+    table, traits = read_table(arguments.table)
+    rows = match_rows(functions, table)
     arguments.out.mkdir(parents=True, exist_ok=True)
-    write_if_changed(arguments.out / "driver_functions.hpp", functions_header(functions))
-    write_if_changed(arguments.out / "driver_hooks.cpp", hooks_source(functions, rows, header))
+    write_if_changed(arguments.out / "cuda_functions.hpp", functions_header(functions))
+    write_if_changed(arguments.out / "cuda_functions.cpp", functions_source(functions, header))
+    write_if_changed(arguments.out / "driver_hooks.cpp", hooks_source(functions, rows, traits))
     write_if_changed(arguments.out / "driver_stub.cpp", stub_source(functions))
 
 

@@ -9,6 +9,7 @@ files '*.sh' .ci/run | xargs -0 shellcheck
 build/venv/bin/ruff check --quiet
 build/venv/bin/ruff format --check --quiet
 build/venv/bin/mypy
+tools/check_includes.py src
 
 # That preset compiles each folder as one unit, so the system headers are read once a folder. Version 22 does not
 # search them, and takes half the time. It also sees deprecated calls inside GCC 12's library, which the build does not.

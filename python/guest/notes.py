@@ -1,6 +1,6 @@
 """Decides whether an exception is what a failed call became, and puts the finding on it.
 
-The guard runs this in the program, from its first error finding on (src/intercept/python/notes.cpp).
+The guard runs this in the program, from its first error finding on (src/clients/python/notes.cpp).
 """
 
 import sys

@@ -18,7 +18,7 @@ enum class Topic : uint64_t {
   ended,       // on the lifeline: the wait status
   begin,       // a Setup, with the working folder, stdout and stderr
   ready,       // why the worker cannot serve, or nothing
-  call,        // a Call and the ThreadModes
+  call,        // a JobCall and the ThreadModes
   dependency,  // a Dependency, sent as it arises so that it survives a crash
   crash_site,  // an offset in the compiler
   reply,       // a Reply

@@ -41,20 +41,28 @@ Reply failed_reply(Family family, int status, const std::string& log) {
 }
 
 findings::Finding describe_fate(const Outcome& outcome, const Job& job, const Watch& watch) {
-  const std::string title = job.compiler.title();
+  using Failure = findings::Failure;
+  const auto described = [&](const findings::Rule& rule, const std::string& fate, Failure failure) {
+    findings::Finding finding(rule, fmt::format("{} {} in {}", job.compiler.title(), fate, api_name(job)));
+    finding.failure = std::move(failure);
+    return finding;
+  };
   if (outcome.fate == Outcome::Fate::timed_out) {
-    return {findings::kCompileTimedOut,
-            fmt::format("{} was stopped after {:g} s in {}", title, watch.seconds, api_name(job))};
+    return described(findings::kCompileTimedOut, fmt::format("was stopped after {:g} s", watch.seconds),
+                     {.kind = Failure::Kind::timed_out, .seconds = watch.seconds});
   }
   if (outcome.fate == Outcome::Fate::out_of_memory) {
-    return {findings::kCompileOutOfMemory,
-            fmt::format("{} was stopped at {} of memory in {}", title,
-                        support::describe_size(outcome.memory_limit), api_name(job))};
+    return described(findings::kCompileOutOfMemory,
+                     fmt::format("was stopped at {} of memory", support::describe_size(outcome.memory_limit)),
+                     {.kind = Failure::Kind::out_of_memory, .bytes = outcome.memory_limit});
   }
-  findings::Finding finding(findings::kCompilerCrashed,
-                            fmt::format("{} crashed ({}) in {}", title, outcome.cause, api_name(job)));
-  if (outcome.crash_site)
-    finding.add("crash", fmt::format("{}+{:#x}", support::file_name(job.compiler.path), outcome.crash_site));
+  findings::Finding finding =
+      described(findings::kCompilerCrashed, fmt::format("crashed ({})", outcome.cause),
+                {Failure::Kind::crashed, outcome.cause});
+  if (outcome.crash_site) {
+    finding.add(findings::Detail::Kind::crash_site, "crash",
+                fmt::format("{}+{:#x}", support::file_name(job.compiler.path), outcome.crash_site));
+  }
   return finding;
 }
 
@@ -62,7 +70,7 @@ void describe_job(findings::Finding& finding, const Job& job) {
   std::vector<std::string> options;
   std::vector<std::string> inputs;
   support::Digest whole;
-  for (const Call& call : job.calls) {
+  for (const JobCall& call : job.calls) {
     if (call.step == Step::create || &call == &job.calls.back())
       options.insert(options.end(), call.options.begin(), call.options.end());
     for (const Input& input : call.inputs) {
@@ -73,9 +81,10 @@ void describe_job(findings::Finding& finding, const Job& job) {
   }
   const std::string all_options = support::join(options, " ");
   finding.add("compiler", job.compiler.path)
-      .add("inputs", support::abbreviated(support::join(inputs, ", "), 300));
+      .add(findings::Detail::Kind::of_inputs, "inputs",
+           support::abbreviated(support::join(inputs, ", "), 300));
   if (!options.empty() && job.compiler.family != Family::driver)
-    finding.add("options", support::abbreviated(all_options, 300));
+    finding.add(findings::Detail::Kind::of_inputs, "options", support::abbreviated(all_options, 300));
   finding.subject = whole.then(all_options).hex();
 }
 
@@ -92,9 +101,9 @@ Compilation::Compilation(Job job, const settings::Settings& settings, Reporter r
   };
 }
 
-inspect::Context Compilation::context_for(const Call& call) const {
+inspect::Context Compilation::context_for(const JobCall& call) const {
   const Compiler& compiler = job().compiler;
-  const std::vector<Call>& earlier = job().calls.empty() ? deferred_ : job().calls;
+  const std::vector<JobCall>& earlier = job().calls.empty() ? deferred_ : job().calls;
   const auto& options = is_linker(compiler.family) && !earlier.empty() ? earlier[0].options : call.options;
   const std::string_view target = find_option(options, {"arch", "gpu-architecture"}).value_or("");
   return {
@@ -109,7 +118,7 @@ inspect::Context Compilation::context_for(const Call& call) const {
       .limits = settings_.limits};
 }
 
-void Compilation::repair(Call& call, const inspect::Context& context,
+void Compilation::repair(JobCall& call, const inspect::Context& context,
                          std::vector<findings::Finding>& repairs) {
   for (Input& input : call.inputs) {
     for (findings::Finding& finding : inspect::repair_defects(input.bytes, context))
@@ -133,7 +142,7 @@ void Compilation::repair(Call& call, const inspect::Context& context,
 bool Compilation::check(const inspect::Context& context) {
   // A linker compiles each input as it is added.
   std::vector<inspect::Unit> units;
-  for (const Call& call :
+  for (const JobCall& call :
        is_linker(job().compiler.family) ? std::span(job().calls).last(1) : std::span(job().calls)) {
     for (const Input& input : call.inputs)
       units.push_back({input.name ? std::string_view(*input.name) : "the input", input.bytes});
@@ -162,14 +171,14 @@ std::optional<Reply> Compilation::refuse_or_warn() {
   return std::nullopt;
 }
 
-std::optional<Reply> Compilation::prepare(Call call) {
+std::optional<Reply> Compilation::prepare(JobCall call) {
   if (broken_link_) return broken_link_;
   const inspect::Context context = context_for(call);
   const Step step = call.step;
   concerns_.clear();
   deferred_.push_back(std::move(call));
   std::vector<findings::Finding> repairs;
-  for (Call& next : std::exchange(deferred_, {})) {
+  for (JobCall& next : std::exchange(deferred_, {})) {
     if (!settings_.no_repair) repair(next, context, repairs);
     session_.append(std::move(next));
   }
@@ -195,7 +204,10 @@ void Compilation::conclude(int status) {
   if (status != 0 && verifying) check(context_for(job().calls.back()));
   for (inspect::Concern& concern : std::exchange(concerns_, {})) {
     if (concern.kind < Kind::hazard || (concern.kind > Kind::hazard && status == 0)) continue;
-    if (status != 0) concern.finding.severity = findings::Severity::error;
+    if (status != 0) {
+      concern.finding.severity = findings::Severity::error;
+      concern.finding.failure = {findings::Failure::Kind::rejected, fmt::format("status {}", status)};
+    }
     concern.finding.outcome = status == 0
                                   ? "the compile succeeded, but its output may be wrong"
                                   : fmt::format("{} failed with its own code, {}", api_name(job()), status);
@@ -265,7 +277,7 @@ std::optional<Reply> Compilation::isolate() {
   }
 }
 
-Reply Compilation::run(Call call) {
+Reply Compilation::run(JobCall call) {
   std::optional<Reply> reply = prepare(std::move(call));
   if (!reply) reply = isolate();
   if (!reply && session_.move_into_process(watch_)) reply = isolate();
@@ -277,7 +289,7 @@ Reply Compilation::run(Call call) {
 
 void* Compilation::handle_in_process() {
   if (!session_.move_into_process(watch_)) return nullptr;
-  for (Call& call : std::exchange(deferred_, {})) session_.append(std::move(call));
+  for (JobCall& call : std::exchange(deferred_, {})) session_.append(std::move(call));
   session_.run({});
   return session_.handle();
 }

@@ -24,14 +24,14 @@ class Compilation {
   void cancel_when(std::function<bool()> cancelled) { watch_.cancelled = std::move(cancelled); }
 
   // A call that cannot fail, or whose failure is known. It is made when a reply is next needed.
-  void defer(Call call) { deferred_.push_back(std::move(call)); }
+  void defer(JobCall call) { deferred_.push_back(std::move(call)); }
 
   // Where no worker can be had, this says so once and makes the call in this process.
-  Reply run(Call call);
+  Reply run(JobCall call);
 
   // The steps of run(), for the driver's JIT, which is isolated only at times. prepare() adds the call to the
   // job, repaired, and returns the reply if it is refused. Either isolate() or conclude() follows.
-  std::optional<Reply> prepare(Call call);
+  std::optional<Reply> prepare(JobCall call);
   bool repaired() const { return repaired_; }
   bool suspect() const;
   // Nothing if no worker can be had.
@@ -43,8 +43,8 @@ class Compilation {
   void* handle_in_process();
 
  private:
-  inspect::Context context_for(const Call& call) const;
-  static void repair(Call& call, const inspect::Context& context, std::vector<findings::Finding>& repairs);
+  inspect::Context context_for(const JobCall& call) const;
+  static void repair(JobCall& call, const inspect::Context& context, std::vector<findings::Finding>& repairs);
   // Whether it found nothing, not even what is suppressed.
   bool check(const inspect::Context& context);
   std::optional<Reply> refuse_or_warn();
@@ -56,7 +56,7 @@ class Compilation {
   Reporter reporter_;
   Session session_;
   Watch watch_;
-  std::vector<Call> deferred_;
+  std::vector<JobCall> deferred_;
   std::vector<inspect::Concern> concerns_;  // about the last call
   std::vector<std::string> not_inspected_;
   std::optional<Reply> broken_link_;

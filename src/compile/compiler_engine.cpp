@@ -33,7 +33,7 @@ class CompilerEngine final : public Engine {
 
   void* handle() const override { return handle_; }
 
-  Reply run(const Call& call) override {
+  Reply run(const JobCall& call) override {
     Reply reply{make(call)};
     // Only a linker has anything to say about its inputs as they are added.
     if (!handle_ || (family_ != Family::jitlink && call.step < Step::verify)) return reply;
@@ -57,7 +57,7 @@ class CompilerEngine final : public Engine {
     return "__" + plain + "_12_0";
   }
 
-  int create_nvrtc_program(const std::string& function, const Call& call) {
+  int create_nvrtc_program(const std::string& function, const JobCall& call) {
     std::vector<const char*> headers;
     std::vector<const char*> names;
     for (size_t index = 1; index < call.inputs.size(); ++index) {
@@ -73,7 +73,7 @@ class CompilerEngine final : public Engine {
 
   static int is_cancelled(void* engine, void*) { return static_cast<CompilerEngine*>(engine)->cancelled_(); }
 
-  int make(const Call& call) {
+  int make(const JobCall& call) {
     const std::string function = symbol(function_name(family_, call.step));
     std::vector<char*> options = support::exec_array(call.options);
     const size_t count = call.options.size();

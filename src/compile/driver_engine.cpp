@@ -1,4 +1,3 @@
-#include <cuda.h>
 #include <fmt/core.h>
 
 #include <cstring>
@@ -6,10 +5,14 @@
 
 #include "compile/driver_options.hpp"
 #include "compile/engine.hpp"
+#include "cuda/driver.hpp"
 #include "formats/bytes.hpp"
 
 namespace rollcage::compile {
 namespace {
+
+using cuda::ask;
+using cuda::real;
 
 // The arrays that the driver takes, with log buffers of our own. It writes to them until the link is over.
 class OptionArrays {
@@ -30,9 +33,9 @@ class OptionArrays {
     }
   }
 
-  size_t count() const { return names_.size(); }
-  unsigned* names() { return names_.data(); }
-  uint64_t* values() { return values_.data(); }
+  unsigned count() const { return names_.size(); }
+  CUjit_option* names() { return reinterpret_cast<CUjit_option*>(names_.data()); }
+  void** values() { return reinterpret_cast<void**>(values_.data()); }
 
   void copy_results(Reply& reply) const {
     if (!info_.empty()) reply.outputs["InfoLog"].bytes = formats::until_nul(info_);
@@ -62,23 +65,20 @@ class OptionArrays {
 // It lives in a worker, whose exit releases what it made.
 class DriverEngine final : public Engine {
  public:
-  explicit DriverEngine(Library library) : library_(library) {}
-
   void* handle() const override { return link_; }
 
-  Reply run(const Call& call) override {
+  Reply run(const JobCall& call) override {
     if (call.step == Step::load) return load(call);
     Reply reply;
     OptionArrays& options = options_.emplace_back(call.options);
     const Input& input = first_input(call);
     if (call.step == Step::create) {
-      reply.status =
-          library_.call("cuLinkCreate_v2", options.count(), options.names(), options.values(), &link_);
+      reply.status = ask(real.cuLinkCreate_v2, options.count(), options.names(), options.values(), &link_);
     } else if (call.step == Step::add) {
       reply.status = add(input, options);
     } else if (call.step == Step::add_file) {
-      reply.status = library_.call("cuLinkAddFile_v2", link_, input.type, name_or_null(input),
-                                   options.count(), options.names(), options.values());
+      reply.status = ask(real.cuLinkAddFile_v2, link_, static_cast<CUjitInputType>(input.type),
+                         name_or_null(input), options.count(), options.names(), options.values());
     } else {
       complete(reply);
     }
@@ -88,29 +88,30 @@ class DriverEngine final : public Engine {
 
  private:
   int add(const Input& input, OptionArrays& options) const {
-    return library_.call("cuLinkAddData_v2", link_, input.type, input.bytes.data(), input.bytes.size(),
-                         name_or_null(input), options.count(), options.names(), options.values());
+    return ask(real.cuLinkAddData_v2, link_, static_cast<CUjitInputType>(input.type),
+               const_cast<char*>(input.bytes.data()), input.bytes.size(), name_or_null(input),
+               options.count(), options.names(), options.values());
   }
 
   void complete(Reply& reply) const {
-    char* cubin = nullptr;
+    void* cubin = nullptr;
     size_t size = 0;
-    reply.status = library_.call("cuLinkComplete", link_, &cubin, &size);
-    if (reply.status == 0) reply.outputs["LinkedCubin"].bytes.assign(cubin, size);
+    reply.status = ask(real.cuLinkComplete, link_, &cubin, &size);
+    if (reply.status == 0) reply.outputs["LinkedCubin"].bytes.assign(static_cast<const char*>(cubin), size);
   }
 
   // The driver gives out no module's code, so the status and logs come from a load and the code from a link.
-  Reply load(const Call& call) {
+  Reply load(const JobCall& call) {
     OptionArrays& options = options_.emplace_back(call.options);
-    void* module = nullptr;
-    Reply reply{library_.call("cuModuleLoadDataEx", &module, first_input(call).bytes.c_str(), options.count(),
-                              options.names(), options.values())};
+    CUmodule module = nullptr;
+    Reply reply{ask(real.cuModuleLoadDataEx, &module, first_input(call).bytes.c_str(), options.count(),
+                    options.names(), options.values())};
     options.copy_results(reply);
     if (reply.status != 0) return reply;
     OptionArrays& again = options_.emplace_back(call.options);
     OptionArrays none({});
     Reply linked;
-    if (library_.call("cuLinkCreate_v2", again.count(), again.names(), again.values(), &link_) == 0 &&
+    if (ask(real.cuLinkCreate_v2, again.count(), again.names(), again.values(), &link_) == 0 &&
         add(first_input(call), none) == 0) {
       complete(linked);
     }
@@ -118,22 +119,22 @@ class DriverEngine final : public Engine {
     return reply;
   }
 
-  Library library_;
-  void* link_ = nullptr;
+  CUlinkState link_ = nullptr;
   std::deque<OptionArrays> options_;
 };
 
 }  // namespace
 
 support::Result<std::unique_ptr<Engine>> make_driver_engine(Library library, const Job& job) {
+  cuda::use_driver([&](const char* symbol) { return library.find(symbol); });
   CUdevice device = 0;
   CUcontext context = nullptr;
-  int status = library.call("cuInit", 0);
-  if (status == 0) status = library.call("cuDeviceGet", &device, job.device);
-  if (status == 0) status = library.call("cuDevicePrimaryCtxRetain", &context, device);
-  if (status == 0) status = library.call("cuCtxSetCurrent", context);
+  int status = ask(real.cuInit, 0);
+  if (status == 0) status = ask(real.cuDeviceGet, &device, job.device);
+  if (status == 0) status = ask(real.cuDevicePrimaryCtxRetain, &context, device);
+  if (status == 0) status = ask(real.cuCtxSetCurrent, context);
   if (status != 0) return support::Error{fmt::format("the worker got no context (CUDA error {})", status)};
-  return std::unique_ptr<Engine>(std::make_unique<DriverEngine>(library));
+  return std::unique_ptr<Engine>(std::make_unique<DriverEngine>());
 }
 
 }  // namespace rollcage::compile

@@ -42,7 +42,7 @@ support::Result<Compiler> identify_compiler(const std::string& path);
 class Engine {
  public:
   virtual ~Engine() = default;
-  virtual Reply run(const Call& call) = 0;
+  virtual Reply run(const JobCall& call) = 0;
   virtual void* handle() const = 0;
 };
 
@@ -56,7 +56,7 @@ support::Result<std::unique_ptr<Engine>> make_driver_engine(Library library, con
 bool is_sized_output(Family family, std::string_view name);
 
 // An empty one if there is none, as there may not be in a stored job.
-const Input& first_input(const Call& call);
+const Input& first_input(const JobCall& call);
 inline const char* name_or_null(const Input& input) {
   return input.name ? input.name->c_str() : nullptr;
 }

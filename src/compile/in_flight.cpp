@@ -63,7 +63,7 @@ bool InFlight::killed_a_process(const Cache& cache, const support::Digest& input
   return !abandoned_files(cache, input.hex()).empty();
 }
 
-void InFlight::acquit(const Cache& cache, const support::Digest& input) {
+void InFlight::forget_crash(const Cache& cache, const support::Digest& input) {
   for (const std::string& path : abandoned_files(cache, input.hex())) unlink(path.c_str());
 }
 

@@ -22,7 +22,7 @@ class InFlight {
 
   static bool killed_a_process(const Cache& cache, const support::Digest& input);
   // For an input that has since been seen to do no harm, as after Ctrl-C.
-  static void acquit(const Cache& cache, const support::Digest& input);
+  static void forget_crash(const Cache& cache, const support::Digest& input);
   // What process `pid` was compiling when it died. This also clears away files that are a month old.
   static std::optional<Job> left_by(const Cache& cache, pid_t pid);
 

@@ -46,7 +46,7 @@ enum class Step : uint8_t {
   load,     // the driver's compile of one whole module
 };
 
-struct Call {
+struct JobCall {
   Step step = Step::create;
   std::vector<std::string> options;  // the driver's are "NUMBER=VALUE"
   std::vector<Input> inputs;
@@ -56,7 +56,7 @@ struct Job {
   Compiler compiler;
   std::string abi;  // the suffix of nvJitLink's versioned entry points, such as "12_4", if they were used
   int device = 0;   // for the driver
-  std::vector<Call> calls;
+  std::vector<JobCall> calls;
   std::vector<Input> files_read;  // from disk by the compiler; filled in for an incident only
 };
 

@@ -105,10 +105,10 @@ std::vector<Input> load_inputs(InputFolder& folder, const Json& list) {
   return inputs;
 }
 
-Call load_call(InputFolder& folder, const Json& entry, const Job& job) {
+JobCall load_call(InputFolder& folder, const Json& entry, const Job& job) {
   const auto name = entry.at("step").get<std::string>();
   const auto* step = std::ranges::find(kStepNames, name);
-  Call call{static_cast<Step>(step - kStepNames), {}, load_inputs(folder, entry.at("inputs"))};
+  JobCall call{static_cast<Step>(step - kStepNames), {}, load_inputs(folder, entry.at("inputs"))};
   for (const Json& option : entry.at("options")) call.options.push_back(text_from(option));
   const bool first = call.step == Step::create || call.step == Step::load;
   if (step == std::end(kStepNames) || function_name(job.compiler.family, call.step).empty() ||
@@ -156,7 +156,7 @@ std::vector<std::pair<std::string, std::string>> job_files(const Job& job) {
   if (job.compiler.ir_version) compiler["ir_version"] = job.compiler.ir_version.text();
   if (!job.abi.empty()) compiler["abi"] = job.abi;
   Json json = {{"format", kJobFormat}, {"compiler", compiler}, {"calls", Json::array()}};
-  for (const Call& call : job.calls) {
+  for (const JobCall& call : job.calls) {
     Json options = Json::array();
     for (const std::string& option : call.options) options.push_back(exact_text(option));
     json["calls"].push_back({{"step", kStepNames[static_cast<size_t>(call.step)]},

@@ -103,7 +103,7 @@ support::Result<Compiler> identify_compiler(const std::string& path) {
   return compiler;
 }
 
-const Input& first_input(const Call& call) {
+const Input& first_input(const JobCall& call) {
   static const Input& none = *new Input;
   return call.inputs.empty() ? none : call.inputs[0];
 }

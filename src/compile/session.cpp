@@ -19,13 +19,13 @@ bool has_kind(const std::vector<Dependency>& dependencies, Dependency::Kind kind
   return std::ranges::count(dependencies, kind, &Dependency::kind) > 0;
 }
 
-bool call_mentions_time(const Call& call) {
+bool call_mentions_time(const JobCall& call) {
   return std::ranges::any_of(call.options, mentions_time) ||
          std::ranges::any_of(call.inputs, mentions_time, &Input::bytes);
 }
 
 // Timings must be fresh, and -no-cache is the program's own wish.
-bool forbids_caching(const Call& call) {
+bool forbids_caching(const JobCall& call) {
   return find_option(call.options, {"time", "fdevice-time-trace", "no-cache"}).has_value();
 }
 
@@ -53,7 +53,7 @@ Job Session::evidence() const {
   return job;
 }
 
-void Session::append(Call call) {
+void Session::append(JobCall call) {
   job_.calls.push_back(std::move(call));
   looked_up_ = false;
   found_.reset();
@@ -74,7 +74,7 @@ bool Session::wants_lasting_worker() const {
 bool Session::can_cache() {
   if (wants_lasting_worker() || job_.compiler.family == Family::driver) cache_.reset();
   while (cache_ && keys_.size() < job_.calls.size()) {
-    const Call& call = job_.calls[keys_.size()];
+    const JobCall& call = job_.calls[keys_.size()];
     if (cache_->folder().empty() || forbids_caching(call) ||
         (job_.compiler.family == Family::nvrtc && call_mentions_time(call))) {
       cache_.reset();

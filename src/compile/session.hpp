@@ -22,7 +22,7 @@ class Session {
   Job evidence() const;
 
   // Adds a call whose reply is of no interest.
-  void append(Call call);
+  void append(JobCall call);
   // The checks can take longer than a hit, so an entry records which checks, if any, found nothing in its
   // call.
   bool is_cached_as_clean(const support::Digest& checks);
@@ -59,7 +59,7 @@ class Session {
   support::Digest clean_under_;
   std::shared_ptr<Worker> worker_;
   std::vector<Dependency> dependencies_;
-  std::deque<Call> engine_calls_;
+  std::deque<JobCall> engine_calls_;
   std::unique_ptr<Engine> engine_;
   size_t calls_made_ = 0;  // by the worker or the engine
 };

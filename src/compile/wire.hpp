@@ -33,7 +33,7 @@ void fields(Archive& archive, Input& value) {
   archive(value.name, value.bytes, value.type);
 }
 template <class Archive>
-void fields(Archive& archive, Call& value) {
+void fields(Archive& archive, JobCall& value) {
   archive(value.step, value.options, value.inputs);
 }
 template <class Archive>

@@ -246,7 +246,7 @@ bool Worker::receive(Outcome& outcome) {
   return true;
 }
 
-Outcome Worker::run(const Call& call, const Watch& watch) {
+Outcome Worker::run(const JobCall& call, const Watch& watch) {
   using Fate = Outcome::Fate;
   // A longer gap between looks means that the program was stopped, which is not the compile's time.
   constexpr double kLongestLook = 0.25;

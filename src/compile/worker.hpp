@@ -56,7 +56,7 @@ class Worker {
   // How many of this process's workers are alive.
   static size_t population();
 
-  Outcome run(const Call& call, const Watch& watch);
+  Outcome run(const JobCall& call, const Watch& watch);
   const std::vector<Dependency>& dependencies() const { return dependencies_; }
 
  private:

@@ -1,6 +1,5 @@
 #include "doctor/probe.hpp"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <link.h>
@@ -9,6 +8,8 @@
 #include <filesystem>
 
 #include "compile/engine.hpp"
+#include "cuda/codes.hpp"
+#include "cuda/queries.hpp"
 #include "support/file.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
@@ -22,22 +23,23 @@ void say(std::string_view key, std::string_view value) {
 }
 
 void describe_gpus(const compile::Library& driver) {
+  using cuda::ask;
+  using cuda::real;
+  cuda::use_driver([&](const char* symbol) { return driver.find(symbol); });
   int count = 0;
-  int status = driver.call("cuInit", 0);
-  if (status == 0) status = driver.call("cuDeviceGetCount", &count);
-  const char* name = "an unknown error";
-  if (status != 0) driver.call("cuGetErrorName", status, &name);
-  if (count == 0) say("no-gpu", status == 0 ? "the driver sees none" : fmt::format("cuInit gives {}", name));
+  CUresult status = ask(real.cuInit, 0U);
+  if (status == CUDA_SUCCESS) status = ask(real.cuDeviceGetCount, &count);
+  if (count == 0) {
+    say("no-gpu", status == CUDA_SUCCESS ? "the driver sees none"
+                                         : fmt::format("cuInit gives {}", cuda::result_name(status)));
+  }
   for (int device = 0; device < count; ++device) {
     char title[256] = {};
-    int major = 0;
-    int minor = 0;
     size_t bytes = 0;
-    driver.call("cuDeviceGetName", title, static_cast<int>(sizeof title) - 1, device);
-    driver.call("cuDeviceGetAttribute", &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-    driver.call("cuDeviceGetAttribute", &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-    driver.call("cuDeviceTotalMem_v2", &bytes, device);
-    say("gpu", fmt::format("{}, sm_{}{}, {}", title, major, minor, support::describe_size(bytes)));
+    ask(real.cuDeviceGetName, title, static_cast<int>(sizeof title) - 1, device);
+    ask(real.cuDeviceTotalMem_v2, &bytes, device);
+    say("gpu", fmt::format("{}, sm_{}, {}", title, cuda::Query::architecture(device),
+                           support::describe_size(bytes)));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "findings/finding.hpp"
 
+#include <algorithm>
+
 namespace rollcage::findings {
 
 std::string_view name(Severity severity) {
@@ -25,8 +27,17 @@ Finding::Finding(const Rule& entry, std::string text)
     : rule(entry.id), severity(entry.severity), message(std::move(text)), help(entry.help) {}
 
 Finding& Finding::add(std::string label, std::string text, uint64_t site) {
-  details.push_back({std::move(label), std::move(text), {site}});
+  return add(Detail::Kind::evidence, std::move(label), std::move(text), site);
+}
+
+Finding& Finding::add(Detail::Kind kind, std::string label, std::string text, uint64_t site) {
+  details.push_back({std::move(label), std::move(text), {site}, kind});
   return *this;
+}
+
+const Detail* Finding::find(Detail::Kind kind) const {
+  const auto found = std::ranges::find(details, kind, &Detail::kind);
+  return found == details.end() ? nullptr : &*found;
 }
 
 }  // namespace rollcage::findings

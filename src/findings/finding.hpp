@@ -30,9 +30,33 @@ struct Site {
 
 // One labelled line of evidence. With a site it reads "TEXT at solver.py:31 in setup".
 struct Detail {
+  // What it is, for the code that treats some differently. Labels and texts are only for people.
+  enum class Kind : uint8_t {
+    evidence,
+    kernel,      // the text is its shown name
+    created,     // the making of the finding's object
+    ended,       // and its end
+    crash_site,  // in a compiler
+    of_inputs,   // it describes a compile's inputs, and does not hold once they are reduced
+    reduced,     // how they were
+    background,  // an earlier call, which is no suspect
+  };
+
   std::string label;  // at most 10 characters
   std::string text;   // may have several lines
   Site site;
+  Kind kind = Kind::evidence;
+  std::string call;  // that created or ended the object; empty if that was not seen
+};
+
+// How a compile or a process failed, so that replay can tell the same failure.
+struct Failure {
+  enum class Kind : uint8_t { none, crashed, rejected, timed_out, out_of_memory };
+
+  Kind kind = Kind::none;
+  std::string cause;   // "SIGSEGV", "exit status 1", "status 6"
+  double seconds = 0;  // the limit that it passed
+  uint64_t bytes = 0;
 };
 
 struct Finding {
@@ -40,6 +64,9 @@ struct Finding {
   Finding(const Rule& entry, std::string text);
 
   Finding& add(std::string label, std::string text, uint64_t site = 0);
+  Finding& add(Detail::Kind kind, std::string label, std::string text, uint64_t site = 0);
+  // The first of that kind, or null.
+  const Detail* find(Detail::Kind kind) const;
 
   std::string rule;
   Severity severity = Severity::error;
@@ -52,6 +79,7 @@ struct Finding {
   std::string subject;
   // The handle or address that the finding is about, by which its life can be picked out of the calls.
   uint64_t object = 0;
+  Failure failure;
 };
 
 }  // namespace rollcage::findings

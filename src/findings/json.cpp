@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
+#include <span>
 
 namespace rollcage::findings {
 namespace {
@@ -11,6 +13,17 @@ namespace {
 // Addresses are strings because many JSON readers hold numbers as doubles.
 uint64_t address_in(const Json& json, const char* key) {
   return std::strtoull(json.value(key, "0").c_str(), nullptr, 16);
+}
+
+// These are stored, in the order of their enums. A name that is not among them reads as the first.
+constexpr std::string_view kDetailKinds[] = {"evidence",   "kernel",    "created", "ended",
+                                             "crash-site", "of-inputs", "reduced", "background"};
+constexpr std::string_view kFailureKinds[] = {"none", "crashed", "rejected", "timed-out", "out-of-memory"};
+
+template <class Kind>
+Kind kind_in(const Json& json, std::span<const std::string_view> names) {
+  const auto found = std::ranges::find(names, json.value("kind", ""));
+  return static_cast<Kind>(found == names.end() ? 0 : found - names.begin());
 }
 
 }  // namespace
@@ -66,6 +79,34 @@ void from_json(const Json& json, Finding& finding) {
   finding.outcome = json.value("outcome", "");
   finding.help = json.value("help", "");
   finding.object = address_in(json, "object");
+}
+
+Json typed_fields(const Finding& finding) {
+  Json json = {{"details", Json::array()}};
+  for (const Detail& detail : finding.details) {
+    Json& entry =
+        json["details"].emplace_back(Json{{"kind", kDetailKinds[static_cast<size_t>(detail.kind)]}});
+    if (!detail.call.empty()) entry["call"] = detail.call;
+  }
+  if (const Failure& failure = finding.failure; failure.kind != Failure::Kind::none) {
+    json["failure"] = {{"kind", kFailureKinds[static_cast<size_t>(failure.kind)]},
+                       {"cause", failure.cause},
+                       {"seconds", failure.seconds},
+                       {"bytes", failure.bytes}};
+  }
+  return json;
+}
+
+void read_typed_fields(const Json& json, Finding& finding) {
+  const Json& details = json.at("details");
+  for (size_t index = 0; index < finding.details.size() && index < details.size(); ++index) {
+    finding.details[index].kind = kind_in<Detail::Kind>(details.at(index), kDetailKinds);
+    finding.details[index].call = details.at(index).value("call", "");
+  }
+  if (const auto failure = json.find("failure"); failure != json.end()) {
+    finding.failure = {kind_in<Failure::Kind>(*failure, kFailureKinds), failure->value("cause", ""),
+                       failure->value("seconds", 0.0), failure->value("bytes", uint64_t{0})};
+  }
 }
 
 std::string dump(const Json& json) {

@@ -20,4 +20,9 @@ void from_json(const Json& json, Finding& finding);
 // Indented, with a final newline; bytes that are not UTF-8 are replaced.
 std::string dump(const Json& json);
 
+// The typed fields, which a finding's published JSON leaves out.
+Json typed_fields(const Finding& finding);
+// Throws as Json does.
+void read_typed_fields(const Json& json, Finding& finding);
+
 }  // namespace rollcage::findings

@@ -199,4 +199,13 @@ support::Result<std::string> unpack(const Code& code, uint64_t limit) {
   return bytes;
 }
 
+ImageContents ImageContents::of(std::string_view image) {
+  ImageContents contents;
+  if (const auto listed = list_code(image)) {
+    for (const Code& code : *listed)
+      contents.pieces.push_back({code.kind, code.architecture, code.ptx_version});
+  }
+  return contents;
+}
+
 }  // namespace rollcage::formats

@@ -49,4 +49,16 @@ support::Result<std::vector<Code>> list_code(std::string_view image);
 // The code's bytes, PTX without its NUL. An error if they are damaged or would be more than `limit`.
 support::Result<std::string> unpack(const Code& code, uint64_t limit);
 
+// What an image holds, without its bytes. A lazy driver may fail to load it only at the first launch.
+struct ImageContents {
+  struct Piece {
+    Code::Kind kind;
+    Architecture architecture;
+    Version ptx_version;
+  };
+  std::vector<Piece> pieces;
+
+  static ImageContents of(std::string_view image);
+};
+
 }  // namespace rollcage::formats

@@ -10,8 +10,13 @@ namespace rollcage::incident {
 std::string to_bytes(const Delegation& delegation) {
   std::vector<uint64_t> sites{delegation.finding.at.id};
   for (const findings::Detail& detail : delegation.finding.details) sites.push_back(detail.site.id);
-  findings::Json json = {{"step", delegation.step}, {"key", delegation.key}, {"finding", delegation.finding},
-                         {"sites", sites},          {"out", delegation.out}, {"test", delegation.test}};
+  findings::Json json = {{"step", delegation.step},
+                         {"key", delegation.key},
+                         {"finding", delegation.finding},
+                         {"sites", sites},
+                         {"typed", typed_fields(delegation.finding)},
+                         {"out", delegation.out},
+                         {"test", delegation.test}};
   if (const auto& fault = delegation.fault) {
     json["fault"] = {{"thread", fault->thread},
                      {"device", fault->device},
@@ -26,6 +31,7 @@ std::optional<Delegation> delegation_from(std::string_view bytes) try {
   Delegation delegation{json.at("step"), json.at("key"), json.at("finding").get<findings::Finding>()};
   // It becomes part of a folder's name.
   if (!findings::find_rule(delegation.finding.rule)) return std::nullopt;
+  read_typed_fields(json.at("typed"), delegation.finding);
   delegation.out = json.at("out");
   delegation.test = json.at("test");
   size_t index = 0;

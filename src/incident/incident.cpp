@@ -18,13 +18,13 @@ namespace {
 
 constexpr size_t kRecentCalls = 200;
 
-bool concerns(const recorder::Call& call, uint64_t object) {
+bool concerns(const recorder::RecordedCall& call, uint64_t object) {
   return object != 0 &&
          (call.record.stream == object || std::ranges::count(call.record.arguments, object) > 0);
 }
 
 std::vector<PastCall> recent_calls(const recorder::Reader& recording, uint64_t object) {
-  const std::vector<recorder::Call> calls = recording.calls();
+  const std::vector<recorder::RecordedCall> calls = recording.calls();
   const uint64_t now = support::ticks();
   std::vector<PastCall> recent;
   for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
@@ -41,7 +41,8 @@ std::vector<PastCall> recent_calls(const recorder::Reader& recording, uint64_t o
                       .stream = record.stream,
                       .result = std::string(call->failure.empty() ? success : call->failure),
                       .count = record.repeats + 1U,
-                      .at = {record.site}});
+                      .at = {record.site},
+                      .releases = call->has(recorder::Trait::releases)});
   }
   std::ranges::reverse(recent);
   return recent;

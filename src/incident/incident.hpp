@@ -32,6 +32,7 @@ struct PastCall {
   std::string result;  // "ok", "in flight", or the name of the error
   uint64_t count = 1;
   findings::Site at;
+  bool releases = false;  // it ends what it is given
 };
 
 // A further file, such as a compile's input. Its name has no folder in it.

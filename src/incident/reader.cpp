@@ -9,6 +9,7 @@
 
 #include "findings/json.hpp"
 #include "formats/json_file.hpp"
+#include "incident/untyped.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 
@@ -59,6 +60,12 @@ support::Result<> take_finding(const Json& json, Stored& stored) {
   }
   Incident& incident = stored.incident;
   incident.finding = json.get<findings::Finding>();
+  if (const auto typed = json.find("typed"); typed != json.end()) {
+    read_typed_fields(*typed, incident.finding);
+    stored.releasing_calls = typed->value("releasing_calls", std::set<std::string>());
+  } else {
+    infer_typed_fields(incident.finding);
+  }
   // It becomes part of headings and of a folder's name.
   const std::string& rule = incident.finding.rule;
   if (rule.empty() || rule.size() > 64 ||
@@ -169,6 +176,13 @@ support::Result<Stored> read(const std::string& path) {
       stored.incident.calls.push_back(past_call(call));
     return support::Result<>();
   });
+  for (PastCall& call : stored.incident.calls) {
+    if (stored.releasing_calls) {
+      call.releases = stored.releasing_calls->contains(call.name);
+    } else {
+      infer_typed_fields(call);
+    }
+  }
   const auto versions = read_json(stored.folder + "/versions.json", [&](const Json& json) {
     stored.incident.versions = named_values(json);
     return support::Result<>();

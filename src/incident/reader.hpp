@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Stored {
   Incident incident;                    // without its files' bytes
   std::vector<Attachment> attachments;  // every plain file but the three that all incidents have, by name
   std::vector<std::string> damage;      // why a part other than the finding could not be read
+
+  std::optional<std::set<std::string>> releasing_calls;  // by name; nothing if it was not stored
 
   bool has(std::string_view attachment) const;
 };

@@ -10,6 +10,7 @@
 #include <ctime>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "findings/json.hpp"
 #include "findings/text.hpp"
@@ -39,6 +40,12 @@ Json finding_json(const Incident& incident) {
   json["count"] = incident.count;
   json["time"] = to_microsecond(incident.time);
   json["process"] = process_json(incident.process);
+  std::set<std::string> releasing;
+  for (const PastCall& call : incident.calls) {
+    if (call.releases) releasing.insert(call.name);
+  }
+  json["typed"] = typed_fields(incident.finding);
+  json["typed"]["releasing_calls"] = releasing;
   return json;
 }
 

@@ -151,7 +151,7 @@ void check_exported_parameters(IrProgram::Module& module, const Context& context
 
 void locate(findings::Finding& finding, IrProgram::Function& function,
             const formats::IrInstruction& instruction) {
-  finding.add("function", function.shown_name());
+  finding.add(findings::Detail::Kind::kernel, "function", function.shown_name());
   if (const auto source = function.module->source_lines.of(instruction.location)) {
     finding.add("source", support::abbreviated(source->file) + ":" + support::abbreviated(source->line));
   }

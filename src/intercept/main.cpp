@@ -17,7 +17,7 @@ namespace rollcage::intercept {
 namespace {
 
 // A library's real path usually holds its full version.
-void note_files(const Library& library) {
+void note_files(const LoadedLibrary& library) {
   std::error_code ignored;
   recorder::note_fact("program", std::filesystem::read_symlink("/proc/thread-self/exe", ignored).native());
   recorder::note_fact(support::file_name(library.path),
@@ -27,7 +27,7 @@ void note_files(const Library& library) {
 void* choose_hook(Export& called) {
   note_files(*called.library);
   if (const auto rank = incident::launcher_rank()) recorder::note_fact("rank", std::to_string(*rank));
-  if (called.library->family == Family::driver) return driver::bind(called);
+  if (called.library->kind == LibraryKind::driver) return driver::bind(called);
   return bind_compiler(called);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <cstdint>
 
 // The recording: one shared mapping for each process, which it writes and the supervisor reads, also after
@@ -21,10 +22,35 @@ enum class Role : uint8_t {
   poll,    // the same, but fails rather than wait
 };
 
+// What else a call is, as bits. The driver's are given in entry_points.txt.
+enum class Trait : uint32_t {
+  releases = 1 << 0,         // it ends a handle or memory
+  starts_gpu = 1 << 1,       // it can take seconds with no kernel running
+  links = 1 << 2,            // it may compile
+  blocks = 1 << 3,           // a copy that waits for earlier work
+  gets_context = 1 << 4,     // without making it current
+  creates_context = 1 << 5,  // and makes it current
+  pushes_context = 1 << 6,
+  leaves_context = 1 << 7,
+  of_compiler = 1 << 8,  // it is not the driver's
+  // No calls, but marks that are left among them just before PyCUDA aborts.
+  pycuda_drops_block = 1 << 9,
+  pycuda_drops_stack = 1 << 10,
+};
+
+constexpr uint32_t bits(std::same_as<Trait> auto... traits) {
+  return (uint32_t{0} | ... | static_cast<uint32_t>(traits));
+}
+
+constexpr bool has(uint32_t traits, Trait trait) {
+  return (traits & static_cast<uint32_t>(trait)) != 0;
+}
+
 struct EntryRecord {
   Ref name;
   Ref parameters;  // their names, separated by commas; "*" comes before one that is an address
   uint32_t role;
+  uint32_t traits;
 };
 
 struct NativeFrameRecord {
@@ -87,8 +113,9 @@ struct alignas(64) CallRecord {
   Ref entry;
   Ref failure;  // the name of the result, unless that was success
   Ref kernel;   // the name of what was launched; `launch` then holds in place of `arguments`
-  uint32_t repeats : 28;
-  uint32_t compiles : 1;  // it may be slow for that reason alone
+  uint32_t repeats : 27;
+  uint32_t not_ready : 1;  // that is its failure
+  uint32_t compiles : 1;   // it may be slow for that reason alone
   uint32_t polls : 1;
   uint32_t captured : 1;  // it went into a graph, and did not run
   uint32_t in_flight : 1;
@@ -127,12 +154,23 @@ struct NoteRecord {
   NoteKind kind;
 };
 
+// A block of memory, live or ended.
+struct AllocationRecord {
+  uint64_t base;
+  uint64_t size;   // 0 while the record is unused
+  uint64_t site;   // that made it
+  int32_t device;  // -1 if that is not known
+  uint16_t on_host;
+  uint16_t ended;
+};
+
 struct Recording {
   static constexpr uint64_t kMagic = 0x3163'6572'6c6c'6f72;  // "rollrec1"
   static constexpr uint32_t kArenaSize = 12 << 20;
   static constexpr uint32_t kThreads = 512;
   static constexpr uint32_t kFacts = 64;
   static constexpr uint32_t kNotes = 4096;
+  static constexpr uint32_t kAllocations = 1 << 16;
 
   uint64_t magic;
   int32_t own_pid;                  // as the process sees it
@@ -143,10 +181,12 @@ struct Recording {
   std::atomic<uint32_t> thread_count;
   std::atomic<uint32_t> fact_count;
   std::atomic<uint32_t> note_count;  // of all that were ever written
+  std::atomic<uint32_t> allocation_count;
   FactRecord facts[kFacts];
   NoteRecord notes[kNotes];
   alignas(8) char arena[kArenaSize];  // each item is its size in eight bytes, then its bytes, padded to eight
   ThreadRecord threads[kThreads];
+  AllocationRecord allocations[kAllocations];
 };
 
 }  // namespace rollcage::recorder

@@ -40,8 +40,8 @@ std::optional<EntryRecord> Reader::entry(Ref ref) const {
 }
 
 template <class Filter>
-std::vector<Call> Reader::collect(uint64_t newest, Filter wanted) const {
-  std::vector<Call> calls;
+std::vector<RecordedCall> Reader::collect(uint64_t newest, Filter wanted) const {
+  std::vector<RecordedCall> calls;
   for (const ThreadRecord& thread :
        std::span(recording_.threads, std::min(recording_.thread_count.load(), Recording::kThreads))) {
     const int64_t id = thread.thread;
@@ -53,40 +53,40 @@ std::vector<Call> Reader::collect(uint64_t newest, Filter wanted) const {
         const auto known = wanted(record) ? entry(record.entry) : std::nullopt;
         if (!known) continue;
         calls.push_back({static_cast<int>(std::abs(id)), static_cast<Role>(known->role), item(known->name),
-                         item(record.failure), item(record.kernel), record, id < 0});
+                         item(record.failure), item(record.kernel), record, id < 0, known->traits});
       }
     }
   }
   // A record is over-aligned, which stable_sort's buffer would not honour.
-  std::ranges::sort(calls, {}, [](const Call& call) { return call.record.started; });
+  std::ranges::sort(calls, {}, [](const RecordedCall& call) { return call.record.started; });
   return calls;
 }
 
-std::vector<Call> Reader::calls() const {
+std::vector<RecordedCall> Reader::calls() const {
   // The oldest of a full ring may be half overwritten.
   return collect(Ring::kSize - 1, [](const CallRecord&) { return true; });
 }
 
-std::vector<Call> Reader::calls_in_flight() const {
+std::vector<RecordedCall> Reader::calls_in_flight() const {
   constexpr uint64_t kCallsFromCallbacks = 32;
   const auto all =
       collect(kCallsFromCallbacks, [](const CallRecord& record) { return record.in_flight != 0; });
-  std::vector<Call> innermost;
-  for (const Call& call : all) {
-    std::erase_if(innermost, [&](const Call& outer) { return outer.thread == call.thread; });
+  std::vector<RecordedCall> innermost;
+  for (const RecordedCall& call : all) {
+    std::erase_if(innermost, [&](const RecordedCall& outer) { return outer.thread == call.thread; });
     innermost.push_back(call);
   }
   return innermost;
 }
 
-std::vector<Call> Reader::calls_waiting() const {
+std::vector<RecordedCall> Reader::calls_waiting() const {
   constexpr uint64_t kPollsInLoop = 17;
-  std::vector<Call> waiting = calls_in_flight();
+  std::vector<RecordedCall> waiting = calls_in_flight();
   // A poll that is in flight is about to be counted on its run.
-  std::erase_if(waiting, [](const Call& call) { return call.role == Role::poll; });
-  for (const Call& call :
+  std::erase_if(waiting, [](const RecordedCall& call) { return call.role == Role::poll; });
+  for (const RecordedCall& call :
        collect(kPollsInLoop, [](const CallRecord& record) { return record.polls && record.repeats > 0; })) {
-    if (call.failure == "CUDA_ERROR_NOT_READY") waiting.push_back(call);
+    if (call.record.not_ready) waiting.push_back(call);
   }
   return waiting;
 }
@@ -100,7 +100,7 @@ std::vector<KernelNote> Reader::kernel_notes(std::string_view kernel) const {
   return notes;
 }
 
-NamedValues Reader::arguments(const Call& call) const {
+NamedValues Reader::arguments(const RecordedCall& call) const {
   if (!call.kernel.empty()) {
     const LaunchRecord& launch = call.record.launch;
     NamedValues values{{"grid", fmt::format("{}x{}x{}", launch.grid[0], launch.grid[1], launch.grid[2])},
@@ -123,7 +123,7 @@ NamedValues Reader::arguments(const Call& call) const {
   return values;
 }
 
-std::string Reader::describe(const Call& call) const {
+std::string Reader::describe(const RecordedCall& call) const {
   std::vector<std::string> parts;
   if (!call.kernel.empty()) parts.push_back(support::shown_name(call.kernel));
   for (const auto& [name, value] : arguments(call)) parts.push_back(fmt::format("{}={}", name, value));
@@ -141,6 +141,15 @@ void Reader::expand(findings::Site& site) const {
     site.native.push_back(
         {.module = std::string(item(static_cast<Ref>(frame.module))), .offset = frame.offset});
   }
+}
+
+std::vector<AllocationRecord> Reader::allocations() const {
+  std::vector<AllocationRecord> used;
+  for (const AllocationRecord& record : std::span(
+           recording_.allocations, std::min(recording_.allocation_count.load(), Recording::kAllocations))) {
+    if (record.size != 0) used.push_back(record);
+  }
+  return used;
 }
 
 NamedValues Reader::facts() const {

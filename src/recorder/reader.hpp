@@ -10,7 +10,7 @@
 
 namespace rollcage::recorder {
 
-struct Call {
+struct RecordedCall {
   int thread = 0;
   Role role = Role::plain;
   std::string_view name;
@@ -18,7 +18,9 @@ struct Call {
   std::string_view kernel;
   CallRecord record{};
   bool thread_ended = false;
+  uint32_t traits = 0;
 
+  bool has(Trait trait) const { return recorder::has(traits, trait); }
   uint64_t last_tick() const { return record.ended ? record.ended : record.started; }
 };
 
@@ -37,18 +39,20 @@ class Reader {
   explicit Reader(const Recording& recording) : recording_(recording) {}
 
   // Of all threads, oldest first.
-  std::vector<Call> calls() const;
+  std::vector<RecordedCall> calls() const;
   // The innermost call in flight on each thread. Cheap.
-  std::vector<Call> calls_in_flight() const;
+  std::vector<RecordedCall> calls_in_flight() const;
   // Those, and the runs of recent polls that have not succeeded. Cheap.
-  std::vector<Call> calls_waiting() const;
-  NamedValues arguments(const Call& call) const;
+  std::vector<RecordedCall> calls_waiting() const;
+  NamedValues arguments(const RecordedCall& call) const;
   // "cuMemFree(dptr=0x7f00)", or "cuLaunchKernel(scale, grid=4x1x1, ...)".
-  std::string describe(const Call& call) const;
+  std::string describe(const RecordedCall& call) const;
 
   // Fills in the frames from the id. Native ones get their module and offset; Symbols does the rest.
   void expand(findings::Site& site) const;
   NamedValues facts() const;
+  // In no order.
+  std::vector<AllocationRecord> allocations() const;
   // The error with which a context was lost; empty if none was.
   std::string_view lost_with() const { return item(recording_.lost_with); }
   // `kernel` is its shown name.
@@ -60,7 +64,7 @@ class Reader {
   std::vector<Record> array(Ref ref) const;
   std::optional<EntryRecord> entry(Ref ref) const;
   template <class Filter>
-  std::vector<Call> collect(uint64_t newest, Filter wanted) const;
+  std::vector<RecordedCall> collect(uint64_t newest, Filter wanted) const;
 
   const Recording& recording_;
 };

@@ -160,6 +160,13 @@ void note_kernel(std::string_view kernel, NoteKind kind, std::string_view text, 
   recording.note_count = count + 1;
 }
 
+uint32_t claim_allocation_record() {
+  std::atomic<uint32_t>& count = own_recording().allocation_count;
+  uint32_t used = count;
+  while (used < Recording::kAllocations && !count.compare_exchange_weak(used, used + 1)) continue;
+  return used < Recording::kAllocations ? used + 1 : 0;
+}
+
 ThreadRecord* claim_thread_record() {
   auto& store = support::forever<Store>();
   const std::lock_guard lock(store.mutex);

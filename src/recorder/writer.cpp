@@ -11,7 +11,7 @@ namespace {
 
 // How many different things a polling loop may ask about and still be folded.
 constexpr uint64_t kLoopLength = 16;
-constexpr uint32_t kMostRepeats = (1U << 28) - 1;
+constexpr uint32_t kMostRepeats = (1U << 27) - 1;
 
 bool same_arguments(const CallRecord& one, const CallRecord& other) {
   uint64_t difference = 0;
@@ -23,8 +23,8 @@ bool same_arguments(const CallRecord& one, const CallRecord& other) {
 
 }  // namespace
 
-Ref intern_entry(std::string_view name, std::string_view parameters, Role role) {
-  const EntryRecord record{intern(name), intern(parameters), static_cast<uint32_t>(role)};
+Ref intern_entry(std::string_view name, std::string_view parameters, Role role, uint32_t traits) {
+  const EntryRecord record{intern(name), intern(parameters), static_cast<uint32_t>(role), traits};
   return intern_array<EntryRecord>({&record, 1});
 }
 

@@ -47,7 +47,7 @@ support::Result<compile::Job> place_headers(compile::Job job, const std::string&
       given.push_back(file);
   }
   const auto copy_of = [&](const std::string& path) { return known_as + inside_tree(path); };
-  for (compile::Call& call : job.calls) {
+  for (compile::JobCall& call : job.calls) {
     if (call.step != compile::Step::compile) continue;
     for (std::string& option : call.options) {
       if (option.starts_with("-I=")) option = "--include-path=" + copy_of(option.substr(3));

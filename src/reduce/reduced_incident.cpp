@@ -20,19 +20,20 @@ namespace {
 
 incident::Incident reduced_incident(const Replay& replay, const Reduction& reduction,
                                     const compile::Job& job) {
+  using Kind = findings::Detail::Kind;
   incident::Incident incident = replay.stored.incident;
   findings::Finding& finding = incident.finding;
   // These spoke of the inputs as they were.
   std::erase_if(finding.details, [](const findings::Detail& detail) {
-    return detail.label == "inputs" || detail.label == "options" || detail.label == "reduced" ||
-           detail.label == "depends on";
+    return detail.kind == Kind::of_inputs || detail.kind == Kind::reduced;
   });
-  finding.add("reduced",
+  finding.add(Kind::reduced, "reduced",
               fmt::format("from {} to {}{}\nwith {} it {}", extent_of(specimen_of(replay.job)).text(),
                           extent_of(reduction.specimen).text(),
                           reduction.unfinished.empty() ? "" : " (" + reduction.unfinished + ")",
                           job.compiler.title(), reduction.failure.describe()));
-  if (!reduction.depends_on.empty()) finding.add("depends on", support::join(reduction.depends_on, "\n"));
+  if (!reduction.depends_on.empty())
+    finding.add(Kind::of_inputs, "depends on", support::join(reduction.depends_on, "\n"));
   for (auto& [name, bytes] : compile::job_files(job))
     incident.files.push_back({std::move(name), std::move(bytes)});
   return incident;
@@ -43,7 +44,7 @@ support::Result<> add_reproducer(const compile::Job& job, const std::vector<inci
   const auto placed = place_headers(job, folder + "/headers", "headers");
   if (!placed) return placed.error();
   std::vector<std::string> files;
-  for (const compile::Call& call : placed->calls) {
+  for (const compile::JobCall& call : placed->calls) {
     for (const compile::Input& input : call.inputs)
       files.push_back(std::ranges::find(stored, input.bytes, &incident::File::bytes)->name);
   }

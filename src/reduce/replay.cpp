@@ -14,7 +14,6 @@
 #include "reduce/safe_options.hpp"
 #include "reduce/scratch.hpp"
 #include "reduce/thresholds.hpp"
-#include "settings/values.hpp"
 #include "support/path.hpp"
 
 namespace rollcage::reduce {
@@ -22,34 +21,22 @@ namespace {
 
 using compile::Step;
 
-std::string between(std::string_view text, std::string_view start, std::string_view end) {
-  const size_t at = text.find(start);
-  if (at == text.npos) return {};
-  text.remove_prefix(at + start.size());
-  return std::string(text.substr(0, text.find(end)));
-}
-
-// Format 1 has these facts only in the finding's words; docs/incidents.md fixes the phrases.
 void read_recorded_failure(Replay& replay) {
-  const findings::Finding& finding = replay.stored.incident.finding;
+  using Recorded = findings::Failure::Kind;
   constexpr double kLongestLimit = 3600;
-  if (finding.rule == findings::kCompilerCrashed.id) {
-    replay.recorded = {Failure::Kind::crashed, between(finding.message, "crashed (", ")")};
-  } else if (const std::string signal = between(finding.message, "killed by ", " "); !signal.empty()) {
-    replay.recorded = {Failure::Kind::crashed, signal};
-  } else if (finding.rule == findings::kCompileTimedOut.id || finding.rule == findings::kHugeArgument.id) {
-    replay.recorded = {Failure::Kind::timed_out};
-    const auto limit = settings::parse_seconds(between(finding.message, "stopped after ", " s"));
-    if (limit && *limit > 0) replay.seconds = std::min(*limit, kLongestLimit);
-  } else if (finding.rule == findings::kCompileOutOfMemory.id) {
-    replay.recorded = {Failure::Kind::out_of_memory};
-    std::string size = between(finding.message, "stopped at ", " of memory");
-    std::erase(size, ' ');
-    if (const auto limit = settings::parse_size(size))
-      replay.memory = std::min(*limit, compile::free_memory());
-  } else if (const std::string code = between(finding.outcome, "own code, ", ";"); !code.empty()) {
-    replay.recorded = {Failure::Kind::rejected, "status " + code};
+  const findings::Finding& finding = replay.stored.incident.finding;
+  const findings::Failure& failure = finding.failure;
+  switch (failure.kind) {
+    case Recorded::crashed: replay.recorded = {Failure::Kind::crashed, failure.cause}; break;
+    case Recorded::rejected: replay.recorded = {Failure::Kind::rejected, failure.cause}; break;
+    case Recorded::timed_out: replay.recorded = {Failure::Kind::timed_out}; break;
+    case Recorded::out_of_memory: replay.recorded = {Failure::Kind::out_of_memory}; break;
+    case Recorded::none: break;
   }
+  // It was refused because it would never finish.
+  if (finding.rule == findings::kHugeArgument.id) replay.recorded = {Failure::Kind::timed_out};
+  if (failure.seconds > 0) replay.seconds = std::min(failure.seconds, kLongestLimit);
+  if (failure.bytes > 0) replay.memory = std::min(failure.bytes, compile::free_memory());
 }
 
 // Calls `visit(text, language, optional)` for each part in a fixed order, and takes out of the job those for
@@ -64,7 +51,7 @@ void visit_parts(compile::Job& job, Visit visit) {
     }
     items = std::move(kept);
   };
-  keep(job.calls, [&](compile::Call& call) {
+  keep(job.calls, [&](compile::JobCall& call) {
     const bool adds = call.step == Step::add || call.step == Step::add_lazily;
     keep(call.options, [&](std::string& option) { return visit(option, Language::option, true); });
     keep(call.inputs, [&](compile::Input& input) {
@@ -105,7 +92,7 @@ Failure failure_of(const compile::Outcome& outcome, const compile::Job& job) {
 Failure run_job(const compile::Job& job, const Trial& trial, uint64_t memory) {
   const auto worker = compile::Worker::start(job, trial.layout);
   if (!worker) return {Failure::Kind::not_run, worker.error().message};
-  for (const compile::Call& call : job.calls) {
+  for (const compile::JobCall& call : job.calls) {
     Failure failure = failure_of((*worker)->run(call, {trial.seconds, memory, trial.cancelled}), job);
     // Programs go on to compile after a failed verification.
     const bool advice =

@@ -94,7 +94,7 @@ class CallWriter {
           "0);\n"
           "  CALL(\"cuCtxSetCurrent\", context);\n";
     }
-    for (const compile::Call& call : job.calls) write(call);
+    for (const compile::JobCall& call : job.calls) write(call);
   }
 
   std::string symbol(std::string_view function) const {
@@ -111,7 +111,7 @@ class CallWriter {
   std::string next_file() { return "file(" + c_string(files_.at(files_used_++)) + ")"; }
 
   // Their count, and then their arrays.
-  std::string options_of(const compile::Call& call) const {
+  std::string options_of(const compile::JobCall& call) const {
     std::vector<std::string> names;
     std::vector<std::string> values;
     for (const std::string& option : call.options) {
@@ -131,7 +131,7 @@ class CallWriter {
                        support::join(values, ", "));
   }
 
-  std::string create_arguments(const compile::Call& call) {
+  std::string create_arguments(const compile::JobCall& call) {
     if (is(compile::Family::nvvm)) return "&handle";
     if (is(compile::Family::jitlink)) return "&handle, " + options_of(call);
     if (is(compile::Family::driver)) return "(void *)" + options_of(call) + ", &handle";
@@ -146,7 +146,7 @@ class CallWriter {
                        headers.size(), c_list(headers), c_list(names));
   }
 
-  std::string add_arguments(const compile::Call& call) {
+  std::string add_arguments(const compile::JobCall& call) {
     const compile::Input& input = compile::first_input(call);
     const std::string bytes = fmt::format("input{}", files_used_ + 1);
     text += fmt::format("  char *{} = {};\n", bytes, next_file());
@@ -155,7 +155,7 @@ class CallWriter {
                        is(compile::Family::driver) ? ", " + options_of(call) : "");
   }
 
-  std::string arguments_of(const compile::Call& call) {
+  std::string arguments_of(const compile::JobCall& call) {
     switch (call.step) {
       case compile::Step::create: return create_arguments(call);
       case compile::Step::add:
@@ -169,7 +169,7 @@ class CallWriter {
     }
   }
 
-  void write(const compile::Call& call) {
+  void write(const compile::JobCall& call) {
     const size_t files_after = files_used_ + call.inputs.size();
     const std::string name = c_string(symbol(function_name(job_.compiler.family, call.step)));
     const std::string arguments = arguments_of(call);

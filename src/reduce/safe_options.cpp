@@ -106,11 +106,11 @@ std::string harmless_form(Family family, const std::string& option) {
 std::vector<std::string> keep_harmless(compile::Job& job) {
   const Family family = job.compiler.family;
   std::vector<std::string> left_out;
-  std::erase_if(job.calls, [&](const compile::Call& call) {
+  std::erase_if(job.calls, [&](const compile::JobCall& call) {
     if (call.step == Step::add_file) left_out.emplace_back("an input that was given as a path");
     return call.step == Step::add_file || call.step == Step::set_pch_heap;
   });
-  for (compile::Call& call : job.calls) {
+  for (compile::JobCall& call : job.calls) {
     if (call.step == Step::name_expression) continue;  // C++, not an option
     const std::vector<std::string> given = std::exchange(call.options, {});
     for (size_t index = 0; index < given.size(); ++index) {

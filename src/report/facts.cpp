@@ -89,7 +89,7 @@ Rows compile_rows(const Group& group) {
   Rows rows;
   if (!group.job) return rows;
   const compile::Family family = group.job->compiler.family;
-  for (const compile::Call& call : group.job->calls) {
+  for (const compile::JobCall& call : group.job->calls) {
     std::vector<std::string> words = call.options;
     for (const compile::Input& input : call.inputs) words.push_back(input.name.value_or("unnamed"));
     for (std::string& word : words) word = support::abbreviated(word);

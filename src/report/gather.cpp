@@ -21,7 +21,7 @@ std::string likeness(const findings::Finding& finding) {
                                : fmt::format("\n{}:{}", frame->file, frame->line);
   }
   for (const findings::Detail& detail : finding.details) {
-    if (detail.label == "crash") key += '\n' + detail.text;
+    if (detail.kind == findings::Detail::Kind::crash_site) key += '\n' + detail.text;
   }
   return key;
 }
@@ -36,7 +36,7 @@ bool same_event(const Stored& left, const Stored& right) {
 }  // namespace
 
 bool is_reduced(const Stored& stored) {
-  return std::ranges::count(stored.incident.finding.details, "reduced", &findings::Detail::label) > 0;
+  return stored.incident.finding.find(findings::Detail::Kind::reduced) != nullptr;
 }
 
 uint64_t Group::count() const {

@@ -5,32 +5,16 @@
 #include <algorithm>
 
 #include "findings/text.hpp"
-#include "formats/ptx_tokens.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::report {
-namespace {
-
-// A detail names its call early on, and is searched once for each call.
-bool names_call(const findings::Detail& detail, std::string_view word) {
-  const std::string_view text = std::string_view(detail.text).substr(0, 200);
-  const size_t at = text.find(word);
-  const size_t end = at + word.size();
-  return at != text.npos && (end == text.size() || !formats::is_ptx_name_character(text[end]));
-}
-
-}  // namespace
-
 History::History(const incident::Incident& incident) : incident_(incident) {
   const findings::Finding& finding = incident.finding;
   if (finding.object == 0) return;
-  const std::string address = fmt::format("{:#x}", finding.object);
-  const auto birth = std::ranges::find_if(finding.details, [&](const findings::Detail& detail) {
-    return detail.text.starts_with(address + ",");
-  });
-  const auto death = std::ranges::find(finding.details, "ended", &findings::Detail::label);
-  if (birth == finding.details.end()) return;
-  Life life{birth->label + " " + address, death != finding.details.end()};
+  const findings::Detail* birth = finding.find(findings::Detail::Kind::created);
+  const findings::Detail* death = finding.find(findings::Detail::Kind::ended);
+  if (!birth) return;
+  Life life{fmt::format("{} {:#x}", birth->label, finding.object), death != nullptr};
   if (life.over) life.ended = find_ending(*death);
   if (!life.over || life.ended) find_creation(*birth, life);
   life_ = std::move(life);
@@ -42,7 +26,7 @@ std::optional<size_t> History::find_ending(const findings::Detail& detail) const
   std::optional<size_t> by_site;
   for (size_t index = calls().size(); index-- > 0;) {
     const incident::PastCall& call = calls()[index];
-    if (call.result != "ok" || !names_call(detail, call.name)) continue;
+    if (!succeeded(call) || call.name != detail.call) continue;
     if (uses_object(index)) return index;
     if (!by_site && describe_site(call.at) == site) by_site = index;
   }
@@ -55,15 +39,13 @@ void History::find_creation(const findings::Detail& detail, Life& life) const {
   const std::string site = describe_site(detail.site);
   for (size_t index = life.ended.value_or(calls().size()); index-- > 0;) {
     const incident::PastCall& call = calls()[index];
-    if (call.result != "ok") continue;
-    if (names_call(detail, call.name) && describe_site(call.at) == site) {
+    if (!succeeded(call)) continue;
+    if (call.name == detail.call && describe_site(call.at) == site) {
       life.creation_guessed = life.created && !uses_object(index);
       if (!life.created || uses_object(index)) life.created = index;
       if (uses_object(index)) return;
     } else if (uses_object(index)) {
-      const bool earlier_life =
-          call.name.find("Destroy") != std::string::npos || call.name.find("Free") != std::string::npos;
-      if (earlier_life) return;
+      if (call.releases) return;  // an earlier life of that address
       life.created.reset();
       life.creation_guessed = false;
     }
@@ -78,13 +60,18 @@ bool History::uses_object(size_t call) const {
          (calls()[call].stream == object || std::ranges::any_of(calls()[call].arguments, is_object));
 }
 
-std::string_view History::part_in_life(size_t call) const {
-  if (life_ && life_->created == call)
-    return life_->creation_guessed ? "created here or earlier" : "created here";
-  if (life_ && life_->ended == call) return "ended here";
+Part History::part_in_life(size_t call) const {
+  if (life_ && life_->created == call) return life_->creation_guessed ? Part::perhaps_created : Part::created;
+  if (life_ && life_->ended == call) return Part::ended;
   // Before its creation the address was something else's.
-  if (!uses_object(call) || (life_ && call < life_->created)) return {};
-  return life_ && life_->over && call > life_->ended ? "used after its end" : "uses it";
+  if (!uses_object(call) || (life_ && call < life_->created)) return Part::none;
+  return life_ && life_->over && call > life_->ended ? Part::used_after_end : Part::used;
+}
+
+std::string_view describe(Part part) {
+  constexpr std::string_view kTexts[] = {
+      "", "uses it", "used after its end", "created here", "created here or earlier", "ended here"};
+  return kTexts[static_cast<size_t>(part)];
 }
 
 std::vector<size_t> History::notable(size_t recent) const {
@@ -92,10 +79,10 @@ std::vector<size_t> History::notable(size_t recent) const {
   std::vector<size_t> chosen;
   size_t uses = 0;
   for (size_t index = calls().size(); index-- > 0;) {
-    const std::string_view part = part_in_life(index);
-    const bool telling = part.find("here") != part.npos || in_flight(calls()[index]);
+    const Part part = part_in_life(index);
+    const bool telling = part >= Part::created || in_flight(calls()[index]);
     if (index + recent >= calls().size() || telling ||
-        ((!part.empty() || failed(calls()[index])) && uses++ < kMostUses))
+        ((part != Part::none || failed(calls()[index])) && uses++ < kMostUses))
       chosen.push_back(index);
   }
   std::ranges::reverse(chosen);

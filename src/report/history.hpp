@@ -18,6 +18,11 @@ struct Life {
   bool creation_guessed = false;  // an earlier call from the same line may have been the one
 };
 
+// What a call has to do with that life.
+enum class Part { none, used, used_after_end, created, perhaps_created, ended };
+// "created here"; empty for none.
+std::string_view describe(Part part);
+
 // The calls of an incident, and what each has to do with the finding.
 class History {
  public:
@@ -27,8 +32,7 @@ class History {
   const std::optional<Life>& life() const { return life_; }
 
   bool uses_object(size_t call) const;
-  // "created here", "used after its end" and the like, or nothing.
-  std::string_view part_in_life(size_t call) const;
+  Part part_in_life(size_t call) const;
   // In order: those that concern the object, failed or are in flight, and the last `recent`.
   std::vector<size_t> notable(size_t recent) const;
 
@@ -43,8 +47,11 @@ class History {
 inline bool in_flight(const incident::PastCall& call) {
   return call.result == "in flight";
 }
+inline bool succeeded(const incident::PastCall& call) {
+  return call.result == "ok";
+}
 inline bool failed(const incident::PastCall& call) {
-  return call.result != "ok" && !in_flight(call);
+  return !succeeded(call) && !in_flight(call);
 }
 
 // "cuLaunchKernel(scale, grid=4x1x1) x3".

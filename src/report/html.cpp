@@ -75,9 +75,9 @@ std::string call_table(const History& history, const std::vector<size_t>& chosen
       R"(<div class="wide"><table><tr><th>When</th><th>Thread</th><th>Call</th><th>Result</th><th>From</th></tr>)";
   for (const size_t index : chosen) {
     const incident::PastCall& call = history.calls()[index];
-    const std::string_view part = history.part_in_life(index);
+    const std::string_view part = describe(history.part_in_life(index));
     html += fmt::format("\n<tr{}><td>{}</td><td>{}</td><td>{}{}</td><td>{}</td><td>{}</td></tr>",
-                        call.result == "ok" ? "" : R"( class="marked")", describe_age(call), call.thread,
+                        succeeded(call) ? "" : R"( class="marked")", describe_age(call), call.thread,
                         escaped(describe_call(call)), part.empty() ? "" : fmt::format(" <em>{}</em>", part),
                         escaped(call.result), escaped(describe_site(call.at)));
   }

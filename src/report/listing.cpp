@@ -92,9 +92,8 @@ std::vector<Listing> source_listings(const incident::Incident& incident, Excerpt
   const auto add = [&](const findings::Site& site, const std::string& label, size_t most) {
     const findings::Frame* frame = site.headline();
     if (places.size() == kMostPlaces) return;
-    // A list of earlier calls has a site on each line, and is no more than background.
-    if (!frame || label.empty() || label == "before" || std::ranges::count(places, describe(*frame)) > 0)
-      return;
+    // A list has a site on each line, and a label only on the first.
+    if (!frame || label.empty() || std::ranges::count(places, describe(*frame)) > 0) return;
     places.push_back(describe(*frame));
     const bool named_only = excerpt == Excerpt::named_lines;
     auto listing = source_around(*frame, label + ": " + places.back(), named_only ? 1 : most, incident);
@@ -103,7 +102,9 @@ std::vector<Listing> source_listings(const incident::Incident& incident, Excerpt
     if (listing) listings.push_back(std::move(*listing));
   };
   add(incident.finding.at, "at", 7);
-  for (const findings::Detail& detail : incident.finding.details) add(detail.site, detail.label, 3);
+  for (const findings::Detail& detail : incident.finding.details) {
+    if (detail.kind != findings::Detail::Kind::background) add(detail.site, detail.label, 3);
+  }
   return listings;
 }
 
@@ -111,7 +112,7 @@ std::vector<Listing> code_listings(const Group& group, size_t most, Excerpt exce
   constexpr size_t kMostInputs = 12;
   std::vector<Listing> listings;
   if (!group.job) return listings;
-  for (const compile::Call& call : group.job->calls) {
+  for (const compile::JobCall& call : group.job->calls) {
     for (const compile::Input& input : call.inputs) {
       if (listings.size() == kMostInputs) return listings;
       const std::string title =

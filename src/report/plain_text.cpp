@@ -63,7 +63,7 @@ Lines call_lines(const incident::Incident& incident, size_t recent) {
   for (const size_t index : history.notable(recent)) {
     if (index > next) rows.push_back({"", "", fmt::format("({} more)", index - next)});
     const incident::PastCall& call = history.calls()[index];
-    const std::string part(history.part_in_life(index));
+    const std::string part(describe(history.part_in_life(index)));
     rows.push_back({describe_age(call), fmt::format("thread {}", call.thread), describe_call(call),
                     call.result, describe_site(call.at), part.empty() ? "" : "<- " + part});
     next = index + 1;

@@ -111,8 +111,8 @@ class Timeline {
     const double y = y_of(row_of(index));
     const std::string tip = fmt::format("{} {}: {} {}", describe_age(call), describe_call(call), call.result,
                                         describe_site(call.at));
-    const std::string_view part = history_.part_in_life(index);
-    const bool bad = failed(call) || part == "used after its end";
+    const std::string_view part = describe(history_.part_in_life(index));
+    const bool bad = failed(call) || history_.part_in_life(index) == Part::used_after_end;
     const std::string name = support::abbreviated(call.name, 48);
     if (in_flight(call) && !bad) {
       bar(x, kRight, y, 10, "flight", tip);

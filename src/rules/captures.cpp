@@ -6,6 +6,12 @@
 
 namespace rollcage::rules {
 
+bool may_be_captured(const CallFacts& call, const World& world) {
+  if (world.tracker.captures.holds(call.stream)) return true;
+  return call.drivers_stream > reinterpret_cast<uint64_t>(CU_STREAM_LEGACY) &&
+         world.queries.is_capturing(call.drivers_stream);
+}
+
 Finding invalidated_capture(std::string_view call, const tracker::Capture& capture) {
   const auto& cause = capture.disturbance;
   const bool certain = cause && !cause->error.empty();

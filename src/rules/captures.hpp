@@ -1,8 +1,12 @@
 #pragma once
 
-#include "rules/evidence.hpp"
+#include "rules/check.hpp"
 
 namespace rollcage::rules {
+
+// Ask before objecting to memory, which need not exist until a graph runs. The driver has the last word,
+// since a capture can be begun or joined in ways that we do not know.
+bool may_be_captured(const CallFacts& call, const World& world);
 
 // After a call has failed because this capture was invalid.
 Finding invalidated_capture(std::string_view call, const tracker::Capture& capture);

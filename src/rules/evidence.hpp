@@ -16,4 +16,7 @@ using Verdict = std::optional<Finding>;
 void add_history(Finding& finding, const tracker::Object& object);
 void add_history(Finding& finding, const tracker::Block& block);
 
+// A finding whose first line of evidence names a kernel.
+Finding about_kernel(const findings::Rule& rule, std::string_view kernel, std::string message);
+
 }  // namespace rollcage::rules

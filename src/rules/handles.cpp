@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "findings/catalogue.hpp"
 #include "findings/catalogue/handles.hpp"
 #include "findings/catalogue/process.hpp"
 #include "support/host_memory.hpp"
@@ -9,39 +10,40 @@
 namespace rollcage::rules {
 namespace {
 
-using tracker::Kind;
+struct KindRules {
+  std::string_view rule;
+  CUresult ended;
+  CUresult ended_with_owner;
+  CUresult unknown;
+};
 
-const findings::Rule& rule_for_ended(Kind kind) {
-  switch (kind) {
-    case Kind::context:
-    case Kind::green_context: return findings::kContextDestroyed;
-    case Kind::stream: return findings::kStreamDestroyed;
-    case Kind::event: return findings::kEventDestroyed;
-    case Kind::module:
-    case Kind::library: return findings::kModuleUnloaded;
-    case Kind::function:
-    case Kind::kernel: return findings::kFunctionUnloaded;
-    case Kind::graph:
-    case Kind::graph_exec: return findings::kGraphDestroyed;
-    case Kind::link: return findings::kLinkDestroyed;
-    case Kind::pool: return findings::kPoolDestroyed;
-  }
-  return findings::kHandleInvalid;
-}
+constexpr KindRules kKindRules[] = {
+#define KIND(id, type, name, serves_as, rule, ended, orphaned, unknown, traits) \
+  {rule, CUDA_ERROR_##ended, CUDA_ERROR_##orphaned, CUDA_ERROR_##unknown},
+#include "tracker/kinds.def"
+#undef KIND
+};
+
+struct HandleUse {
+  std::string_view call;
+  std::string_view parameter;
+  Kind kind;
+  uint64_t handle;
+};
 
 std::string with_article(Kind kind) {
   return fmt::format("{} {}", name(kind).starts_with('e') ? "an" : "a", name(kind));
 }
 
-}  // namespace
-
-Finding ended_handle(const HandleUse& use, const tracker::Object& ended) {
-  Finding finding(rule_for_ended(ended.kind),
-                  fmt::format("{} was given {} that no longer exists", use.call, with_article(ended.kind)));
+Finding ended_handle(std::string_view call, const tracker::Object& ended) {
+  Finding finding(*findings::find_rule(kKindRules[index_of(ended.kind)].rule),
+                  fmt::format("{} was given {} that no longer exists", call, with_article(ended.kind)));
   add_history(finding, ended);
   return finding;
 }
 
+// For a handle that is no object of its kind; `other` is what else it is, if anything.
+// `all_seen` says that no handle of this kind can have been made unseen.
 Verdict check_unknown_handle(const HandleUse& use, const std::optional<tracker::Object>& other,
                              bool all_seen) {
   const bool readable = support::readable(reinterpret_cast<const void*>(use.handle), sizeof(void*));
@@ -56,6 +58,46 @@ Verdict check_unknown_handle(const HandleUse& use, const std::optional<tracker::
                                       readable ? "" : ", which points at no readable memory"));
   if (confused) add_history(finding, *other);
   return finding;
+}
+
+// A primary context keeps its handle, and clients ask after other contexts on purpose. Any other use of a
+// destroyed context takes a reference to freed memory, which often works and sometimes corrupts the heap.
+bool is_safe_with_ended_context(const Check& check, uint64_t context) {
+  return std::ranges::count(check.call.signature.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0 ||
+         check.world.tracker.is_primary(context);
+}
+
+}  // namespace
+
+bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char* parameter) {
+  const World& world = check.world;
+  if (world.tracker.forked_after_use) {
+    // The driver would say so too, but for some handles it crashes first. It is explained as the driver's.
+    check.refusal = CUDA_ERROR_NOT_INITIALIZED;
+    return false;
+  }
+  const auto known = world.tracker.objects.find(handle, kind);
+  const bool complete = !world.tracker.made_unseen[index_of(kind)];
+  const KindRules& codes = kKindRules[index_of(kind)];
+  if (world.queries.has_shut_down()) return true;
+  if (known && known->ended && serves_as(known->kind, kind)) {
+    if (!complete || (kind == Kind::context && is_safe_with_ended_context(check, handle))) return true;
+    // NVIDIA's own libraries load code unseen, and may be holding a new handle at the same address.
+    if (has(kind, tracker::kCode) && world.queries.caller_is_nvidia(check.call.return_address)) return true;
+    return check.warn_or_refuse(ended_handle(check.call.name(), *known),
+                                known->ended_with_owner ? codes.ended_with_owner : codes.ended);
+  }
+  check.met_unknown_handle |= !known || known->ended;
+  if (has(kind, tracker::kNumber)) return true;
+  Verdict verdict = check_unknown_handle({check.call.name(), parameter, kind, handle}, known,
+                                         has(kind, tracker::kAlwaysSeen) && complete);
+  return !verdict || check.warn_or_refuse(std::move(*verdict), codes.unknown);
+}
+
+Verdict explain_handle(std::string_view call, const tracker::Tracker& tracker, Kind kind, uint64_t handle) {
+  const auto object = tracker.objects.find(handle, kind);
+  const bool ended = object && object->ended && serves_as(object->kind, kind);
+  return ended && !tracker.made_unseen[index_of(kind)] ? Verdict(ended_handle(call, *object)) : std::nullopt;
 }
 
 Verdict check_current_context(std::string_view call, const tracker::Objects& objects, uint64_t current,

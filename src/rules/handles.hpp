@@ -1,23 +1,34 @@
 #pragma once
 
-#include "rules/evidence.hpp"
+#include <bit>
+
+#include "rules/check.hpp"
 
 namespace rollcage::rules {
 
-struct HandleUse {
-  std::string_view call;
-  std::string_view parameter;
-  tracker::Kind kind;
-  uint64_t handle;
-};
+// Before a call. These return whether it may go on.
+[[gnu::cold]] bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char* parameter);
 
-// `ended` is the use's object.
-Finding ended_handle(const HandleUse& use, const tracker::Object& ended);
+inline bool check_handle(Check& check, Kind kind, uint64_t handle, const char* parameter) {
+  return check.world.thread.is_sound(kind, handle) || check_doubtful_handle(check, kind, handle, parameter);
+}
 
-// For a handle that is no object of its kind; `other` is what else it is, if anything.
-// `all_seen` says that no handle of this kind can have been made unseen.
-Verdict check_unknown_handle(const HandleUse& use, const std::optional<tracker::Object>& other,
-                             bool all_seen);
+inline bool check_handle(Check& check, Kind kind, const void* handle, const char* parameter) {
+  return check_handle(check, kind, reinterpret_cast<uint64_t>(handle), parameter);
+}
+
+// Every parameter that is a handle.
+inline bool check_handles(Check& check) {
+  for (uint32_t left = check.call.signature.handles; left != 0; left &= left - 1) {
+    const int index = std::countr_zero(left);
+    const Parameter& parameter = check.call.signature.parameters[index];
+    if (!check_handle(check, parameter.kind, check.call.arguments[index], parameter.name)) return false;
+  }
+  return true;
+}
+
+// After a call has failed, for one of its handles.
+Verdict explain_handle(std::string_view call, const tracker::Tracker& tracker, Kind kind, uint64_t handle);
 
 // After a call has failed for want of a context. `current` is 0 if the thread has none, and `released` is
 // then the call with which the thread gave up its last one.

@@ -70,7 +70,7 @@ void CheckedCompile::require_success(const compile::Reply& reply) {
   fail(std::move(finding), in_driver ? reply.status : 0, incident_);
 }
 
-compile::Reply CheckedCompile::run(compile::Call call) {
+compile::Reply CheckedCompile::run(compile::JobCall call) {
   compile::Reply reply = service_.run(std::move(call));
   require_success(reply);
   return reply;

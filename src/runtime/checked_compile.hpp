@@ -21,7 +21,7 @@ class CheckedCompile {
   compile::Compilation& service() { return service_; }
   // Throws unless the reply is a success.
   void require_success(const compile::Reply& reply);
-  compile::Reply run(compile::Call call);
+  compile::Reply run(compile::JobCall call);
 
  private:
   void receive(findings::Finding finding, const compile::Job& job);

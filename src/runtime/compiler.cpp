@@ -81,7 +81,7 @@ class Build {
 
   void from_cuda() {
     CheckedCompile job = start(Family::nvrtc);
-    compile::Call create{Step::create, {}, {{source_.name, source_.text}}};
+    compile::JobCall create{Step::create, {}, {{source_.name, source_.text}}};
     for (const auto& [name, text] : source_.headers) create.inputs.push_back({name, text});
     job.service().defer(std::move(create));
     std::vector<std::string> options = for_architecture(wants_ptx_ ? virtual_ : real_, source_.options);

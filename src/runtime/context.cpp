@@ -55,32 +55,32 @@ std::shared_ptr<ContextState> context_of(int ordinal) {
 }  // namespace
 
 ContextState::ContextState(int device_ordinal) : ordinal(device_ordinal) {
-  if (const CUresult result = driver.cuDeviceGet(&device, ordinal))
+  if (const CUresult result = cuda::real.cuDeviceGet(&device, ordinal))
     fail({findings::kCudaUnavailable, fmt::format("there is no device {}", ordinal)}, result);
-  check(driver.cuDevicePrimaryCtxRetain(&handle, device), "cuDevicePrimaryCtxRetain");
+  check(cuda::real.cuDevicePrimaryCtxRetain(&handle, device), "cuDevicePrimaryCtxRetain");
   try {
     open();
   } catch (...) {
-    driver.cuDevicePrimaryCtxRelease(device);
+    cuda::real.cuDevicePrimaryCtxRelease_v2(device);
     throw;
   }
 }
 
 void ContextState::open() {
-  check(driver.cuCtxGetId(handle, &id), "cuCtxGetId");
+  check(cuda::real.cuCtxGetId(handle, &id), "cuCtxGetId");
   const Current current(*this);
-  check(driver.cuStreamCreate(&janitor, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+  check(cuda::real.cuStreamCreate(&janitor, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
 }
 
 ContextState::~ContextState() {
   release_in(*this, [&] {
-    driver.cuStreamSynchronize(janitor);
+    cuda::real.cuStreamSynchronize(janitor);
     collect();
-    driver.cuStreamDestroy(janitor);
+    cuda::real.cuStreamDestroy_v2(janitor);
   });
   overdue_.clear();
   // A reset leaves the references as they were.
-  if (!forked) driver.cuDevicePrimaryCtxRelease(device);
+  if (!forked) cuda::real.cuDevicePrimaryCtxRelease_v2(device);
 }
 
 void ContextState::fail_dead() const {
@@ -90,14 +90,8 @@ void ContextState::fail_dead() const {
            .add("cause", "other code reset it, as cudaDeviceReset does, or the process is exiting"));
 }
 
-int ContextState::attribute(CUdevice_attribute which) const {
-  int value = 0;
-  driver.cuDeviceGetAttribute(&value, which, device);
-  return value;
-}
-
 bool ContextState::is_stuck() {
-  while (!overdue_.empty() && driver.cuEventQuery(overdue_.front().get()) != CUDA_ERROR_NOT_READY)
+  while (!overdue_.empty() && cuda::real.cuEventQuery(overdue_.front().get()) != CUDA_ERROR_NOT_READY)
     overdue_.pop_front();
   return !overdue_.empty();
 }
@@ -109,9 +103,10 @@ void ContextState::mark_overdue(std::shared_ptr<CUevent_st> event) {
 
 void ContextState::retire(std::function<void()> release) {
   CUevent after = nullptr;
-  if (driver.cuStreamQuery(janitor) == CUDA_ERROR_NOT_READY) {
-    if (driver.cuEventCreate(&after, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) after = nullptr;
-    if (!after || driver.cuEventRecord(after, janitor) != CUDA_SUCCESS) driver.cuStreamSynchronize(janitor);
+  if (cuda::real.cuStreamQuery(janitor) == CUDA_ERROR_NOT_READY) {
+    if (cuda::real.cuEventCreate(&after, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) after = nullptr;
+    if (!after || cuda::real.cuEventRecord(after, janitor) != CUDA_SUCCESS)
+      cuda::real.cuStreamSynchronize(janitor);
   }
   {
     const std::lock_guard lock(mutex_);
@@ -124,8 +119,8 @@ void ContextState::collect() {
   std::unique_lock lock(mutex_);
   while (!is_stuck() && !retired_.empty()) {
     if (CUevent after = retired_.front().after) {
-      if (driver.cuEventQuery(after) == CUDA_ERROR_NOT_READY) return;
-      driver.cuEventDestroy(after);
+      if (cuda::real.cuEventQuery(after) == CUDA_ERROR_NOT_READY) return;
+      cuda::real.cuEventDestroy_v2(after);
     }
     const std::function<void()> release = std::move(retired_.front().release);
     retired_.pop_front();
@@ -137,19 +132,19 @@ void ContextState::collect() {
 
 void Current::enter(CUcontext context) noexcept {
   CUcontext current = nullptr;
-  if (driver.cuCtxGetCurrent(&current) != CUDA_SUCCESS) return;
-  pushed_ = current != context && driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+  if (cuda::real.cuCtxGetCurrent(&current) != CUDA_SUCCESS) return;
+  pushed_ = current != context && cuda::real.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
   entered_ = pushed_ || current == context;
 }
 
 void order_after(CUstream later, CUstream earlier) noexcept {
-  if (driver.cuStreamQuery(earlier) != CUDA_ERROR_NOT_READY) return;
+  if (cuda::real.cuStreamQuery(earlier) != CUDA_ERROR_NOT_READY) return;
   CUevent event = nullptr;
-  const bool made = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
-  if (!made || driver.cuEventRecord(event, earlier) != CUDA_SUCCESS ||
-      driver.cuStreamWaitEvent(later, event, 0) != CUDA_SUCCESS)
-    driver.cuStreamSynchronize(earlier);
-  if (made) driver.cuEventDestroy(event);
+  const bool made = cuda::real.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS;
+  if (!made || cuda::real.cuEventRecord(event, earlier) != CUDA_SUCCESS ||
+      cuda::real.cuStreamWaitEvent(later, event, 0) != CUDA_SUCCESS)
+    cuda::real.cuStreamSynchronize(earlier);
+  if (made) cuda::real.cuEventDestroy_v2(event);
 }
 
 void fail_other_context(std::string_view what, const ContextState& its, const ContextState& streams) {
@@ -168,8 +163,7 @@ int Context::device() const {
 
 std::string Context::architecture() const {
   if (!state_->alive()) state_->fail_dead();
-  return fmt::format("sm_{}{}", state_->attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-                     state_->attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  return fmt::format("sm_{}", cuda::Query::architecture(state_->device));
 }
 
 CUctx_st* Context::native() const {

@@ -23,12 +23,10 @@ struct ContextState {
   // handles would then crash the driver.
   [[gnu::always_inline]] bool alive() const noexcept {
     unsigned long long now = 0;
-    return !forked.load(std::memory_order_relaxed) && driver.cuCtxGetId(handle, &now) == CUDA_SUCCESS &&
+    return !forked.load(std::memory_order_relaxed) && cuda::real.cuCtxGetId(handle, &now) == CUDA_SUCCESS &&
            now == id;
   }
   [[noreturn]] void fail_dead() const;
-  // 0 if the driver will not say.
-  int attribute(CUdevice_attribute which) const;
 
   // The context must be current for the rest.
 
@@ -81,7 +79,7 @@ class Current {
   Current(const Current&) = delete;
   ~Current() {
     CUcontext popped = nullptr;
-    if (pushed_) driver.cuCtxPopCurrent(&popped);
+    if (pushed_) cuda::real.cuCtxPopCurrent_v2(&popped);
   }
 
   explicit operator bool() const { return entered_; }

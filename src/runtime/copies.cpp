@@ -2,7 +2,7 @@
 
 #include "findings/catalogue/library.hpp"
 #include "rollcage/stream.hpp"
-#include "rules/memory.hpp"
+#include "rules/copies.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
 #include "support/text.hpp"
@@ -32,17 +32,14 @@ void queue_copy(const detail::StreamState& stream, CUdeviceptr to, size_t to_siz
     detail::fail({findings::kCopyMismatch, fmt::format("the source and the destination overlap by {}",
                                                        support::exact_size(size - apart))});
   }
-  if (size > 0) detail::check(detail::driver.cuMemcpyAsync(to, from, size, stream.handle), "cuMemcpyAsync");
+  if (size > 0) detail::check(cuda::real.cuMemcpyAsync(to, from, size, stream.handle), "cuMemcpyAsync");
 }
 
 // A span can be made of any two numbers, and the driver would crash on the first bad page.
 CUdeviceptr reachable(std::string_view call, const void* data, size_t size, support::Access access) {
   const rules::Region region{reinterpret_cast<uint64_t>(data), size};
-  if (size == 0) return region.address;
-  const support::Reach reach =
-      support::within_files(region.address, support::reach(region.address, size, access));
-  if (const auto obstacle = rules::find_obstacle(region, access, reach))
-    detail::fail(rules::unreachable_host_range({call, region, access}, *obstacle));
+  if (const auto verdict = rules::check_host_range(call, region, access, detail::queries()))
+    detail::fail(*verdict);
   return region.address;
 }
 
@@ -59,8 +56,7 @@ void Stream::zero_range(const detail::Range& range) const {
   const detail::Current current(*state_->context);
   const HeldRange target(range, "the view", *state_);
   if (range.size == 0) return;
-  detail::check(detail::driver.cuMemsetD8Async(target.address, 0, range.size, state_->handle),
-                "cuMemsetD8Async");
+  detail::check(cuda::real.cuMemsetD8Async(target.address, 0, range.size, state_->handle), "cuMemsetD8Async");
 }
 
 void Stream::write_range(const detail::Range& to, const void* from, size_t count, size_t element_size) const {

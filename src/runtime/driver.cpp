@@ -8,12 +8,13 @@
 
 #include <mutex>
 
+#include "cuda/codes.hpp"
 #include "findings/catalogue/library.hpp"
 #include "findings/catalogue/process.hpp"
 #include "findings/catalogue/progress.hpp"
 #include "rules/handles.hpp"
-#include "rules/sticky.hpp"
 #include "runtime/access.hpp"
+#include "support/guest.hpp"
 
 namespace rollcage::runtime::detail {
 namespace {
@@ -25,29 +26,34 @@ std::atomic<pid_t> started_by;
   pthread_atfork(nullptr, nullptr, [] { forked = started_by != 0; });
 }
 
-template <class Function>
-void bind_call(void* library, Function& function, const char* symbol) {
-  function = reinterpret_cast<Function>(dlsym(library, symbol));
-  if (!function)
-    fail({findings::kCudaUnavailable, fmt::format("the driver is too old: it has no {}", symbol)});
-}
+#define ROLLCAGE_NAME(name) #name,
+constexpr const char* kNeeded[] = {ROLLCAGE_RUNTIME_CALLS(ROLLCAGE_NAME)};
+#undef ROLLCAGE_NAME
+
+struct DriverQueries : rules::Queries {
+  DriverQueries() : Queries(of<cuda::Query>()) {}
+};
 
 void open_driver() {
   void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
   if (!library)
     fail(findings::Finding(findings::kCudaUnavailable, "the driver cannot be loaded")
              .add("loader", dlerror()));
-    // The second macro sees the name after cuda.h has added its version.
-#define ROLLCAGE_TEXT(name) #name
-#define ROLLCAGE_BIND(name) bind_call(library, driver.name, ROLLCAGE_TEXT(name));
-  ROLLCAGE_RUNTIME_CALLS(ROLLCAGE_BIND)
-#undef ROLLCAGE_BIND
-#undef ROLLCAGE_TEXT
+  for (const char* symbol : kNeeded) {
+    if (!dlsym(library, symbol))
+      fail({findings::kCudaUnavailable, fmt::format("the driver is too old: it has no {}", symbol)});
+  }
+  cuda::use_driver([&](const char* symbol) { return dlsym(library, symbol); });
+  dlerror();  // the program must not find ours
   link_map* map = nullptr;
   driver.path = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
 }  // namespace
+
+const rules::Queries& queries() {
+  return support::forever<DriverQueries>();
+}
 
 void start_driver() {
   static std::mutex mutex;
@@ -59,13 +65,13 @@ void start_driver() {
   try {
     started_by = getpid();  // another thread's attempt may have failed meanwhile
     open_driver();
-    if (const CUresult result = driver.cuInit(0))
+    if (const CUresult result = cuda::real.cuInit(0))
       fail({findings::kCudaUnavailable, call_failed(result, "cuInit").message}, result);
   } catch (...) {
     started_by = 0;
     throw;
   }
-  driver.cuDriverGetVersion(&driver.version);
+  driver.version = cuda::Query::version();
   started = true;
 }
 
@@ -76,9 +82,9 @@ void fail_after_fork() {
 findings::Finding call_failed(CUresult result, std::string_view call) {
   const char* name = nullptr;
   const char* meaning = nullptr;
-  driver.cuGetErrorName(result, &name);
-  driver.cuGetErrorString(result, &meaning);
-  findings::Finding finding(rules::is_sticky(result) ? findings::kDeviceFault : findings::kCallFailed,
+  cuda::real.cuGetErrorName(result, &name);
+  cuda::real.cuGetErrorString(result, &meaning);
+  findings::Finding finding(cuda::is_sticky(result) ? findings::kDeviceFault : findings::kCallFailed,
                             fmt::format("{} failed with {}", call, name ? name : std::to_string(result)));
   if (meaning) finding.add("driver", meaning);
   return finding;

@@ -1,34 +1,29 @@
 #pragma once
 
-#include <cuda.h>
-
-#include <atomic>
 #include <string>
 
+#include "cuda/queries.hpp"
 #include "findings/finding.hpp"
+#include "rules/queries.hpp"
+#include "runtime/forked.hpp"
 
-// Every function of the driver's that the library calls.
+// The functions that the library cannot do without.
 // clang-format off
 #define ROLLCAGE_RUNTIME_CALLS(X) \
-  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) X(cuDeviceGet) X(cuDeviceGetAttribute) \
-  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
-  X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
-  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
-  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize) \
-  X(cuMemPoolCreate) X(cuMemPoolGetAttribute) X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) \
-  X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemAllocHost) X(cuMemFreeHost) X(cuMemGetInfo) \
-  X(cuMemcpyAsync) X(cuMemsetD8Async) \
-  X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction) \
-  X(cuFuncGetParamInfo) X(cuFuncGetAttribute) X(cuFuncSetAttribute) \
-  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel) X(cuLaunchCooperativeKernel)
+  X(cuCtxGetCurrent) X(cuCtxGetId) X(cuCtxPopCurrent_v2) X(cuCtxPushCurrent_v2) X(cuDeviceGet) \
+  X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRelease_v2) X(cuDevicePrimaryCtxRetain) X(cuDriverGetVersion) \
+  X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventQuery) X(cuEventRecord) X(cuEventSynchronize) \
+  X(cuFuncGetAttribute) X(cuFuncGetParamInfo) X(cuFuncSetAttribute) X(cuGetErrorName) X(cuGetErrorString) \
+  X(cuInit) X(cuLaunchCooperativeKernel) X(cuLaunchKernel) X(cuMemAllocFromPoolAsync) X(cuMemAllocHost_v2) \
+  X(cuMemFreeAsync) X(cuMemFreeHost) X(cuMemGetInfo_v2) X(cuMemPoolCreate) X(cuMemPoolGetAttribute) \
+  X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction) \
+  X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuStreamCreate) \
+  X(cuStreamDestroy_v2) X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent)
 // clang-format on
 
 namespace rollcage::runtime::detail {
 
 struct Driver {
-#define ROLLCAGE_MEMBER(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
-  ROLLCAGE_RUNTIME_CALLS(ROLLCAGE_MEMBER)
-#undef ROLLCAGE_MEMBER
   const char* path;
   int version;  // 13000 for CUDA 13.0
 };
@@ -36,9 +31,8 @@ struct Driver {
 // Filled in by start_driver(). It has no destructor, so it serves during exit.
 inline Driver driver;
 
-// Set in a child that was forked after the driver started. There the driver must not be called, and no lock
-// may be taken, since its holder may not have come along.
-inline std::atomic<bool> forked;
+// For the rules.
+const rules::Queries& queries();
 
 // Opens and initialises the driver, once.
 void start_driver();

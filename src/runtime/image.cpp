@@ -40,7 +40,7 @@ std::string vetted_image(const ContextState& context, std::string_view image) {
     fail({findings::kImageInvalid,
           "the " + support::exact_size(image.size()) + " given are no cubin, fatbin or PTX"});
   const formats::ImageExtent extent = formats::measure_image(copy);
-  if (const auto verdict = rules::check_extent(kLoadCall, extent, copy.size())) fail(*verdict);
+  if (const auto verdict = rules::image_of(kLoadCall, copy).fault) fail(*verdict);
   if (const auto listed = formats::list_code(std::string_view(copy).substr(0, extent.size)); !listed)
     fail({findings::kImageInvalid, listed.error().message});
   return copy;
@@ -62,17 +62,8 @@ KernelTable kernels_in(std::string_view image) {
   return found;
 }
 
-void explain_load(CUresult result, const ContextState& context, std::string_view image,
-                  std::string_view log) {
-  const auto contents = rules::ImageContents::of(image);
-  const rules::Gpu gpu{context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10 +
-                           context.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-                       driver.version};
-  rules::Verdict verdict =
-      result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-          ? rules::ptx_too_new(kLoadCall, contents, gpu)
-          : rules::check_architectures(kLoadCall, contents, gpu, result == CUDA_ERROR_NO_BINARY_FOR_GPU);
-  if (!verdict && result == CUDA_ERROR_INVALID_PTX) verdict = rules::check_parameter_limit(kLoadCall, image);
+void explain_load(CUresult result, std::string_view image, std::string_view log) {
+  const rules::Verdict verdict = rules::explain_load(kLoadCall, result, image, queries());
   findings::Finding finding = verdict ? *verdict : call_failed(result, "cuModuleLoadDataEx");
   if (!verdict && (result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_INVALID_IMAGE))
     finding = {findings::kImageInvalid, finding.message};

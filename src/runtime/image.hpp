@@ -20,7 +20,7 @@ using KernelTable = std::map<std::string, ParameterBounds, std::less<>>;
 // Empty unless the image is of one architecture.
 KernelTable kernels_in(std::string_view image);
 
-[[noreturn]] void explain_load(CUresult result, const ContextState& context, std::string_view image,
-                               std::string_view log);
+// The context must be current.
+[[noreturn]] void explain_load(CUresult result, std::string_view image, std::string_view log);
 
 }  // namespace rollcage::runtime::detail

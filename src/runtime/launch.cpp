@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "cuda/codes.hpp"
 #include "findings/catalogue/launches.hpp"
 #include "findings/catalogue/library.hpp"
 #include "formats/ptx.hpp"
 #include "rollcage/stream.hpp"
 #include "rules/launches.hpp"
-#include "rules/sticky.hpp"
 #include "runtime/access.hpp"
 #include "runtime/block.hpp"
 #include "runtime/module_state.hpp"
@@ -143,45 +143,21 @@ rules::LaunchShape shape_of(const Launch& launch) {
           launch.cooperative};
 }
 
-rules::LaunchLimits limits_of(const KernelState& kernel) {
-  return rules::ask_for_limits(
-      [&](CUdevice_attribute name) { return kernel.module->context->attribute(name); },
-      [&](CUfunction_attribute name) { return kernel.attribute(name); });
-}
-
-// For a shape that check_shape has passed.
-int resident_blocks(const KernelState& kernel, const Launch& launch) {
-  int blocks = 0;
-  const auto threads = static_cast<int>(launch.block.x * launch.block.y * launch.block.z);
-  check(driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel.handle, threads,
-                                                           launch.shared_bytes),
-        "cuOccupancyMaxActiveBlocksPerMultiprocessor");
-  return blocks;
-}
-
 [[noreturn, gnu::cold]] void explain_launch(CUresult result, const KernelState& kernel, const Launch& launch,
                                             StreamState& stream) {
-  if (rules::is_sticky(result)) stream.fail_after_fault(result, "Stream::launch", stream.ledger.checkpoint());
+  if (cuda::is_sticky(result)) stream.fail_after_fault(result, "Stream::launch", stream.kernels.checkpoint());
   const Current current(*kernel.module->context);
-  const rules::LaunchUse use{"Stream::launch", *kernel.name};
-  rules::LaunchLimits limits = limits_of(kernel);
-  size_t total = 0;
-  driver.cuMemGetInfo(&limits.free_bytes, &total);
-  rules::Verdict verdict = rules::check_shape(use, shape_of(launch), limits);
-  if (!verdict && result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) {
-    limits.multiprocessor_blocks = resident_blocks(kernel, launch);
-    verdict = rules::cooperative_grid_too_large(use, shape_of(launch), limits);
-  }
-  if (!verdict) verdict = rules::check_frame(use, limits, result == CUDA_ERROR_OUT_OF_MEMORY);
-  if (verdict) fail(*verdict, result);
+  const rules::LaunchUse use{"Stream::launch", *kernel.name, cuda::word(kernel.handle)};
+  if (const auto verdict = rules::explain_launch(use, shape_of(launch), result, queries()))
+    fail(*verdict, result);
   fail(call_failed(result, use.call).add("kernel", support::shown_name(*kernel.name)), result);
 }
 
 [[gnu::noinline]] void note_launch(StreamState& stream, const KernelState& kernel) {
-  if (stream.ledger.add(kernel.name)) kernel.module->users.add(*stream.context, stream.lane, stream.handle);
+  if (stream.kernels.add(kernel.name)) kernel.module->users.add(*stream.context, stream.lane, stream.handle);
   if (!stream.marks_each_kernel) return;
   const Current current(*stream.context);
-  stream.ledger.mark(kernel.name, stream.handle);
+  stream.kernels.mark(kernel.name, stream.handle);
 }
 
 }  // namespace
@@ -191,12 +167,11 @@ Launch Kernel::cooperative(Launch::Dimensions block, uint32_t shared_bytes) cons
   const detail::Current current(*state_->module->context);
   Launch launch{.block = block, .shared_bytes = shared_bytes, .cooperative = true};
   state_->allow_shared(shared_bytes);
-  const rules::LaunchUse use{"Kernel::cooperative", name()};
-  const rules::LaunchLimits limits = detail::limits_of(*state_);
-  if (const auto verdict = rules::check_shape(use, detail::shape_of(launch), limits)) detail::fail(*verdict);
-  const int blocks = detail::resident_blocks(*state_, launch);
-  if (blocks == 0) detail::fail(rules::cooperative_grid_too_large(use, detail::shape_of(launch), limits));
-  launch.grid.x = blocks * limits.multiprocessors;
+  const auto blocks =
+      rules::largest_cooperative_grid({"Kernel::cooperative", name(), cuda::word(state_->handle)},
+                                      detail::shape_of(launch), detail::queries());
+  if (const auto* finding = std::get_if<findings::Finding>(&blocks)) detail::fail(*finding);
+  launch.grid.x = std::get<uint64_t>(blocks);
   return launch;
 }
 
@@ -213,14 +188,14 @@ void Stream::launch_borrowed(const Kernel& kernel, const Launch& shape,
   const auto& [grid, block, shared_bytes, cooperative] = shape;
   const CUresult result =
       __builtin_expect(cooperative, false)
-          ? detail::driver.cuLaunchCooperativeKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y,
-                                                     block.z, shared_bytes, stream.handle, checked.pointers())
-          : detail::driver.cuLaunchKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                          shared_bytes, stream.handle, checked.pointers(), nullptr);
+          ? cuda::real.cuLaunchCooperativeKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y,
+                                                 block.z, shared_bytes, stream.handle, checked.pointers())
+          : cuda::real.cuLaunchKernel(code.handle, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                      shared_bytes, stream.handle, checked.pointers(), nullptr);
   checked.mark_queued();
   if (result != CUDA_SUCCESS) detail::explain_launch(result, code, shape, stream);
 
-  if (stream.marks_each_kernel || !stream.ledger.has_recent(code.name)) [[unlikely]]
+  if (stream.marks_each_kernel || !stream.kernels.has_recent(code.name)) [[unlikely]]
     detail::note_launch(stream, code);
 }
 

@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/driver.hpp"
+#include "runtime/forked.hpp"
 
 namespace rollcage::runtime::detail {
 

@@ -31,14 +31,14 @@ ModuleState::ModuleState(std::shared_ptr<ContextState> owner, std::string_view i
   std::string log(8192, '\0');
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void* values[] = {log.data(), reinterpret_cast<void*>(log.size())};
-  if (const CUresult result = driver.cuModuleLoadDataEx(&handle, vetted.c_str(), 2, options, values))
-    explain_load(result, *context, vetted, log.substr(0, log.find('\0')));
+  if (const CUresult result = cuda::real.cuModuleLoadDataEx(&handle, vetted.c_str(), 2, options, values))
+    explain_load(result, vetted, log.substr(0, log.find('\0')));
 }
 
 ModuleState::~ModuleState() {
   release_in(*context, [&] {
     users.hand_over(context->janitor);
-    context->retire([module = handle] { driver.cuModuleUnload(module); });
+    context->retire([module = handle] { cuda::real.cuModuleUnload(module); });
   });
 }
 
@@ -50,7 +50,7 @@ KernelState::KernelState(std::shared_ptr<ModuleState> owner, std::string_view sy
   const std::string shortened = inspect::shortened_name(symbol);
   const std::string& loaded_as = !known.contains(symbol) && known.contains(shortened) ? shortened : *name;
   if (symbol.empty() || symbol.find('\0') != symbol.npos) fail_not_found(*module, symbol);
-  const CUresult found = driver.cuModuleGetFunction(&handle, module->handle, loaded_as.c_str());
+  const CUresult found = cuda::real.cuModuleGetFunction(&handle, module->handle, loaded_as.c_str());
   if (found == CUDA_ERROR_NOT_FOUND) fail_not_found(*module, symbol);
   check(found, "cuModuleGetFunction");
 
@@ -59,28 +59,26 @@ KernelState::KernelState(std::shared_ptr<ModuleState> owner, std::string_view sy
   const auto listed = known.find(loaded_as);
   const ParameterBounds bounds = listed == known.end() ? ParameterBounds() : listed->second;
   for (size_t offset = 0, size = 0; parameter_sizes.size() < bounds.count && offset + size < bounds.bytes;) {
-    const CUresult result = driver.cuFuncGetParamInfo(handle, parameter_sizes.size(), &offset, &size);
+    const CUresult result = cuda::real.cuFuncGetParamInfo(handle, parameter_sizes.size(), &offset, &size);
     if (result == CUDA_ERROR_INVALID_VALUE) break;
     check(result, "cuFuncGetParamInfo");
     parameter_sizes.push_back(size);
   }
 }
 
-int KernelState::attribute(CUfunction_attribute which) const {
-  int value = 0;
-  driver.cuFuncGetAttribute(&value, which, handle);
-  return value;
-}
-
 // Always to the most, so that two threads or two Kernels of one function never lower it for each other.
 void KernelState::allow_shared(uint32_t bytes) const {
   if (bytes <= shared_allowed_) return;
   const Current current(*module->context);
+  const auto attribute = [&](CUfunction_attribute which) {
+    return static_cast<int>(cuda::Query::kernel_attribute(which, cuda::word(handle), false));
+  };
   int allowed = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  const int most = module->context->attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+  const int most = static_cast<int>(cuda::Query::device_attribute(
+                       CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, module->context->device)) -
                    attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   if (std::cmp_greater(bytes, allowed) && most > allowed) {
-    check(driver.cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
+    check(cuda::real.cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most),
           "cuFuncSetAttribute");
     allowed = most;
   }

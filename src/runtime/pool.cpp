@@ -35,7 +35,7 @@ class SparePools {
 
 // At each wait, the driver gives back what the pool holds beyond this.
 void keep_at_most(CUmemoryPool pool, cuuint64_t bytes) {
-  driver.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes);
+  cuda::real.cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes);
 }
 
 }  // namespace
@@ -48,14 +48,14 @@ struct PoolState {
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     properties.location.id = context->device;
-    if (!handle) check(driver.cuMemPoolCreate(&handle, &properties), "cuMemPoolCreate");
+    if (!handle) check(cuda::real.cuMemPoolCreate(&handle, &properties), "cuMemPoolCreate");
     keep_at_most(handle, UINT64_MAX);
   }
   PoolState(const PoolState&) = delete;
   ~PoolState() {
     release_in(*context, [&] {
       keep_at_most(handle, 0);
-      driver.cuMemPoolTrimTo(handle, 0);
+      cuda::real.cuMemPoolTrimTo(handle, 0);
       support::forever<SparePools>().put(context->device, handle);
     });
   }
@@ -70,7 +70,7 @@ Block::Block(std::shared_ptr<PoolState> pool, std::shared_ptr<StreamState> strea
   require_same_context("a pool", context, *home_->context);
   if (size == 0) return;
   CUmemoryPool from = static_cast<PoolState*>(owner_.get())->handle;
-  if (const CUresult result = driver.cuMemAllocFromPoolAsync(&address, size, from, home_->handle))
+  if (const CUresult result = cuda::real.cuMemAllocFromPoolAsync(&address, size, from, home_->handle))
     fail_allocation(result, "cuMemAllocFromPoolAsync", size);
 }
 
@@ -79,7 +79,7 @@ Block::Block(std::shared_ptr<ContextState> owner, size_t bytes)
   const Current current(context);
   context.collect();
   void* memory = nullptr;
-  if (const CUresult result = size ? driver.cuMemAllocHost(&memory, size) : CUDA_SUCCESS)
+  if (const CUresult result = size ? cuda::real.cuMemAllocHost_v2(&memory, size) : CUDA_SUCCESS)
     fail_allocation(result, "cuMemAllocHost", size);
   address = reinterpret_cast<CUdeviceptr>(memory);
 }
@@ -88,17 +88,17 @@ Block::~Block() {
   if (home_) home_->gate.wait_for_launch();
   if (address == 0) return;
   if (!pinned() && !users_.any()) {
-    const auto free_at_home = [&] { driver.cuMemFreeAsync(address, home_->handle); };
+    const auto free_at_home = [&] { cuda::real.cuMemFreeAsync(address, home_->handle); };
     release_in(context, free_at_home, Need::stream);
     return;
   }
   release_in(context, [&] {
     users_.hand_over(context.janitor);
     if (pinned()) {
-      context.retire([memory = reinterpret_cast<void*>(address)] { driver.cuMemFreeHost(memory); });
+      context.retire([memory = reinterpret_cast<void*>(address)] { cuda::real.cuMemFreeHost(memory); });
     } else {
       order_after(context.janitor, home_->handle);
-      driver.cuMemFreeAsync(address, context.janitor);
+      cuda::real.cuMemFreeAsync(address, context.janitor);
     }
   });
 }
@@ -121,7 +121,7 @@ Buffer Pool::take(const Stream& stream, size_t count, size_t element_size) const
 size_t Pool::bytes_in_use() const {
   const detail::Current current(*state_->context);
   cuuint64_t used = 0;
-  detail::check(detail::driver.cuMemPoolGetAttribute(state_->handle, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used),
+  detail::check(cuda::real.cuMemPoolGetAttribute(state_->handle, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used),
                 "cuMemPoolGetAttribute");
   return used;
 }
@@ -129,8 +129,8 @@ size_t Pool::bytes_in_use() const {
 void Pool::trim(size_t keep) const {
   const detail::Current current(*state_->context);
   // The driver gives back only what it has been seen to be finished with.
-  detail::driver.cuStreamQuery(state_->context->janitor);
-  detail::check(detail::driver.cuMemPoolTrimTo(state_->handle, keep), "cuMemPoolTrimTo");
+  cuda::real.cuStreamQuery(state_->context->janitor);
+  detail::check(cuda::real.cuMemPoolTrimTo(state_->handle, keep), "cuMemPoolTrimTo");
 }
 
 }  // namespace rollcage::runtime

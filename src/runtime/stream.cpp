@@ -14,7 +14,7 @@ namespace detail {
 namespace {
 
 std::vector<std::string> shown_kernels(StreamState& stream, uint64_t launch) {
-  std::vector<std::string> names = stream.ledger.unfinished(launch);
+  std::vector<std::string> names = stream.kernels.unfinished(launch);
   for (std::string& name : names) name = support::shown_name(name);
   return names;
 }
@@ -25,7 +25,7 @@ void add_unfinished(findings::Finding& finding, const std::vector<std::string>& 
 
 // A wait is where a kernel's fault comes to light.
 void conclude_wait(CUresult result, std::string_view call, StreamState& stream, uint64_t launch) {
-  if (result == CUDA_SUCCESS) return stream.ledger.finished(launch);
+  if (result == CUDA_SUCCESS) return stream.kernels.finished(launch);
   stream.fail_after_fault(result, call, launch);
 }
 
@@ -54,33 +54,33 @@ void StreamState::fail_after_fault(CUresult result, std::string_view call, uint6
 StreamState::StreamState(std::shared_ptr<ContextState> owner, bool marks_kernels)
     : context(std::move(owner)), marks_each_kernel(marks_kernels) {
   const Current current(*context);
-  check(driver.cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
+  check(cuda::real.cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING), "cuStreamCreate");
   lane->open(handle);
 }
 
 StreamState::~StreamState() {
   release_in(*context, [&] {
-    ledger.drop_marks();
+    kernels.drop_marks();
     lane->close(context->janitor);
   });
 }
 
 void StreamState::drain() {
-  const uint64_t launch = ledger.checkpoint();
-  conclude_wait(driver.cuStreamSynchronize(handle), "cuStreamSynchronize", *this, launch);
+  const uint64_t launch = kernels.checkpoint();
+  conclude_wait(cuda::real.cuStreamSynchronize(handle), "cuStreamSynchronize", *this, launch);
 }
 
 struct EventState {
   explicit EventState(std::shared_ptr<StreamState> owner) : stream(std::move(owner)) {
     const Current current(*stream->context);
-    launch = stream->ledger.checkpoint();
+    launch = stream->kernels.checkpoint();
     CUevent made = nullptr;
-    if (const CUresult result = driver.cuEventCreate(&made, CU_EVENT_DISABLE_TIMING))
+    if (const CUresult result = cuda::real.cuEventCreate(&made, CU_EVENT_DISABLE_TIMING))
       conclude_wait(result, "cuEventCreate", *stream, launch);
     handle.reset(made, [context = stream->context.get()](CUevent event) {
-      release_in(*context, [&] { driver.cuEventDestroy(event); });
+      release_in(*context, [&] { cuda::real.cuEventDestroy_v2(event); });
     });
-    if (const CUresult result = driver.cuEventRecord(made, stream->handle))
+    if (const CUresult result = cuda::real.cuEventRecord(made, stream->handle))
       conclude_wait(result, "cuEventRecord", *stream, launch);
   }
 
@@ -104,7 +104,7 @@ void Stream::after(const Event& event) const {
   const detail::EventState& awaited = *Access::state(event);
   // It may be another device's.
   if (!awaited.stream->context->alive()) awaited.stream->context->fail_dead();
-  detail::check(driver.cuStreamWaitEvent(state_->handle, awaited.handle.get(), 0), "cuStreamWaitEvent");
+  detail::check(cuda::real.cuStreamWaitEvent(state_->handle, awaited.handle.get(), 0), "cuStreamWaitEvent");
 }
 
 void Stream::wait() const {
@@ -126,7 +126,7 @@ Event::Event(const Stream& stream)
 
 bool Event::done() const {
   const Current current(*state_->stream->context);
-  const CUresult result = driver.cuEventQuery(state_->handle.get());
+  const CUresult result = cuda::real.cuEventQuery(state_->handle.get());
   if (result == CUDA_ERROR_NOT_READY) return false;
   detail::conclude_wait(result, "cuEventQuery", *state_->stream, state_->launch);
   return true;
@@ -134,7 +134,7 @@ bool Event::done() const {
 
 void Event::wait() const {
   const Current current(*state_->stream->context);
-  detail::conclude_wait(driver.cuEventSynchronize(state_->handle.get()), "cuEventSynchronize",
+  detail::conclude_wait(cuda::real.cuEventSynchronize(state_->handle.get()), "cuEventSynchronize",
                         *state_->stream, state_->launch);
 }
 

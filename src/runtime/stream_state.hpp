@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/launch_gate.hpp"
-#include "runtime/ledger.hpp"
+#include "runtime/unfinished_kernels.hpp"
 #include "runtime/users.hpp"
 
 namespace rollcage::runtime::detail {
@@ -20,7 +20,7 @@ struct StreamState {
   const bool marks_each_kernel;
   CUstream handle = nullptr;
   LaunchGate gate;
-  Ledger ledger;
+  UnfinishedKernels kernels;
 };
 
 }  // namespace rollcage::runtime::detail

@@ -7,7 +7,7 @@ namespace rollcage::runtime::detail {
 void Lane::close(CUstream janitor) {
   const std::lock_guard lock(mutex_);
   order_after(janitor, stream_);
-  driver.cuStreamDestroy(stream_.exchange(nullptr));
+  cuda::real.cuStreamDestroy_v2(stream_.exchange(nullptr));
 }
 
 void Lane::hand_over(CUstream janitor) {

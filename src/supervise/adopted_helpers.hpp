@@ -15,7 +15,7 @@ namespace rollcage::supervise {
 class AdoptedHelpers {
  public:
   void begin(support::ReceivedRequest request);
-  // Call look() when one of these is ready.
+  // RecordedCall look() when one of these is ready.
   void add_sources(std::vector<pollfd>& sources) const;
   void look();
 

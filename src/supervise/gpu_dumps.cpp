@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "progress/dump_files.hpp"
-#include "progress/stalls.hpp"
+#include "diagnose/dump_files.hpp"
+#include "diagnose/stalls.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::supervise {
@@ -20,7 +20,7 @@ constexpr char kLightDump[] =
     "skip_abort";
 
 std::string users_dump_variable() {
-  if (std::getenv(progress::kDumpFolderVariable)) return {};  // they are those of an outer rollcage
+  if (std::getenv(diagnose::kDumpFolderVariable)) return {};  // they are those of an outer rollcage
   for (char** entry = environ; *entry; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
@@ -47,14 +47,14 @@ GpuDumps::GpuDumps(const settings::Settings& settings) {
     return;
   }
   folder_ = folder;
-  setenv(progress::kDumpFolderVariable, folder.c_str(), 1);
-  setenv("CUDA_COREDUMP_FILE", progress::dump_path(folder, "%p").c_str(), 1);
+  setenv(diagnose::kDumpFolderVariable, folder.c_str(), 1);
+  setenv("CUDA_COREDUMP_FILE", diagnose::dump_path(folder, "%p").c_str(), 1);
   setenv("CUDA_COREDUMP_GENERATION_FLAGS", kLightDump, 1);
   // The trigger implies this: with it set to 0, the driver makes no pipe.
   setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1", 1);
   if (settings.kernel_timeout == 0) return;
   setenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1", 1);
-  setenv("CUDA_COREDUMP_PIPE", progress::trigger_path(folder, "%p").c_str(), 1);
+  setenv("CUDA_COREDUMP_PIPE", diagnose::trigger_path(folder, "%p").c_str(), 1);
 }
 
 GpuDumps::~GpuDumps() {
@@ -64,7 +64,7 @@ GpuDumps::~GpuDumps() {
 
 support::Result<> GpuDumps::trigger(int pid) {
   if (folder_.empty()) return support::Error{obstacle_};
-  const std::string path = progress::trigger_path(folder_, std::to_string(pid));
+  const std::string path = diagnose::trigger_path(folder_, std::to_string(pid));
   const support::Descriptor& pipe = triggers_[pid] =
       support::Descriptor(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
   if (!pipe) return support::Error{"this driver or GPU offers no core dump on demand"};
@@ -73,18 +73,18 @@ support::Result<> GpuDumps::trigger(int pid) {
 
 support::Result<std::string> GpuDumps::path(int pid, int device) const {
   if (folder_.empty()) return support::Error{"GPU core dumps could not be armed"};
-  std::string claimed = progress::claimed_dump_path(folder_, std::to_string(pid), device);
-  return access(claimed.c_str(), F_OK) == 0 ? claimed : progress::dump_path(folder_, std::to_string(pid));
+  std::string claimed = diagnose::claimed_dump_path(folder_, std::to_string(pid), device);
+  return access(claimed.c_str(), F_OK) == 0 ? claimed : diagnose::dump_path(folder_, std::to_string(pid));
 }
 
 std::vector<incident::File> take_dump(findings::Finding& finding, const incident::Delegation::Fault& fault,
                                       const recorder::Recording& recording,
                                       const support::Result<std::string>& path) {
-  progress::add_dump(finding, fault.candidates, recorder::Reader(recording), fault.healthy_contexts, path);
+  diagnose::add_dump(finding, fault.candidates, recorder::Reader(recording), fault.healthy_contexts, path);
   auto bytes = path ? support::read_file(*path) : path;
   if (!bytes) return {};
   unlink(path->c_str());
-  return {{progress::kDumpFileName, std::move(*bytes)}};
+  return {{diagnose::kDumpFileName, std::move(*bytes)}};
 }
 
 }  // namespace rollcage::supervise

@@ -30,7 +30,7 @@ class GpuDumps {
   std::map<int, support::Descriptor> triggers_;
 };
 
-// Adds what the dump at `path` shows to a finding, as progress::add_dump does, and moves the dump into the
+// Adds what the dump at `path` shows to a finding, as diagnose::add_dump does, and moves the dump into the
 // files that it returns.
 std::vector<incident::File> take_dump(findings::Finding& finding, const incident::Delegation::Fault& fault,
                                       const recorder::Recording& recording,

@@ -18,7 +18,7 @@ uint64_t HeldDeaths::kills_for_memory() {
   return at == std::string::npos ? 0 : std::strtoull(&(*text)[at + kCounter.size()], nullptr, 10);
 }
 
-bool HeldDeaths::may_be_deliberate(const Death& death, const recorder::Recording& recording) const {
+bool HeldDeaths::may_be_deliberate(const diagnose::Death& death, const recorder::Recording& recording) const {
   return !death.is_program && death.status && WIFSIGNALED(*death.status) &&
          WTERMSIG(*death.status) == SIGKILL && recorder::Reader(recording).calls_in_flight().empty() &&
          kills_for_memory() == kills_at_start_;
@@ -26,9 +26,9 @@ bool HeldDeaths::may_be_deliberate(const Death& death, const recorder::Recording
 
 bool HeldDeaths::had_finished(const recorder::Recording& recording) {
   constexpr double kQuietSeconds = 5;
-  const std::vector<recorder::Call> calls = recorder::Reader(recording).calls();
+  const std::vector<recorder::RecordedCall> calls = recorder::Reader(recording).calls();
   // It goes on unloading and freeing as it leaves.
-  const auto is_work = [](const recorder::Call& call) {
+  const auto is_work = [](const recorder::RecordedCall& call) {
     return call.role != recorder::Role::query && call.role != recorder::Role::plain;
   };
   const auto last = std::find_if(calls.rbegin(), calls.rend(), is_work);

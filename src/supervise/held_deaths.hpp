@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "diagnose/post_mortem.hpp"
 #include "incident/incident.hpp"
-#include "supervise/post_mortem.hpp"
 
 namespace rollcage::supervise {
 
@@ -12,7 +12,7 @@ namespace rollcage::supervise {
 class HeldDeaths {
  public:
   // Never once the kernel has killed something for memory.
-  bool may_be_deliberate(const Death& death, const recorder::Recording& recording) const;
+  bool may_be_deliberate(const diagnose::Death& death, const recorder::Recording& recording) const;
   // Whether it had done with CUDA long before, as a worker has that is killed for being slow to leave.
   static bool had_finished(const recorder::Recording& recording);
   void hold(incident::Incident incident);

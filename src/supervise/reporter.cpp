@@ -72,11 +72,11 @@ void Reporter::finish(const WatchedProcess& process) {
   errors_ |= process.recording().errors != 0;
 }
 
-void Reporter::report_death(const Death& death, const recorder::Recording& recording,
+void Reporter::report_death(const diagnose::Death& death, const recorder::Recording& recording,
                             const std::string& name) {
   const bool hold = held_deaths_.may_be_deliberate(death, recording);
   if (hold && HeldDeaths::had_finished(recording)) return;
-  auto finding = post_mortem(death, recording);
+  auto finding = diagnose::post_mortem(death, recording);
   saw_a_death_ |= finding.has_value();
   if (!finding || watchdog_.ended(death.pid) || (!hold && !admit(*finding))) return;
   incident::Incident incident =

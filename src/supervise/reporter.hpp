@@ -3,12 +3,12 @@
 #include <map>
 #include <string>
 
+#include "diagnose/post_mortem.hpp"
 #include "incident/delegation.hpp"
 #include "incident/incident.hpp"
 #include "settings/settings.hpp"
 #include "supervise/gpu_dumps.hpp"
 #include "supervise/held_deaths.hpp"
-#include "supervise/post_mortem.hpp"
 #include "supervise/watchdog.hpp"
 #include "supervise/watched_process.hpp"
 
@@ -29,7 +29,8 @@ class Reporter {
   // Call when a process has ended or become another program, and at the end for those that live on.
   void finish(const WatchedProcess& process);
   // `name` is for a program that has left none in its recording.
-  void report_death(const Death& death, const recorder::Recording& recording, const std::string& name = {});
+  void report_death(const diagnose::Death& death, const recorder::Recording& recording,
+                    const std::string& name = {});
   // Call once the program has failed.
   void show_held_deaths();
 

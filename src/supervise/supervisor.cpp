@@ -160,13 +160,13 @@ class Supervisor {
   }
 
   void follow_ended() {
-    std::vector<Death> deaths;
+    std::vector<diagnose::Death> deaths;
     for (const WatchedProcess& process : watched_) {
       if (process.pid() != program_ && process.has_ended())
         deaths.push_back({process.pid(), false, process.status()});
     }
     if (!deaths.empty()) serve_requests();  // their last words
-    for (const Death& death : deaths) {
+    for (const diagnose::Death& death : deaths) {
       const auto process = find_watched(death.pid);
       reporter_.finish(*process);
       reporter_.report_death(death, process->recording());

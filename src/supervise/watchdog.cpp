@@ -5,17 +5,18 @@
 #include <algorithm>
 #include <csignal>
 
-#include "progress/dump_files.hpp"
-#include "progress/stalls.hpp"
-#include "progress/unfinished.hpp"
+#include "diagnose/dump_files.hpp"
+#include "diagnose/stalls.hpp"
+#include "diagnose/unfinished.hpp"
 #include "support/process.hpp"
 #include "support/ticks.hpp"
 
 namespace rollcage::supervise {
 namespace {
 
-using recorder::Call;
+using recorder::RecordedCall;
 using recorder::Role;
+using recorder::Trait;
 
 constexpr double kGraceSeconds = 10;
 constexpr double kShortestLook = 0.05;
@@ -25,14 +26,9 @@ constexpr double kLongestLook = 1;
 // Starting the driver or a context takes seconds when many processes do so at once.
 constexpr double kStartSeconds = 10;
 
-bool starts_gpu(const Call& call) {
-  return call.name == "cuInit" || call.name == "cuDevicePrimaryCtxRetain" ||
-         call.name.starts_with("cuCtxCreate");
-}
-
 // A stream that is never idle, or an event that is recorded again and again, is making progress.
-bool was_given_more(const Call& poll, const std::vector<Call>& calls, uint64_t since) {
-  return std::ranges::any_of(calls, [&](const Call& call) {
+bool was_given_more(const RecordedCall& poll, const std::vector<RecordedCall>& calls, uint64_t since) {
+  return std::ranges::any_of(calls, [&](const RecordedCall& call) {
     if (call.record.started <= std::max(since, poll.record.started) || call.record.in_flight) return false;
     if (poll.record.event) return call.role == Role::mark && call.record.event == poll.record.event;
     return (call.role == Role::launch || call.role == Role::work) && call.record.stream == poll.record.stream;
@@ -40,9 +36,9 @@ bool was_given_more(const Call& poll, const std::vector<Call>& calls, uint64_t s
 }
 
 // A call that is slow for reasons of its own has no kernel to end.
-bool may_wait_for_kernel(const Call& call, const std::vector<Call>& calls) {
-  if (call.record.compiles || call.name.starts_with("cuLink")) return false;
-  return !progress::unfinished_launches(calls).empty() || progress::may_have_forgotten_launches(calls);
+bool may_wait_for_kernel(const RecordedCall& call, const std::vector<RecordedCall>& calls) {
+  if (call.record.compiles || call.has(Trait::links)) return false;
+  return !diagnose::unfinished_launches(calls).empty() || diagnose::may_have_forgotten_launches(calls);
 }
 
 }  // namespace
@@ -55,11 +51,11 @@ void Watchdog::look(std::vector<WatchedProcess>& processes) {
 
   std::map<WaitKey, Wait> current;
   for (WatchedProcess& process : processes) {
-    const std::vector<Call> waiting = recorder::Reader(process.recording()).calls_waiting();
+    const std::vector<RecordedCall> waiting = recorder::Reader(process.recording()).calls_waiting();
     const bool stopped = !waiting.empty() && support::is_stopped(process.pid());
-    for (const Call& call : waiting) {
+    for (const RecordedCall& call : waiting) {
       // The compilers have a clock of their own.
-      if (!call.name.starts_with("cu") || ended(process.pid())) continue;
+      if (call.has(Trait::of_compiler) || ended(process.pid())) continue;
       const WaitKey key{process.pid(), call.thread, call.record.started};
       Wait& wait = current[key] = std::move(waits_[key]);
       if (!stopped)
@@ -73,7 +69,7 @@ void Watchdog::look(std::vector<WatchedProcess>& processes) {
   waits_ = std::move(current);
 }
 
-void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
+void Watchdog::follow(WatchedProcess& process, const RecordedCall& call, Wait& wait) {
   if (wait.timed_out_at) {
     if (!wait.trigger || wait.seconds - *wait.timed_out_at >= kGraceSeconds) end_process(process, call, wait);
     return;
@@ -81,14 +77,16 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   // The driver can stall in its own dump, and then holds up the program's way out.
   const bool after_dump =
       process.recording().timed_out != 0 && call.record.started > triggered_at_[process.pid()];
-  const double counted = wait.seconds - (starts_gpu(call) ? kStartSeconds : after_dump ? kGraceSeconds : 0);
+  const double counted = wait.seconds - (call.has(Trait::starts_gpu) ? kStartSeconds
+                                         : after_dump                ? kGraceSeconds
+                                                                     : 0);
   const bool warn =
       !after_dump && settings_.hang_after > 0 && counted >= settings_.hang_after && !wait.warned;
   const bool time_out = settings_.kernel_timeout > 0 && counted >= settings_.kernel_timeout;
   if ((!warn && !time_out) || process.has_left_its_recording()) return;
 
   const recorder::Reader recording(process.recording());
-  const std::vector<Call> calls = recording.calls();
+  const std::vector<RecordedCall> calls = recording.calls();
   if (call.role == Role::poll && was_given_more(call, calls, wait.counted_from)) {
     wait.seconds = 0;
     wait.counted_from = support::ticks();
@@ -96,7 +94,7 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
   }
   wait.warned |= warn;
   if (warn && warned_sites_.emplace(process.pid(), call.record.site).second) {
-    report_(progress::stuck_wait(recording, call, wait.seconds), process, {});
+    report_(diagnose::stuck_wait(recording, call, wait.seconds), process, {});
   }
   if (!time_out || !may_wait_for_kernel(call, calls)) return;
   wait.timed_out_at = wait.seconds;
@@ -107,16 +105,16 @@ void Watchdog::follow(WatchedProcess& process, const Call& call, Wait& wait) {
     triggered_at_[process.pid()] = support::ticks();
     // A framework's own watchdog polls for the very work that its main thread is blocked on.
     const auto blocked = std::ranges::find_if(
-        calls, [](const Call& other) { return other.role == Role::wait && other.record.in_flight; });
+        calls, [](const RecordedCall& other) { return other.role == Role::wait && other.record.in_flight; });
     unreported_[process.pid()] = call.role == Role::poll && blocked != calls.end() ? *blocked : call;
     wait.trigger = dumps_.trigger(process.recording().own_pid);
   }
 }
 
-void Watchdog::report_time_out(const WatchedProcess& process, const Call& call,
+void Watchdog::report_time_out(const WatchedProcess& process, const RecordedCall& call,
                                const support::Result<>& trigger, std::string outcome) {
   findings::Finding finding =
-      progress::kernel_timeout(recorder::Reader(process.recording()), call.name, settings_.kernel_timeout);
+      diagnose::kernel_timeout(recorder::Reader(process.recording()), call.name, settings_.kernel_timeout);
   finding.at.id = call.record.site;
   finding.outcome = std::move(outcome);
   auto files = take_dump(finding, {.candidates = finding.details.size()}, process.recording(),
@@ -124,7 +122,7 @@ void Watchdog::report_time_out(const WatchedProcess& process, const Call& call,
   report_(std::move(finding), process, std::move(files));
 }
 
-void Watchdog::end_process(const WatchedProcess& process, const Call& call, const Wait& wait) {
+void Watchdog::end_process(const WatchedProcess& process, const RecordedCall& call, const Wait& wait) {
   const auto stuck = unreported_.extract(process.pid());
   report_time_out(
       process, stuck ? stuck.mapped() : call, wait.trigger,
@@ -138,7 +136,7 @@ void Watchdog::end_process(const WatchedProcess& process, const Call& call, cons
 void Watchdog::complete(pid_t pid, int thread, findings::Finding& finding) {
   const auto stuck = unreported_.extract(pid);
   if (!stuck || stuck.mapped().thread == thread) return;
-  finding.message = progress::time_out_message(stuck.mapped().name, settings_.kernel_timeout);
+  finding.message = diagnose::time_out_message(stuck.mapped().name, settings_.kernel_timeout);
   finding.at.id = stuck.mapped().record.site;
 }
 

@@ -43,9 +43,9 @@ class Watchdog {
   };
   using WaitKey = std::tuple<pid_t, int, uint64_t>;  // process, thread, start
 
-  void follow(WatchedProcess& process, const recorder::Call& call, Wait& wait);
-  void end_process(const WatchedProcess& process, const recorder::Call& call, const Wait& wait);
-  void report_time_out(const WatchedProcess& process, const recorder::Call& call,
+  void follow(WatchedProcess& process, const recorder::RecordedCall& call, Wait& wait);
+  void end_process(const WatchedProcess& process, const recorder::RecordedCall& call, const Wait& wait);
+  void report_time_out(const WatchedProcess& process, const recorder::RecordedCall& call,
                        const support::Result<>& trigger, std::string outcome);
 
   const settings::Settings& settings_;
@@ -55,7 +55,7 @@ class Watchdog {
   std::map<WaitKey, Wait> waits_;
   std::set<std::pair<pid_t, uint64_t>> warned_sites_;
   std::map<pid_t, uint64_t> triggered_at_;
-  std::map<pid_t, recorder::Call> unreported_;  // the waits that timed out
+  std::map<pid_t, recorder::RecordedCall> unreported_;  // the waits that timed out
   std::set<pid_t> ended_;
 };
 

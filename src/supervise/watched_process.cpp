@@ -5,9 +5,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
+#include "support/mappings.hpp"
 #include "support/process.hpp"
 
 namespace rollcage::supervise {
@@ -65,8 +67,10 @@ std::optional<int> WatchedProcess::status() const {
 
 bool WatchedProcess::has_left_its_recording() {
   if (left_recording_) return true;
-  const auto maps = support::read_file("/proc/" + std::to_string(pid_) + "/maps");
-  left_recording_ = maps && !maps->empty() && maps->find("memfd:rollcage") == std::string::npos;
+  const auto mappings = support::read_mappings(pid_);
+  left_recording_ = mappings && std::ranges::none_of(*mappings, [](const support::NamedMapping& mapping) {
+                      return mapping.path.find("memfd:rollcage") != std::string::npos;
+                    });
   return left_recording_ || has_ended();
 }
 

@@ -119,7 +119,7 @@ std::optional<uint64_t> end_of_file(uint64_t start, uint64_t end) {
   if (!mappings) return {size};
   return *walk_mappings(address, size, access, [&](uint64_t at) {
     const auto found = std::ranges::upper_bound(*mappings, at, {}, &Mapping::end);
-    return std::optional(found == mappings->end() ? Mapping{} : *found);
+    return std::optional(found == mappings->end() ? Mapping{} : Mapping(*found));
   });
 }
 

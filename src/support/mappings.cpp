@@ -38,6 +38,9 @@ struct MapQuery {
 };
 constexpr unsigned long kMapQuery = _IOWR('f', 17, MapQuery);
 
+// /proc/self is the first thread's, and shows nothing once that has exited.
+constexpr char kMapsFile[] = "/proc/thread-self/maps";
+
 constexpr int kNotOpen = -1;
 constexpr int kUnsupported = -2;
 std::atomic<int> maps_descriptor = kNotOpen;
@@ -96,28 +99,31 @@ std::optional<Mapping> query_mapping(uint64_t address) {
   return open_and_ask(descriptor, address);
 }
 
-std::optional<std::vector<Mapping>> read_mappings() {
+std::optional<std::vector<NamedMapping>> read_mappings(int pid) {
   const Uncancellable uncancellable;
-  const auto text = read_file(kMapsFile);
+  const auto text = read_file(pid ? fmt::format("/proc/{}/maps", pid) : kMapsFile);
   if (!text || text->empty()) return std::nullopt;
-  std::vector<Mapping> mappings;
+  std::vector<NamedMapping> mappings;
   for (const std::string_view line : split(*text, '\n')) {
-    Mapping mapping;
+    NamedMapping mapping;
+    int path_start = 0;
     char rights[5] = {};
-    if (std::sscanf(std::string(line).c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64,
-                    &mapping.start, &mapping.end, rights, &mapping.offset, &mapping.inode) != 5) {
+    if (std::sscanf(std::string(line).c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+                    &mapping.start, &mapping.end, rights, &mapping.offset, &mapping.inode,
+                    &path_start) != 5) {
       return std::nullopt;
     }
     mapping.readable = rights[0] == 'r';
     mapping.writable = rights[1] == 'w';
-    mappings.push_back(mapping);
+    mapping.path = line.substr(path_start);
+    mappings.push_back(std::move(mapping));
   }
   return mappings;
 }
 
 Mapping mapping_at(uint64_t address) {
   if (const auto mapping = query_mapping(address)) return *mapping;
-  for (const Mapping& mapping : read_mappings().value_or(std::vector<Mapping>())) {
+  for (const Mapping& mapping : read_mappings().value_or(std::vector<NamedMapping>())) {
     if (mapping.holds(address)) return mapping;
   }
   return {};

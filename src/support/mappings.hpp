@@ -8,9 +8,6 @@
 
 namespace rollcage::support {
 
-// /proc/self is the first thread's, and shows nothing once that has exited.
-constexpr char kMapsFile[] = "/proc/thread-self/maps";
-
 // One entry of this process's memory map.
 struct Mapping {
   uint64_t start = 0;
@@ -26,8 +23,13 @@ struct Mapping {
 // The mapping that holds `address`, or an empty one, in one system call. Nothing before Linux 6.11.
 std::optional<Mapping> query_mapping(uint64_t address);
 
-// Every mapping, in order, at the cost of a millisecond or so. Nothing if /proc is missing.
-std::optional<std::vector<Mapping>> read_mappings();
+struct NamedMapping : Mapping {
+  std::string path;  // or a name such as "[heap]", or empty
+};
+
+// Every mapping, in order, at the cost of a millisecond or so. Nothing if /proc is missing. A pid of 0 is
+// this process.
+std::optional<std::vector<NamedMapping>> read_mappings(int pid = 0);
 
 // The mapping that holds `address` on any kernel, or an empty one.
 Mapping mapping_at(uint64_t address);

@@ -5,9 +5,9 @@
 namespace rollcage::tracker {
 
 std::string_view name(Memory memory) {
-  constexpr std::array<std::string_view, 8> kNames{
-      "device memory", "pitched memory",  "stream-ordered memory", "managed memory",
-      "mapped memory", "imported memory", "pinned memory",         "registered memory"};
+  constexpr std::array<std::string_view, 9> kNames{
+      "device memory",   "pitched memory", "stream-ordered memory", "managed memory",    "mapped memory",
+      "imported memory", "pinned memory",  "registered memory",     "reserved addresses"};
   return kNames[static_cast<size_t>(memory)];
 }
 
@@ -15,19 +15,29 @@ void Blocks::Cell::lock() {
   while (busy.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
 }
 
-void Blocks::Cell::end(const Moment& moment, uint64_t before) {
-  if (block.ended || block.serial >= before) return;
-  block.ended = moment;
-  changed();
+inline void Blocks::copy_to_mirror(Cell& cell) const {
+  if (mirror_ && (cell.mirror_slot != 0 || cell.block.size >= kLeastMirrored))
+    mirror_(cell.mirror_slot, cell.block);
 }
 
-Blocks::Sighting Blocks::Cell::sight(uint64_t address) {
+inline void Blocks::changed(Cell& cell) const {
+  cell.version.store(cell.version.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  copy_to_mirror(cell);
+}
+
+void Blocks::end_cell(Cell& cell, const Moment& moment, uint64_t before) const {
+  if (cell.block.ended || cell.block.serial >= before) return;
+  cell.block.ended = moment;
+  changed(cell);
+}
+
+Blocks::LiveBlock Blocks::Cell::find_live(uint64_t address) {
   const std::lock_guard lock(*this);
-  return address - block.base < block.size ? sight_locked() : Sighting();
+  return address - block.base < block.size ? find_live_locked() : LiveBlock();
 }
 
-Blocks::Sighting Blocks::Cell::sight_locked() {
-  Sighting seen;
+Blocks::LiveBlock Blocks::Cell::find_live_locked() {
+  LiveBlock seen;
   if (block.ended) return seen;
   seen.cell_ = this;
   seen.version_ = version.load(std::memory_order_relaxed);
@@ -44,7 +54,7 @@ Blocks::Map::const_iterator Blocks::first_ending_after(uint64_t address) const {
 Blocks::Map::const_iterator Blocks::erase(Map::const_iterator entry) {
   Cell& cell = *spare_.emplace_back(entry->second);
   cell.block.size = 0;
-  cell.changed();
+  changed(cell);
   return blocks_.erase(entry);
 }
 
@@ -57,7 +67,7 @@ Blocks::Map::const_iterator Blocks::erase_overlapping(uint64_t base, uint64_t si
   return entry;
 }
 
-Blocks::Sighting Blocks::renew(const Block& block) {
+Blocks::LiveBlock Blocks::renew(const Block& block) {
   Cell* cell = recent(block.base).load(std::memory_order_acquire);
   if (!cell) return {};
   const std::lock_guard lock(*cell);
@@ -67,13 +77,14 @@ Blocks::Sighting Blocks::renew(const Block& block) {
   held.memory = block.memory;
   held.context = block.context;
   held.inode = block.inode;
-  cell->changed();
-  return cell->sight_locked();
+  held.device = block.device;
+  changed(*cell);
+  return cell->find_live_locked();
 }
 
-Blocks::Sighting Blocks::add(const Block& block) {
+Blocks::LiveBlock Blocks::add(const Block& block) {
   if (block.size == 0) return {};
-  if (const Sighting renewed = renew(block)) return renewed;
+  if (const LiveBlock renewed = renew(block)) return renewed;
   const std::lock_guard lock(mutex_);
   if (blocks_.empty()) ever_used_.store(true, std::memory_order_relaxed);
   bound_memory();
@@ -83,8 +94,9 @@ Blocks::Sighting Blocks::add(const Block& block) {
   spare_.pop_back();
   const std::lock_guard cell_lock(cell);
   cell.block = block;
+  copy_to_mirror(cell);
   recent(block.base).store(&cell, std::memory_order_release);
-  return cell.sight_locked();
+  return cell.find_live_locked();
 }
 
 void Blocks::forget(uint64_t base, uint64_t size) {
@@ -107,9 +119,9 @@ void Blocks::bound_memory() {
   sweep_at_ = blocks_.size() + std::max(kEndedKept, blocks_.size() / 2);
 }
 
-void Blocks::end(const Sighting& seen, const Moment& moment) {
+void Blocks::end(const LiveBlock& seen, const Moment& moment) {
   const std::lock_guard lock(*seen.cell_);
-  if (seen.still_holds(seen.base_)) seen.cell_->end(moment, UINT64_MAX);
+  if (seen.still_holds(seen.base_)) end_cell(*seen.cell_, moment, UINT64_MAX);
 }
 
 void Blocks::end_range(uint64_t base, uint64_t size, const Moment& moment, uint64_t before) {
@@ -117,7 +129,7 @@ void Blocks::end_range(uint64_t base, uint64_t size, const Moment& moment, uint6
   const std::lock_guard lock(mutex_);
   for (auto entry = first_ending_after(base); entry != blocks_.end() && entry->first < base + size; ++entry) {
     const std::lock_guard cell_lock(*entry->second);
-    entry->second->end(moment, before);
+    end_cell(*entry->second, moment, before);
   }
 }
 
@@ -125,7 +137,7 @@ void Blocks::end_owned(uint64_t context, const Moment& moment, uint64_t before) 
   const std::lock_guard lock(mutex_);
   for (const auto& [base, cell] : blocks_) {
     const std::lock_guard cell_lock(*cell);
-    if (cell->block.context == context) cell->end(moment, before);
+    if (cell->block.context == context) end_cell(*cell, moment, before);
   }
 }
 
@@ -137,23 +149,41 @@ std::optional<Block> Blocks::search(uint64_t address) const {
   return found->second->block;
 }
 
-Blocks::Sighting Blocks::sight(uint64_t address) const {
+Blocks::LiveBlock Blocks::find_live(uint64_t address) const {
   if (Cell* cell = recent(address).load(std::memory_order_acquire)) {
-    if (const Sighting seen = cell->sight(address)) return seen;
+    if (const LiveBlock seen = cell->find_live(address)) return seen;
   }
   const std::lock_guard lock(mutex_);
   const auto found = first_ending_after(address);
   if (found == blocks_.end() || found->first > address) return {};
   if (found->first == address) recent(address).store(found->second, std::memory_order_release);
-  return found->second->sight(address);
+  return found->second->find_live(address);
 }
 
-bool Blocks::has_live_block_in(uint64_t base, uint64_t size) const {
+std::vector<Block> Blocks::live_in(uint64_t base, uint64_t size, size_t most) const {
   const std::lock_guard lock(mutex_);
-  for (auto entry = first_ending_after(base); entry != blocks_.end() && entry->first < base + size; ++entry) {
-    if (entry->second->sight(entry->first)) return true;
+  std::vector<Block> found;
+  for (auto entry = first_ending_after(base); entry != blocks_.end() && found.size() < most; ++entry) {
+    if (entry->first >= base && entry->first - base >= size) break;
+    const std::lock_guard cell_lock(*entry->second);
+    if (!entry->second->block.ended) found.push_back(entry->second->block);
   }
-  return false;
+  return found;
+}
+
+std::optional<Block> Blocks::nearest(uint64_t address) const {
+  const auto first_live = [](auto entry, auto end) -> std::optional<Block> {
+    for (; entry != end; ++entry) {
+      const std::lock_guard cell_lock(*entry->second);
+      if (!entry->second->block.ended) return entry->second->block;
+    }
+    return std::nullopt;
+  };
+  const std::lock_guard lock(mutex_);
+  const auto split = first_ending_after(address);
+  const auto above = first_live(split, blocks_.cend());
+  const auto below = first_live(std::make_reverse_iterator(split), blocks_.crend());
+  return !above || (below && below->distance_to(address) <= above->distance_to(address)) ? below : above;
 }
 
 size_t Blocks::size() const {

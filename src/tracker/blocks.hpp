@@ -12,7 +12,17 @@
 
 namespace rollcage::tracker {
 
-enum class Memory : uint8_t { device, pitched, pooled, managed, mapped, imported, pinned, registered };
+enum class Memory : uint8_t {
+  device,
+  pitched,
+  pooled,
+  managed,
+  mapped,
+  imported,
+  pinned,
+  registered,
+  reserved
+};
 
 // "device memory", "stream-ordered memory".
 std::string_view name(Memory memory);
@@ -23,9 +33,20 @@ struct Block : Life {
   uint64_t size = 0;
   uint64_t context = 0;  // it ends with this; 0 for none
   uint64_t inode = 0;    // pinned: that of the mapping that the driver carved it from
+  int device = kNoDevice;
 
   uint64_t end() const { return base + size; }
+  bool on_host() const { return memory == Memory::pinned || memory == Memory::registered; }
+  // In bytes from its first or last; 0 inside it.
+  uint64_t distance_to(uint64_t address) const {
+    return address < base ? base - address : address < end() ? 0 : address - end() + 1;
+  }
 };
+
+// Is told of each change to a block of at least kLeastMirrored bytes, to keep a copy that outlives the
+// process. `slot` is its own, and starts as 0. A block that has been forgotten has no size.
+using Mirror = void (*)(uint32_t& slot, const Block& block);
+constexpr uint64_t kLeastMirrored = 64 << 10;
 
 // Ranges of one address space that do not overlap, live and ended.
 //
@@ -36,9 +57,9 @@ class Blocks {
 
  public:
   // A block that was seen alive. It stays usable for as long as the Blocks does.
-  class Sighting {
+  class LiveBlock {
    public:
-    Sighting() = default;
+    LiveBlock() = default;
     explicit operator bool() const { return cell_ != nullptr; }
     // Whether that block holds the address, and has been neither ended nor replaced since.
     bool still_holds(uint64_t address) const {
@@ -53,12 +74,14 @@ class Blocks {
     uint64_t size_ = 0;
   };
 
+  explicit Blocks(Mirror mirror = nullptr) : mirror_(mirror) {}
+
   // Replaces whatever it overlaps.
-  Sighting add(const Block& block);
+  LiveBlock add(const Block& block);
   void forget(uint64_t base, uint64_t size);
 
   // Ends the block unless it has been replaced since.
-  static void end(const Sighting& seen, const Moment& moment);
+  void end(const LiveBlock& seen, const Moment& moment);
   // These end the live blocks whose serial is below `before`.
   void end_range(uint64_t base, uint64_t size, const Moment& moment, uint64_t before);
   void end_owned(uint64_t context, const Moment& moment, uint64_t before);
@@ -68,9 +91,12 @@ class Blocks {
     if (!ever_used_.load(std::memory_order_relaxed)) return std::nullopt;
     return search(address);
   }
-  Sighting sight(uint64_t address) const;
+  LiveBlock find_live(uint64_t address) const;
 
-  bool has_live_block_in(uint64_t base, uint64_t size) const;
+  // The live blocks that overlap the range, in order, and at most `most` of them.
+  std::vector<Block> live_in(uint64_t base, uint64_t size, size_t most = SIZE_MAX) const;
+  // The live block that holds the address, else the one whose edge is closest.
+  std::optional<Block> nearest(uint64_t address) const;
   size_t size() const;
 
  private:
@@ -80,20 +106,24 @@ class Blocks {
   struct alignas(64) Cell {
     void lock();
     void unlock() { busy.store(false, std::memory_order_release); }
-    void changed() { version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
-    void end(const Moment& moment, uint64_t before);
-    Sighting sight(uint64_t address);
-    Sighting sight_locked();
+    LiveBlock find_live(uint64_t address);
+    LiveBlock find_live_locked();
 
     std::atomic<uint64_t> version = 0;
     std::atomic<bool> busy = false;
+    uint32_t mirror_slot = 0;
     Block block;  // of no size while the cell is spare
   };
+  static_assert(sizeof(Cell) == 128);
   using Map = std::map<uint64_t, Cell*>;
 
   std::atomic<Cell*>& recent(uint64_t base) const { return recent_[support::spread(base, recent_.size())]; }
   std::optional<Block> search(uint64_t address) const;
-  Sighting renew(const Block& block);
+  LiveBlock renew(const Block& block);
+  // These three take a locked cell.
+  void copy_to_mirror(Cell& cell) const;
+  void changed(Cell& cell) const;
+  void end_cell(Cell& cell, const Moment& moment, uint64_t before) const;
   Map::const_iterator first_ending_after(uint64_t address) const;
   Map::const_iterator erase(Map::const_iterator entry);  // with its cell locked
   Map::const_iterator erase_overlapping(uint64_t base, uint64_t size);
@@ -101,6 +131,7 @@ class Blocks {
 
   mutable std::array<std::atomic<Cell*>, 1024> recent_{};  // guesses, by base
   std::atomic<bool> ever_used_ = false;
+  const Mirror mirror_;
   alignas(64) mutable support::ForkSafeMutex mutex_;
   Map blocks_;
   std::deque<Cell> cells_;

@@ -7,6 +7,8 @@
 
 namespace rollcage::tracker {
 
+constexpr int kNoDevice = -1;  // also where it is not known
+
 // A call that made or ended something.
 struct Moment {
   const char* call = nullptr;  // null if it was not seen

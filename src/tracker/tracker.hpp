@@ -2,34 +2,61 @@
 
 #include "tracker/blocks.hpp"
 #include "tracker/captures.hpp"
+#include "tracker/linked_cubins.hpp"
+#include "tracker/locked_ranges.hpp"
 #include "tracker/objects.hpp"
 
 namespace rollcage::tracker {
+
+// The note on a physical allocation.
+struct PhysicalMemory {
+  explicit PhysicalMemory(uint64_t bytes) : size(bytes) {}
+
+  const uint64_t size;
+  std::atomic<int> references = 1;
+};
 
 // What is alive in one process, and who made or ended it. It holds no rules and calls no driver.
 // Every member may be used from any thread.
 class Tracker {
  public:
-  Objects objects;
+  static constexpr int kDevices = 64;
+
+  explicit Tracker(Mirror mirror = nullptr) : device(mirror), host(mirror) {}
+
+  // The first cuInit that succeeded, and the process that made it.
+  std::atomic<int> initialized_by = 0;
+  Moment first_use;
+  bool forked_after_use = false;
+
+  // For each kind: one may have been made that we never saw, perhaps at the address of one that has ended.
+  std::array<std::atomic<bool>, kKinds> made_unseen{};
+  std::array<std::atomic<uint64_t>, kDevices> primary_contexts{};
+
+  alignas(64) Objects objects;
   Blocks device;
   Blocks host;      // pinned and registered
   Blocks reserved;  // ranges of addresses, in which blocks are mapped
   Captures captures;
+  LockedRanges locked;
+  LinkedCubins linked;
 
   Life begin_life(const Moment& moment) { return {serial_.fetch_add(1, std::memory_order_relaxed), moment}; }
   // Read this before a call that ends something, and pass it as `before`.
   uint64_t next_serial() const { return serial_.load(std::memory_order_relaxed); }
 
   // Ends an object with all that it owns, memory included.
-  void end(Kind kind, uint64_t handle, const Moment& moment, uint64_t before) {
-    objects.end(kind, handle, moment, before);
-    if (kind == Kind::stream || kind == Kind::event) captures.end(handle);
-    if (!serves_as(kind, Kind::context) || handle == 0) return;
-    captures.end_owned(handle);
-    if (kind != Kind::context) return;
-    device.end_owned(handle, moment, before);
-    host.end_owned(handle, moment, before);
+  void end(Kind kind, uint64_t handle, const Moment& moment, uint64_t before);
+
+  void assume_all_made_unseen() {
+    for (auto& flag : made_unseen) flag = true;
   }
+  bool is_primary(uint64_t context) const;
+
+  // The live blocks that hold the address, outermost first: a reservation, then what is mapped in it.
+  std::vector<Block> blocks_at(uint64_t address) const;
+  // The live blocks of one device's memory, in order.
+  std::vector<Block> memory_of(int ordinal) const;
 
  private:
   alignas(64) std::atomic<uint64_t> serial_ = 1;

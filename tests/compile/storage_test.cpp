@@ -70,7 +70,7 @@ TEST_F(Storage, UnusableJobSaysWhy) {
 TEST_F(Storage, CutMessageIsRejected) {
   const std::string bytes = encode(job_.calls);
   for (size_t size = 0; size <= bytes.size(); ++size) {
-    std::vector<Call> calls;
+    std::vector<JobCall> calls;
     EXPECT_EQ(decode(bytes.substr(0, size), calls), size == bytes.size());
   }
 }

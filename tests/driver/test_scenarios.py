@@ -32,12 +32,13 @@ def pytest_generate_tests(metafunc):
     if "scenario" not in metafunc.fixturenames:
         return
     wants_mistakes = "mistake" in metafunc.function.__name__
+    drivers = ["gpu"] if "real_driver" in metafunc.function.__name__ else ["double", "gpu"]
     cases = [
         pytest.param(
             scenario, driver, id=f"{scenario.name}-{driver}", marks=[pytest.mark.gpu] * (driver == "gpu")
         )
         for scenario in scenarios(Tree(metafunc.config))
-        for driver in ("double", "gpu")
+        for driver in drivers
         if bool(scenario.rule) == wants_mistakes
         and not scenario.traits & (DOUBLE_ONLY if driver == "gpu" else REAL_GPU_ONLY)
     ]
@@ -60,6 +61,26 @@ def test_mistake_is_explained(scenario, driver, rollcage, tree):
     assert (f"[{scenario.rule}]" in run.stdout) == (scenario.result != "0"), (
         "the error string carries the cause"
     )
+
+
+# Freed memory is overwritten at once, so that a use of it does not work by luck.
+SCRIBBLING = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.perturb=165"}
+
+# Refused mistakes that the driver survives, each with the harm that it does all the same.
+SILENT_HARM = {}
+
+
+def test_mistake_on_the_bare_real_driver(scenario, driver, rollcage, bare, tree):
+    """A call is refused only if the driver would crash, corrupt or reject it. Else its result is the driver's."""
+    command = [tree.program("scenarios"), scenario.name]
+    refused = "not sent to the driver" in rollcage(*command).stderr
+    run = bare(*command, env=SCRIBBLING if refused else {}, timeout=30)
+    if not refused:
+        assert run.stdout.startswith(f"RESULT {0 if scenario.traits & STRICT else scenario.result} "), run
+        return
+    assert "SETUP FAILED" not in run.stdout, run
+    harmed = run.returncode < 0 or not run.stdout.startswith("RESULT 0 ")
+    assert harmed or scenario.name in SILENT_HARM, run
 
 
 def test_correct_program_cannot_tell(scenario, driver, rollcage, bare, tree, tmp_path):

@@ -1,5 +1,6 @@
 // Cubins, fatbins and GPU core dumps.
 
+#include "diagnose/dump/describe.hpp"
 #include "formats/bytes.hpp"
 #include "formats/cubin.hpp"
 #include "formats/gpu_dump.hpp"
@@ -7,7 +8,6 @@
 #include "formats/small_dump.hpp"
 #include "fuzz/device_code.hpp"
 #include "fuzz/target.hpp"
-#include "progress/dump/describe.hpp"
 
 namespace rollcage::fuzz {
 namespace {
@@ -40,8 +40,8 @@ void fuzz_gpu_dump(std::string_view bytes) {
     require(!warp.stack.empty() && warp.faulted_lanes <= 32, "a warp has a place and at most 32 lanes");
   require(dump->warps.size() + dump->grids.size() + dump->faults.size() <= bytes.size(),
           "a dump holds no more than it has room for");
-  require(progress::describe_fault(*dump).kernels.size() <= 1, "a fault is in one kernel");
-  require(progress::describe_warps(*dump).kernels.size() <= dump->grids.size(), "a kernel has a grid");
+  require(diagnose::describe_fault(*dump).kernels.size() <= 1, "a fault is in one kernel");
+  require(diagnose::describe_warps(*dump).kernels.size() <= dump->grids.size(), "a kernel has a grid");
 }
 
 // As the driver leaves it in a dump: its code and functions have addresses.

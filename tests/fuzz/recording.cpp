@@ -6,8 +6,8 @@
 #include <cstring>
 #include <span>
 
+#include "diagnose/unfinished.hpp"
 #include "fuzz/target.hpp"
-#include "progress/unfinished.hpp"
 #include "recorder/reader.hpp"
 #include "recorder/store.hpp"
 #include "recorder/writer.hpp"
@@ -43,19 +43,19 @@ void fuzz_recording(std::string_view bytes) {
   }
   const std::string_view arena(recording.arena, Recording::kArenaSize);
   const recorder::Reader reader(recording);
-  const std::vector<recorder::Call> calls = reader.calls();
-  for (const recorder::Call& call : calls) {
+  const std::vector<recorder::RecordedCall> calls = reader.calls();
+  for (const recorder::RecordedCall& call : calls) {
     require(is_within(call.name, arena) && is_within(call.kernel, arena) && is_within(call.failure, arena),
             "a call's texts lie within the arena");
     reader.describe(call);
     findings::Site site{call.record.site};
     reader.expand(site);
   }
-  for (const recorder::Call& call : reader.calls_waiting())
+  for (const recorder::RecordedCall& call : reader.calls_waiting())
     require(call.record.in_flight || call.record.polls, "a call that waits is in flight or a poll");
   require(reader.facts().size() <= Recording::kFacts, "there are no more facts than there is room for");
   findings::Finding finding;
-  progress::add_launches(finding, "running", reader, progress::unfinished_launches(calls));
+  diagnose::add_launches(finding, "running", reader, diagnose::unfinished_launches(calls));
 }
 
 Seeds recording_seeds() {

@@ -3,7 +3,7 @@ add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
 add_dependencies(fuzz samples)
 target_include_directories(fuzz PRIVATE .)
 target_compile_definitions(fuzz PRIVATE SAMPLES="${samples}/" TESTS="${CMAKE_CURRENT_SOURCE_DIR}/")
-target_link_libraries(fuzz PRIVATE rollcage_report rollcage_reduce_passes rollcage_progress_dump)
+target_link_libraries(fuzz PRIVATE rollcage_report rollcage_reduce_passes rollcage_diagnose_dump)
 if(ROLLCAGE_FUZZ)
   # These alone, since the libraries that they belong to need all the others.
   foreach(source cli/config_file cli/input reduce/safe_options)

@@ -105,11 +105,18 @@ def test_fault_from_python(client, program, locate, rollcage):
 def test_fault_under_nccl_keeps_its_finding_and_its_traceback(options, rollcage):
     need("torch")
     program = CLIENTS / "two_ranks.py"
-    launcher = ["-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={29700 + len(options)}"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--master-addr=127.0.0.1",
+        f"--master-port={29700 + len(options)}",
+    ]
     run = rollcage(*options, sys.executable, *launcher, "--nproc-per-node=2", program, env=VARIABLES)
     (fault,) = (finding for finding in run.findings if finding["rule"] == "device-fault")
     assert fault["process"]["rank"] == 1 and "CUDA_ERROR_ASSERT" in fault["message"], run
-    assert at(program, "# rank 1's launch") in run.stderr and "look for the cause outside CUDA" not in run.stderr
+    assert (
+        at(program, "# rank 1's launch") in run.stderr and "look for the cause outside CUDA" not in run.stderr
+    )
     assert re.search(r"\[rank1\]: \S+Error: CUDA error: device-side assert", run.stderr), run
 
 

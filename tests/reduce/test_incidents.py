@@ -116,13 +116,20 @@ def test_headers_travel_with_the_incident(incident_of, rollcage, reproduce, comp
     header.write_text("#if RESULT\n#error found\n#endif\n".ljust(header.stat().st_size))
     edit_json(
         tmp_path / "moved/finding.json",
-        lambda finding: finding.update(rule="ir-dialect", outcome="its own code, 6"),
+        lambda finding: finding["typed"].update(failure={"kind": "rejected", "cause": "status 6"}),
     )
     assert rollcage("reduce", "moved").returncode == 0
     (header,) = (tmp_path / "moved-reduced").glob("header-*")
     assert header.read_text() == "#error found\n"
     run = reproduce(tmp_path / "moved-reduced", compilers["nvrtc"])
     assert run.returncode == 1 and "#error directive: found" in run.stdout, run
+
+
+def test_incident_of_the_first_release_is_reduced(stored, rollcage, tmp_path):
+    run = rollcage("reduce", stored, "-o", "small.ll")
+    assert run.returncode == 0 and "llvm.memset" in (tmp_path / "small.ll").read_text(), run
+    replayed = rollcage("replay", "small.ll.incident", "--runs", "1")
+    assert replayed.returncode == 1 and "as recorded" in replayed.stdout, replayed
 
 
 def test_exit_status_says_how_the_replay_went(stored, rollcage):

@@ -17,11 +17,13 @@ rollcage_runtime_program(runtime_layouts)
 set(lifetime_sources runtime/lifetimes.cpp runtime/witness.cpp)
 rollcage_runtime_test(runtime_lifetimes ${lifetime_sources})
 target_link_libraries(runtime_lifetimes PRIVATE rollcage_runtime)
+rollcage_use_driver_headers(runtime_lifetimes)
 
 # ThreadSanitizer excludes the other two. Only the library's own folder is built again.
 if(NOT ROLLCAGE_SANITIZE)
   get_target_property(runtime_sources rollcage_runtime SOURCES)
   rollcage_runtime_test(runtime_lifetimes_tsan ${lifetime_sources} ${runtime_sources})
+  rollcage_use_driver_headers(runtime_lifetimes_tsan)
   target_compile_options(runtime_lifetimes_tsan PRIVATE -fsanitize=thread -g1)
   target_link_options(runtime_lifetimes_tsan PRIVATE -fsanitize=thread)
   target_link_libraries(runtime_lifetimes_tsan PRIVATE rollcage_runtime)

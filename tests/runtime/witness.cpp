@@ -17,7 +17,7 @@ void AnnotateIgnoreWritesBegin(const char*, int), AnnotateIgnoreWritesEnd(const 
 namespace witness {
 namespace {
 
-using rollcage::runtime::detail::Driver;
+using rollcage::cuda::Functions;
 
 // Our lock and the double's would otherwise order all threads, and hide the library's races.
 struct HiddenFromThreadSanitizer {
@@ -45,7 +45,7 @@ struct Resource {
 };
 
 std::mutex mutex;
-Driver real;
+Functions real;
 int streams_made = 0;
 int references = 0;
 uint64_t ordered = 0;
@@ -107,28 +107,28 @@ void end(Map& map, typename Map::key_type key, const Clock& at = {}) {
 }
 
 template <auto Member>
-struct Call {};
-#define AFTER(name, ...) void after(Call<&Driver::name>, __VA_ARGS__)
+struct Tag {};
+#define AFTER(name, ...) void after(Tag<&Functions::name>, __VA_ARGS__)
 
 template <auto Member, class... Unused>
-void after(Call<Member>, Unused...) {}
+void after(Tag<Member>, Unused...) {}
 
 // clang-format off
 AFTER(cuDevicePrimaryCtxRetain, CUcontext*, CUdevice) { ++references; }
-AFTER(cuDevicePrimaryCtxRelease, CUdevice) { --references; }
+AFTER(cuDevicePrimaryCtxRelease_v2, CUdevice) { --references; }
 AFTER(cuStreamCreate, CUstream* stream, unsigned) { streams[*stream] = {++streams_made}; }
-AFTER(cuStreamDestroy, CUstream stream) { end(streams, stream); }
+AFTER(cuStreamDestroy_v2, CUstream stream) { end(streams, stream); }
 AFTER(cuStreamQuery, CUstream stream) { merge(seen_finished, live(streams, stream).clock); }
 AFTER(cuStreamSynchronize, CUstream stream) { merge(seen_finished, live(streams, stream).clock); }
 AFTER(cuStreamWaitEvent, CUstream stream, CUevent event, unsigned) { merge(live(streams, stream).clock, live(events, event)); }
 AFTER(cuEventCreate, CUevent* event, unsigned) { events[*event] = {}; }
-AFTER(cuEventDestroy, CUevent event) { end(events, event); }
+AFTER(cuEventDestroy_v2, CUevent event) { end(events, event); }
 AFTER(cuEventRecord, CUevent event, CUstream stream) { live(events, event) = live(streams, stream).clock; }
 AFTER(cuEventQuery, CUevent event) { merge(seen_finished, live(events, event)); }
 AFTER(cuEventSynchronize, CUevent event) { merge(seen_finished, live(events, event)); }
 AFTER(cuMemPoolCreate, CUmemoryPool* pool, const CUmemPoolProps*) { pools[*pool] = true; }
 AFTER(cuMemFreeAsync, CUdeviceptr address, CUstream stream) { end(blocks, address, live(streams, stream).clock); }
-AFTER(cuMemAllocHost, void** address, size_t size) { blocks[reinterpret_cast<uint64_t>(*address)] = {size}; }
+AFTER(cuMemAllocHost_v2, void** address, size_t size) { blocks[reinterpret_cast<uint64_t>(*address)] = {size}; }
 AFTER(cuMemFreeHost, void* address) { end(blocks, reinterpret_cast<uint64_t>(address)); }
 AFTER(cuMemcpyAsync, CUdeviceptr to, CUdeviceptr from, size_t, CUstream stream) { touch(to, stream), touch(from, stream); }
 AFTER(cuMemsetD8Async, CUdeviceptr address, unsigned char, size_t, CUstream stream) { touch(address, stream); }
@@ -156,7 +156,7 @@ CUresult watched(Arguments... arguments) {
   [[maybe_unused]] const HiddenFromThreadSanitizer hidden;
   const std::lock_guard lock(mutex);
   const CUresult result = (real.*Member)(arguments...);
-  if (result == CUDA_SUCCESS) after(Call<Member>(), arguments...);
+  if (result == CUDA_SUCCESS) after(Tag<Member>(), arguments...);
   if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY)
     require(false, ("a call failed with " + std::to_string(result) + " in " + __PRETTY_FUNCTION__).c_str());
   return result;
@@ -165,17 +165,16 @@ CUresult watched(Arguments... arguments) {
 }  // namespace
 
 void install() {
-  using rollcage::runtime::detail::driver;
   rollcage::runtime::detail::start_driver();
-  real = driver;
-#define WATCH(name) driver.name = &watched<&Driver::name>;
+  real = rollcage::cuda::real;
+#define WATCH(name) rollcage::cuda::real.name = &watched<&Functions::name>;
   ROLLCAGE_RUNTIME_CALLS(WATCH)
 }
 
 void finish_all(CUcontext context) {
-  real.cuCtxPushCurrent(context);
+  real.cuCtxPushCurrent_v2(context);
   for (const auto& [stream, queue] : streams) real.cuStreamSynchronize(stream);
-  real.cuCtxPopCurrent(&context);
+  real.cuCtxPopCurrent_v2(&context);
 }
 
 std::string leaks() {

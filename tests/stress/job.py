@@ -1,6 +1,8 @@
 """A job that links kernels and makes mistakes by turns, and prints a digest of each result.
 
-job.py NVJITLINK STEPS [MISTAKES]
+job.py NVJITLINK STEPS [mistakes [lingers]]
+
+One that lingers ends only when its input does.
 """
 
 import ctypes
@@ -22,3 +24,5 @@ if __name__ == "__main__":
         print(link(sys.argv[1], step), flush=True)
         if sys.argv[3:]:
             eval("\n" * step + "ctypes.CDLL('libcuda.so.1').cuStreamQuery(0x1230)", {"ctypes": ctypes})
+    if sys.argv[4:]:
+        sys.stdin.read()

@@ -39,9 +39,10 @@ def kill(pids):
 def test_kill_at_a_random_moment(victim, seed, job, tree, environment, rollcage, tmp_path):
     chance, mark = random.Random(f"{victim}{seed}"), uuid.uuid4().hex
     with subprocess.Popen(
-        [tree.rollcage, *job.mistaken],
+        [tree.rollcage, *job.mistaken, "lingers"],
         env={**environment, **job.variables, "MARK": mark},
         cwd=tmp_path,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
@@ -50,7 +51,9 @@ def test_kill_at_a_random_moment(victim, seed, job, tree, environment, rollcage,
         time.sleep(chance.uniform(0, 0.05))
         running = processes_with(mark)
         victims = [pid for pid, name in running.items() if name.rstrip("0123456789.") == victim]
-        kill(chance.sample(victims, chance.randint(1, len(victims))) if victims else [])
+        assert victims, running
+        kill(chance.sample(victims, chance.randint(1, len(victims))))
+        process.stdin.close()
         output += process.stdout.read()
 
     assert job.output.startswith(output)

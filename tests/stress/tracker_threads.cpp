@@ -30,7 +30,7 @@ void work(unsigned seed) {
     tracker.device.end_range(fresh, 1, now, tracker.next_serial());
     std::this_thread::yield();
 
-    const Blocks::Sighting seen = tracker.device.sight(base);
+    const Blocks::LiveBlock seen = tracker.device.find_live(base);
     const auto block = tracker.device.find(base + 100);
     const auto stream = tracker.objects.find(base);
     const bool alive = seen.still_holds(base + 100) && block && !block->ended && stream && !stream->ended;
@@ -41,7 +41,7 @@ void work(unsigned seed) {
       continue;
     }
     std::this_thread::yield();
-    Blocks::end(seen, now);
+    tracker.device.end(seen, now);
     tracker.end(Kind::stream, base, now, before);
   }
 }
@@ -55,6 +55,6 @@ int main() {
   }
   int left_alive = 0;
   for (size_t place = 1; place <= issued.size(); ++place)
-    left_alive += tracker.device.sight(place << 12) ? 1 : 0;
+    left_alive += tracker.device.find_live(place << 12) ? 1 : 0;
   std::printf("%d lost, %d left alive\n", lost.load(), left_alive);
 }

@@ -47,12 +47,6 @@ def test_program_that_never_called_cuda(rollcage):
     assert "the process never called CUDA" in run.stderr
 
 
-def test_grandchild_is_watched(rollcage, tree):
-    run = rollcage("--error-exitcode=7", "sh", "-c", '("$0" killed; true); true', tree.program("deaths"))
-    assert (run.returncode in (0, 7), run.rules) == (True, ["process-died"])
-    assert ("killed by SIGKILL" in run.stderr and run.returncode == 7) or "cannot be known" in run.stderr
-
-
 def test_grandchild_that_leaves_by_underscore_exit_is_no_death(rollcage, tree):
     run = rollcage("sh", "-c", '"$0" leaves_at_once; echo $?', tree.program("deaths"))
     assert (run.stdout, run.stderr) == ("3\n", "")
@@ -68,6 +62,14 @@ while "memfd:rollcage" in open(f"/proc/{os.getppid()}/maps").read() and time.mon
     time.sleep(0.02)
 sys.exit(int(sys.argv[1]))
 """
+
+
+def test_grandchild_is_watched(rollcage, tree):
+    run = rollcage(
+        "--error-exitcode=7", sys.executable, "-c", KILLED_WORKER, 0, tree.program("deaths"), "killed"
+    )
+    assert (run.returncode, run.rules) == (7, ["process-died"]), run
+    assert "killed by SIGKILL" in run.stderr
 
 
 @pytest.mark.parametrize(

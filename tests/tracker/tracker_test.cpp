@@ -37,6 +37,59 @@ TEST_F(TrackerTest, AnOwnerEndsWhatItOwnsAndNothingElse) {
   EXPECT_TRUE(tracker_.device.find(109)->ended);
 }
 
+TEST_F(TrackerTest, ANumberedHandleIsNotTheAddressThatItEquals) {
+  add(Kind::stream, 64);
+  add(Kind::physical_memory, 64);
+  end(Kind::physical_memory, 64);
+  EXPECT_TRUE(alive(64));
+  EXPECT_TRUE(tracker_.objects.find(64, Kind::physical_memory)->ended);
+  EXPECT_EQ(tracker_.objects.live(Kind::stream).size(), 1);
+}
+
+TEST_F(TrackerTest, TheNearestBlockIsALiveOne) {
+  EXPECT_FALSE(tracker_.device.nearest(5));
+  for (const uint64_t base : {100, 200, 300}) allocate(base, 10);
+  EXPECT_EQ(tracker_.device.nearest(5)->base, 100);
+  EXPECT_EQ(tracker_.device.nearest(154)->base, 100);
+  EXPECT_EQ(tracker_.device.nearest(155)->base, 200);
+  EXPECT_EQ(tracker_.device.nearest(209)->base, 200);
+  EXPECT_EQ(tracker_.device.nearest(UINT64_MAX)->base, 300);
+  tracker_.device.end_range(200, 1, now(), tracker_.next_serial());
+  EXPECT_EQ(tracker_.device.nearest(209)->base, 300);
+}
+
+TEST_F(TrackerTest, BlocksNestAndAreListedByDevice) {
+  tracker_.reserved.add({{}, Memory::reserved, 1000, 1000});
+  tracker_.device.add({{}, Memory::mapped, 1100, 100, 0, 0, 1});
+  tracker_.device.add({{}, Memory::device, 5000, 100, 0, 0, 0});
+  const std::vector<Block> nested = tracker_.blocks_at(1150);
+  ASSERT_EQ(nested.size(), 2);
+  EXPECT_EQ(nested[0].base, 1000);
+  EXPECT_EQ(nested[1].base, 1100);
+  EXPECT_EQ(tracker_.blocks_at(1200).size(), 1);
+  ASSERT_EQ(tracker_.memory_of(0).size(), 1);
+  EXPECT_EQ(tracker_.memory_of(0)[0].base, 5000);
+}
+
+TEST_F(TrackerTest, AMirrorFollowsLargeBlocksToTheirEnd) {
+  static std::vector<Block> copies;
+  Blocks blocks([](uint32_t& slot, const Block& block) {
+    if (slot == 0) {
+      copies.emplace_back();
+      slot = copies.size();
+    }
+    copies[slot - 1] = block;
+  });
+  blocks.add({{}, Memory::device, 100, kLeastMirrored - 1});
+  const Blocks::LiveBlock large = blocks.add({{}, Memory::device, 1 << 20, kLeastMirrored});
+  ASSERT_EQ(copies.size(), 1);
+  EXPECT_FALSE(copies[0].ended);
+  blocks.end(large, now());
+  EXPECT_TRUE(copies[0].ended);
+  blocks.forget(1 << 20, 1);
+  EXPECT_EQ(copies[0].size, 0);
+}
+
 TEST_F(TrackerTest, WhatIsIssuedAgainBeforeTheEndIsToldStaysAlive) {
   add(Kind::stream, 1);
   allocate(100, 10);

@@ -132,7 +132,7 @@ support::Result<std::unique_ptr<Engine>> begin_job(const Message& message, Famil
 [[noreturn]] void answer(std::optional<Message> message, Family family,
                          const support::Result<Library>& library) {
   catch_crashes();
-  std::deque<Call> calls;
+  std::deque<JobCall> calls;
   std::unique_ptr<Engine> engine;
   for (; message; message = receive_message(program_socket)) {
     if (message->topic == Topic::begin) {

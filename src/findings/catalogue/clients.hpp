@@ -33,8 +33,4 @@ inline constexpr Rule kNumbaContextArgument{
 
 inline constexpr const Rule* kClientRules[] = {&kPyCudaPool, &kPyCudaContextStack, &kNumbaContextArgument};
 
-// What the guard records, as if it were a call, just before PyCUDA aborts.
-inline constexpr std::string_view kPyCudaDropsBlock = "PyCUDA drops a pooled block";
-inline constexpr std::string_view kPyCudaDropsStack = "PyCUDA drops its context stack";
-
 }  // namespace rollcage::findings

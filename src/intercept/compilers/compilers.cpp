@@ -92,10 +92,10 @@ void* entry_of_slot(size_t slot, std::index_sequence<Slot...>) {
   return reinterpret_cast<void*>(kEntries[slot]);
 }
 
-compile::Family compile_family(Family family) {
-  return family == Family::nvvm    ? compile::Family::nvvm
-         : family == Family::nvrtc ? compile::Family::nvrtc
-                                   : compile::Family::jitlink;
+compile::Family compile_family(LibraryKind family) {
+  return family == LibraryKind::nvvm    ? compile::Family::nvvm
+         : family == LibraryKind::nvrtc ? compile::Family::nvrtc
+                                        : compile::Family::jitlink;
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ uint64_t CompilerCall::forward() const {
 }
 
 void* bind_compiler(Export& called) {
-  const compile::Family family = compile_family(called.library->family);
+  const compile::Family family = compile_family(called.library->kind);
   std::string_view name = called.name;
   std::string_view abi;
   // nvJitLink's header calls __nvJitLinkCreate_13_0. Other names with underscores are NVIDIA's private doors.
@@ -123,7 +123,8 @@ void* bind_compiler(Export& called) {
 
   std::unique_ptr<const CompilerBinding> binding(
       new CompilerBinding{&called, called.name, family, std::string(function), std::string(abi), hook,
-                          recorder::intern_entry(name, hook->parameters, recorder::Role::plain)});
+                          recorder::intern_entry(name, hook->parameters, recorder::Role::plain,
+                                                 recorder::bits(recorder::Trait::of_compiler))});
   auto& bindings = support::forever<CompilerBindings>();
   const std::lock_guard lock(bindings.mutex);
   for (size_t slot = 0; slot < kCompilerSlots; ++slot) {

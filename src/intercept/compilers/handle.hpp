@@ -16,12 +16,12 @@
 namespace rollcage::intercept {
 
 struct CompilerHandle {
-  CompilerHandle(compile::Job job, const Library& loaded);
+  CompilerHandle(compile::Job job, const LoadedLibrary& loaded);
 
   // Runs a call, and keeps its reply for the getters.
-  int run(compile::Call call, uint64_t call_site);
+  int run(compile::JobCall call, uint64_t call_site);
 
-  const Library& library;
+  const LoadedLibrary& library;
   uint32_t generation;
   uint64_t site = 0;
   compile::Compilation compilation;
@@ -63,6 +63,6 @@ struct CompilerHook {
 // Null for a function that needs no hook.
 const CompilerHook* find_compiler_hook(compile::Family family, std::string_view function);
 
-CompilerHandle* find_compiler_handle(const Library& library, uint64_t address);
+CompilerHandle* find_compiler_handle(const LoadedLibrary& library, uint64_t address);
 
 }  // namespace rollcage::intercept

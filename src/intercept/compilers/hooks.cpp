@@ -17,14 +17,14 @@
 namespace rollcage::intercept {
 namespace {
 
-using compile::Call;
 using compile::Input;
+using compile::JobCall;
 using compile::Step;
 
 struct CompilerHandles {
   support::ForkSafeMutex mutex;
   std::map<uint64_t, std::unique_ptr<CompilerHandle>> by_address;
-  std::map<const Library*, uint64_t> pch_heap_sizes;
+  std::map<const LoadedLibrary*, uint64_t> pch_heap_sizes;
 
   // Returns what was there, to be destroyed outside the lock.
   std::unique_ptr<CompilerHandle> replace(uint64_t address, std::unique_ptr<CompilerHandle> handle) {
@@ -51,8 +51,8 @@ std::optional<std::vector<std::string>> strings_at(const CompilerCall& call, siz
   return std::vector<std::string>(list, list + count);
 }
 
-Call creation(const CompilerCall& call) {
-  Call created{Step::create};
+JobCall creation(const CompilerCall& call) {
+  JobCall created{Step::create};
   if (call.family == compile::Family::jitlink)
     created.options = strings_at(call, 1).value_or(std::vector<std::string>());
   if (call.family != compile::Family::nvrtc) return created;
@@ -112,7 +112,7 @@ uint64_t on_set_pch_heap(CompilerCall& call) {
 uint64_t on_name_expression(CompilerCall& call) {
   const int status = static_cast<int>(call.forward());
   if (status != 0) return status;
-  Call added{Step::name_expression, {call.as<const char*>(1)}};
+  JobCall added{Step::name_expression, {call.as<const char*>(1)}};
   if (call.handle->reply) return call.handle->run(std::move(added), call.site);
   call.handle->compilation.defer(std::move(added));
   return 0;
@@ -215,7 +215,7 @@ uint64_t on_unknown(CompilerCall& call) {
 
 }  // namespace
 
-CompilerHandle::CompilerHandle(compile::Job job, const Library& loaded)
+CompilerHandle::CompilerHandle(compile::Job job, const LoadedLibrary& loaded)
     : library(loaded),
       generation(loaded.generation),
       compilation(std::move(job), user_settings(),
@@ -223,7 +223,7 @@ CompilerHandle::CompilerHandle(compile::Job job, const Library& loaded)
                     report_compile(std::move(finding), about, site);
                   }) {}
 
-int CompilerHandle::run(Call call, uint64_t call_site) {
+int CompilerHandle::run(JobCall call, uint64_t call_site) {
   site = call_site;
   const bool replaces_code = compile::is_final(call.step);
   compile::Reply next = compilation.run(std::move(call));
@@ -232,7 +232,7 @@ int CompilerHandle::run(Call call, uint64_t call_site) {
   return reply->status;
 }
 
-CompilerHandle* find_compiler_handle(const Library& library, uint64_t address) {
+CompilerHandle* find_compiler_handle(const LoadedLibrary& library, uint64_t address) {
   const std::lock_guard lock(handles().mutex);
   const auto entry = handles().by_address.find(address);
   if (entry == handles().by_address.end()) return nullptr;

@@ -28,7 +28,7 @@ struct KnownCompiler {
 
 struct KnownCompilers {
   support::ForkSafeMutex mutex;
-  std::map<const Library*, KnownCompiler> by_library;
+  std::map<const LoadedLibrary*, KnownCompiler> by_library;
 };
 
 FileStamp stamp_of(const std::string& path) {
@@ -40,19 +40,16 @@ FileStamp stamp_of(const std::string& path) {
 // The loader's own path is best, since the library finds its companions from it. But that may be relative to
 // a folder that the program has left, so the memory map has the last word.
 std::string path_of(const std::string& loader_path, uintptr_t address) {
-  const auto maps = support::read_file(support::kMapsFile);
-  for (const std::string_view line : support::split(maps ? std::string_view(*maps) : "", '\n')) {
-    const uint64_t start = formats::leading_number(line, 16).value_or(0);
-    const uint64_t end = formats::leading_number(line.substr(line.find('-') + 1), 16).value_or(0);
-    if (address < start || address >= end || line.find('/') == line.npos) continue;
-    std::string mapped(line.substr(line.find('/')));
+  for (const auto& mapping : support::read_mappings().value_or(std::vector<support::NamedMapping>())) {
     std::error_code ignored;
-    if (std::filesystem::canonical(loader_path, ignored) != mapped) return mapped;
+    if (mapping.holds(address) && mapping.inode != 0 &&
+        std::filesystem::canonical(loader_path, ignored) != mapping.path)
+      return mapping.path;
   }
   return support::absolute_path(loader_path);
 }
 
-KnownCompiler identify(const Library& library) {
+KnownCompiler identify(const LoadedLibrary& library) {
   const std::string path = path_of(library.path, reinterpret_cast<uintptr_t>(library.exports[0].real));
   return {library.generation, compile::identify_compiler(path), stamp_of(path)};
 }
@@ -73,7 +70,7 @@ std::vector<std::string> loaded_nvrtc_builtins() {
 
 }  // namespace
 
-std::optional<compile::Compiler> compiler_of(const Library& library) {
+std::optional<compile::Compiler> compiler_of(const LoadedLibrary& library) {
   auto& known = support::forever<KnownCompilers>();
   std::unique_lock lock(known.mutex);
   const auto entry = known.by_library.find(&library);
@@ -95,7 +92,7 @@ std::optional<compile::Compiler> compiler_of(const Library& library) {
       support::notice(std::string(library.path) + " is not isolated: " + found.compiler.error().message);
     return std::nullopt;
   }
-  if (library.family == Family::nvrtc) found.compiler->companions = loaded_nvrtc_builtins();
+  if (library.kind == LibraryKind::nvrtc) found.compiler->companions = loaded_nvrtc_builtins();
   return *found.compiler;
 }
 

@@ -5,10 +5,9 @@
 // Handlers for the making and ending of memory.
 namespace rollcage::intercept::driver {
 
-// An address in the given part of a registered block that is no longer the memory that was registered.
-std::optional<uint64_t> find_replaced(const tracker::Block& block, uint64_t address, uint64_t size);
-
-void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size);
+// `pool` is 0 for the current one of the stream's device.
+void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size,
+                uint64_t stream, uint64_t pool);
 
 class Allocate : public Handler {
  public:
@@ -20,6 +19,66 @@ class Allocate : public Handler {
   tracker::Memory memory_;
   const CUdeviceptr* address_;
   uint64_t size_;
+};
+
+class AllocatePooled : public Handler {
+ public:
+  AllocatePooled(const CUdeviceptr* address, uint64_t size, CUmemoryPool pool = nullptr)
+      : address_(address), size_(size), pool_(word(pool)) {}
+  void update(Call& call) override;
+
+ private:
+  const CUdeviceptr* address_;
+  uint64_t size_;
+  uint64_t pool_;
+};
+
+class CreatePool : public Handler {
+ public:
+  CreatePool(const CUmemoryPool* pool, const CUmemPoolProps* properties)
+      : pool_(pool), properties_(properties) {}
+  void update(Call& call) override;
+
+ private:
+  const CUmemoryPool* pool_;
+  const CUmemPoolProps* properties_;
+};
+
+// cuMemCreate: memory that has no address until it is mapped.
+class CreatePhysical : public Handler {
+ public:
+  CreatePhysical(const CUmemGenericAllocationHandle* handle, uint64_t size,
+                 const CUmemAllocationProp* properties)
+      : handle_(handle), size_(size), properties_(properties) {}
+  void update(Call& call) override;
+
+ private:
+  const CUmemGenericAllocationHandle* handle_;
+  uint64_t size_;
+  const CUmemAllocationProp* properties_;
+};
+
+// Takes or drops a reference to it.
+class CountPhysical : public Handler {
+ public:
+  CountPhysical(const CUmemGenericAllocationHandle* handle, int change) : handle_(handle), change_(change) {}
+  void update(Call& call) override;
+
+ private:
+  const CUmemGenericAllocationHandle* handle_;
+  int change_;
+};
+
+class Map : public Handler {
+ public:
+  Map(CUdeviceptr address, uint64_t size, CUmemGenericAllocationHandle handle)
+      : address_(address), size_(size), handle_(handle) {}
+  void update(Call& call) override;
+
+ private:
+  uint64_t address_;
+  uint64_t size_;
+  uint64_t handle_;
 };
 
 class AllocatePitched : public Allocate {
@@ -76,14 +135,14 @@ class GetPointerAttributes : public Handler {
 class Free : public Handler {
  public:
   explicit Free(CUdeviceptr address, uint64_t size = 1) : address_(address), size_(size) {}
-  void check(Call& call) override;
+  void record(Call& call) override;
   void update(Call& call) override;
-  Verdict explain(Call& call) override;
+  Verdict explain(const CallFacts& call, const World& world) const override;
 
  protected:
   uint64_t address_;
   uint64_t size_;
-  tracker::Blocks::Sighting seen_;
+  tracker::Blocks::LiveBlock seen_;
 };
 
 // A handle can be opened several times, and the memory goes with the last close.
@@ -106,7 +165,7 @@ class AllocatePinned : public Handler {
 class FreePinned : public Free {
  public:
   explicit FreePinned(const void* address) : Free(word(address)) {}
-  void check(Call& /*call*/) override {}
+  void record(Call& /*call*/) override {}
   void update(Call& call) override;
 };
 
@@ -126,7 +185,7 @@ class Unregister : public Handler {
  public:
   explicit Unregister(const void* address) : address_(word(address)) {}
   // The range is forgotten first: once the driver has let go, another thread may register the range again.
-  void check(Call& call) override;
+  std::optional<CUresult> forward(Call& call) override;
   void update(Call& call) override;
 
  private:

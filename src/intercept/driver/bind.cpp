@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "clients/cuda_runtime.hpp"
+#include "clients/numba.hpp"
 #include "intercept/driver/addresses.hpp"
-#include "intercept/driver/numba.hpp"
 #include "recorder/store.hpp"
 #include "support/file.hpp"
 
@@ -12,7 +13,7 @@ namespace {
 
 struct GuardedDriver {
   support::ForkSafeMutex mutex;
-  std::atomic<const Library*> library = nullptr;
+  std::atomic<const LoadedLibrary*> library = nullptr;
   uint32_t generation = 0;
   bool warned = false;
 };
@@ -23,10 +24,10 @@ EntryPoint* find_entry(std::string_view symbol) {
 }
 
 // One driver is guarded at a time: the first to be used, until it is closed.
-bool claim(const Library& library) {
+bool claim(const LoadedLibrary& library) {
   auto& guarded = support::forever<GuardedDriver>();
   const std::lock_guard lock(guarded.mutex);
-  const Library* current = guarded.library;
+  const LoadedLibrary* current = guarded.library;
   if (current == &library && guarded.generation == library.generation) return true;
   if (current && current != &library && !current->closed) {
     if (!std::exchange(guarded.warned, true))
@@ -48,7 +49,7 @@ void note_unknown_function(std::string_view name) {
   constexpr std::string_view kGraphics[] = {"cuGL", "cuEGL", "cuVDPAU", "cuGraphics"};
   const auto starts_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
   if (std::ranges::any_of(kGraphics, starts_name) && name.find("CtxCreate") == std::string_view::npos) return;
-  ProcessState::get().assume_all_made_unseen();
+  ProcessState::get().tracker.assume_all_made_unseen();
   recorder::note_fact("unknown function", name);
 }
 
@@ -63,17 +64,18 @@ void* bind(Export& called) {
     note_unknown_function(name);
     return called.real;
   }
-  entry->recorded = recorder::intern_entry(entry->name, entry->recorded_parameters, entry->role);
-  return hook_for_numba(*entry);
+  entry->recorded =
+      recorder::intern_entry(entry->signature.name, entry->recorded_parameters, entry->role, entry->traits);
+  return clients::hook_for_numba(ProcessState::get().host, entry->symbol, entry->hook);
 }
 
-const Library& guarded_driver() {
+const LoadedLibrary& guarded_driver() {
   return *support::forever<GuardedDriver>().library;
 }
 
 void SwapAddress::update(Call& call) {
   if (!address_ || !*address_) return;
-  const Library& library = guarded_driver();
+  const LoadedLibrary& library = guarded_driver();
   const std::span exports(library.exports, library.export_count);
   const auto found = std::ranges::find(exports, *address_, &Export::real);
   if (found != exports.end()) {
@@ -81,6 +83,11 @@ void SwapAddress::update(Call& call) {
   } else if (std::ranges::find(exports, *address_, &Export::stub) == exports.end()) {
     note_unknown_function(reinterpret_cast<const char*>(call.arguments()[0]));
   }
+}
+
+CUresult get_export_table(const void** table, const CUuuid* id) {
+  clients::note_runtime(word(__builtin_return_address(0)));
+  return real.cuGetExportTable(table, id);
 }
 
 }  // namespace rollcage::intercept::driver

@@ -1,72 +1,37 @@
 #include "intercept/driver/call.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <bit>
 #include <cerrno>
 
-#include "intercept/driver/callers.hpp"
-#include "intercept/driver/captures.hpp"
-#include "intercept/driver/causes.hpp"
-#include "intercept/driver/failures.hpp"
-#include "intercept/driver/fence.hpp"
-#include "intercept/driver/objects.hpp"
+#include "clients/cuda_runtime.hpp"
+#include "clients/pycuda.hpp"
+#include "cuda/codes.hpp"
+#include "intercept/failures/broken_captures.hpp"
+#include "intercept/failures/error_texts.hpp"
+#include "intercept/failures/faults.hpp"
+#include "intercept/failures/hidden_faults.hpp"
 #include "intercept/guard/guard.hpp"
 #include "recorder/store.hpp"
+#include "rules/failures.hpp"
 #include "rules/handles.hpp"
-#include "rules/memory.hpp"
+#include "rules/images.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
 
 using recorder::Role;
+using recorder::Trait;
 using Use = Parameter::Use;
-
-// Only the public API makes these. cudart and the like reach the other kinds through private tables.
-bool is_always_seen(Kind kind) {
-  return kind == Kind::stream || kind == Kind::event || kind == Kind::graph_exec || kind == Kind::link;
-}
-
-bool is_code(Kind kind) {
-  return kind == Kind::module || kind == Kind::library || kind == Kind::function || kind == Kind::kernel;
-}
-
-// What the driver returns when it does notice.
-CUresult code_for_bad(Kind kind, const tracker::Object* ended) {
-  switch (kind) {
-    case Kind::context:
-    case Kind::green_context: return ended ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_ERROR_INVALID_CONTEXT;
-    case Kind::stream:
-    case Kind::event:
-      return ended && ended->ended_with_owner ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_ERROR_INVALID_HANDLE;
-    case Kind::graph:
-    case Kind::graph_exec:
-    case Kind::pool: return CUDA_ERROR_INVALID_VALUE;
-    default: return CUDA_ERROR_INVALID_HANDLE;
-  }
-}
-
-// A primary context keeps its handle, and clients ask after other contexts on purpose. Any other use of a
-// destroyed context takes a reference to freed memory, which often works and sometimes corrupts the heap.
-bool is_safe_with_ended_context(const EntryPoint& entry, uint64_t context) {
-  const ProcessState& process = ProcessState::get();
-  return std::ranges::count(entry.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0 ||
-         std::ranges::any_of(process.primary_contexts, [&](uint64_t primary) { return primary == context; });
-}
-
-bool driver_has_shut_down() {
-  CUcontext context = nullptr;
-  return real.cuCtxGetCurrent(&context) == CUDA_ERROR_DEINITIALIZED;
-}
 
 // Our own failure, such as running out of memory, must not become the program's.
 [[gnu::cold]] void note_own_failure(const std::exception& error) {
   static std::atomic_flag said;
   if (!said.test_and_set()) support::notice(std::string("a call went unchecked: ") + error.what());
   // We may have missed a creation.
-  ProcessState::get().assume_all_made_unseen();
+  ProcessState::get().tracker.assume_all_made_unseen();
 }
 
 }  // namespace
@@ -85,10 +50,8 @@ inline void Call::begin() {
   record_->kernel = 0;
   std::memcpy(record_->arguments, arguments_.data(), sizeof record_->arguments);
   ++thread_->depth;
-  if (entry_.role != Role::query && entry_.role != Role::plain) record_->context = current_context();
-}
+  if (entry_.role != Role::query && entry_.role != Role::plain) record_->context = Query::current_context();
 
-inline void Call::check_parameters() {
   has_handles_to_note_ = entry_.returns_handles;
   const uint64_t* const values = arguments_.data();
   const EntryPoint::Places places = entry_.places;
@@ -100,54 +63,19 @@ inline void Call::check_parameters() {
   }
   if (places.awaited_context >= 0 && values[places.awaited_context])
     record_->context = values[places.awaited_context];
-  for (uint32_t left = entry_.handles; left != 0; left &= left - 1) {
-    const int index = std::countr_zero(left);
-    const Parameter& parameter = entry_.parameters[index];
-    if (!check_handle(parameter.kind, values[index], parameter.name)) return;
-  }
 }
 
-bool Call::admit(Handler& handler) noexcept {
-  const support::Uncancellable uncancellable;
-  try {
-    begin();
-    check_parameters();
-    if (!answered_ && thread_->depth == 1 && !process_->forked_after_use) handler.check(*this);
-  } catch (const std::exception& error) {
-    note_own_failure(error);
-  }
-  return !answered_;
-}
-
-bool Call::check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter) {
-  // Inside another call, a profiler is shown objects that are half made.
-  if (thread_->depth > 1) return true;
-  if (process_->forked_after_use) {
-    // The driver would say so too, but for some handles it crashes first.
-    answer(CUDA_ERROR_NOT_INITIALIZED);
-    return false;
-  }
-  const rules::HandleUse use{name(), parameter, kind, handle};
-  const auto known = tracker().objects.find(handle);
-  const bool complete = !process_->made_unseen[static_cast<size_t>(kind)];
-  if (driver_has_shut_down()) return true;
-  if (known && known->ended && serves_as(known->kind, kind)) {
-    if (!complete || (kind == Kind::context && is_safe_with_ended_context(entry_, handle))) return true;
-    // NVIDIA's own libraries load code unseen, and may be holding a new handle at the same address.
-    if (is_code(kind) && caller_is_nvidia(*this)) return true;
-    return object(rules::ended_handle(use, *known), code_for_bad(kind, &*known));
-  }
-  has_handles_to_note_ |= !known || known->ended;
-  const bool all_seen = is_always_seen(kind) && complete;
-  Verdict verdict = rules::check_unknown_handle(use, known, all_seen);
-  return !verdict || object(std::move(*verdict), code_for_bad(kind, nullptr));
-}
-
-bool Call::check_readable(const void* pointer, uint64_t size, const char* parameter) {
-  if (!pointer) return false;
-  if (can_read(pointer, size)) return true;
-  object(rules::unreadable_argument(name(), parameter, word(pointer), size));
-  return false;
+inline CallFacts Call::facts() const {
+  const bool per_thread = stream() != recorder::kLegacyStream && recorder::is_default_stream(stream());
+  return {entry_.signature,
+          arguments_,
+          record_->started,
+          return_address(),
+          record_->site,
+          stream(),
+          per_thread ? word(CU_STREAM_PER_THREAD) : stream(),
+          record_->context,
+          result_};
 }
 
 tracker::Moment Call::moment() {
@@ -155,74 +83,170 @@ tracker::Moment Call::moment() {
   return {name(), record_->site, record_->started};
 }
 
-bool Call::object(Finding finding, CUresult code) {
-  if (!refuses(finding)) {
-    finding.at.id = moment().site;
-    finding.outcome = "sent to the driver all the same";
-    report(std::move(finding));
-    return true;
+failures::FailedCall Call::failed() {
+  moment();
+  return {name(), *record_, result_};
+}
+
+inline void Call::check(const Handler& handler) {
+  const CallFacts call = facts();
+  Check verdict(call, thread_->world);
+  if (rules::check_handles(verdict) && !tracker().forked_after_use) handler.check(verdict);
+  has_handles_to_note_ |= verdict.met_unknown_handle;
+  if (verdict.refusal || verdict.stale_kernel || !verdict.findings.empty()) act_on(verdict);
+}
+
+void Call::act_on(Check& verdict) {
+  if (verdict.refusal) {
+    result_ = *verdict.refusal;
+    answered_ = true;
   }
-  answer(code);
-  refused_ = true;
-  finding.severity = findings::Severity::error;
-  report_failure(std::move(finding), "not sent to the driver; returned");
-  return false;
+  for (Finding& finding : verdict.findings) {
+    if (verdict.refusal && &finding == &verdict.findings.back()) {
+      explained_ = true;
+      finding.severity = findings::Severity::error;
+      failed().report(std::move(finding), "not sent to the driver; returned");
+    } else {
+      finding.at.id = moment().site;
+      finding.outcome = "sent to the driver all the same";
+      report(std::move(finding));
+    }
+  }
+  if (const auto* stale = thread_->find_live(Kind::function, verdict.stale_kernel)) {
+    tracker().objects.add({new_life(), stale->kind, stale->handle, 0, 0, false,
+                           std::make_shared<tracker::KernelFacts>("", nullptr)});
+    record_->kernel = 0;
+  }
 }
 
-void Call::mark_explained(const Finding& finding) {
-  refused_ = true;
-  remember_cause(result_, finding);
+bool Call::admit(Handler& handler) noexcept {
+  const support::Uncancellable uncancellable;
+  try {
+    begin();
+    // Inside another call, a profiler is shown objects that are half made.
+    if (thread_->depth > 1) return true;
+    const bool usable = !tracker().forked_after_use;
+    if (usable) handler.record(*this);
+    check(handler);
+    if (const auto result = usable && !answered_ ? handler.forward(*this) : std::nullopt) {
+      result_ = *result;
+      answered_ = true;
+    }
+  } catch (const std::exception& error) {
+    note_own_failure(error);
+  }
+  return !answered_;
 }
 
-bool Call::describe_failure(Finding& finding, std::string_view outcome) {
-  if (user_settings().suppresses(finding.rule)) return false;
-  finding.at.id = moment().site;
-  finding.outcome = fmt::format("{} {}", outcome, result_name(result_));
-  // Its own incident shows the call as failed, not as in flight.
-  record_->failure = recorder::intern(result_name(result_));
-  record_->in_flight = 0;
-  remember_cause(result_, finding);
-  return true;
+void Call::mark_explained(const Finding& finding, CUresult result) {
+  explained_ = true;
+  failures::remember_cause(result, finding);
 }
 
-void Call::report_failure(Finding finding, std::string_view outcome) {
-  if (describe_failure(finding, outcome)) report(std::move(finding));
+void Call::add_unowned(Kind kind, uint64_t handle) {
+  tracker::Moment seen = moment();
+  seen.call = nullptr;
+  tracker().objects.add({tracker().begin_life(seen), kind, handle});
+}
+
+void Call::note_returned(Kind kind, uint64_t handle) {
+  // A destroyed context can still be current, and be returned as that.
+  if (handle == 0 || serves_as(kind, Kind::context) || thread_->find_live(kind, handle)) return;
+  add_unowned(kind, handle);
+}
+
+// The driver has accepted a handle, which we may never have seen.
+void Call::note_accepted(Kind kind, uint64_t handle) {
+  const auto known = tracker().objects.find(handle, kind);
+  if (known && (!known->ended || serves_as(known->kind, kind))) return;
+  add_unowned(kind, handle);
+  if (kind == Kind::context || clients::caller_is_nvidia(return_address())) return;
+  // An ended handle of this kind may now be a new one that we did not see, so it is no longer refused.
+  tracker().made_unseen[index_of(kind)] = true;
+  recorder::note_fact(fmt::format("unseen {}", tracker::name(kind)),
+                      fmt::format("first given to {}", name()));
 }
 
 void Call::note_handles() {
   for (size_t index = 0; index < arguments_.size(); ++index) {
-    const Parameter& parameter = entry_.parameters[index];
+    const Parameter& parameter = entry_.signature.parameters[index];
     if (parameter.use == Use::returned_handle) {
-      note_returned(*this, parameter.kind,
+      note_returned(parameter.kind,
                     HandleSlot(parameter.kind, reinterpret_cast<void*>(arguments_[index])).get());
     } else if (parameter.use == Use::handle && !is_special(parameter.kind, arguments_[index])) {
-      note_accepted(*this, parameter.kind, arguments_[index]);
+      note_accepted(parameter.kind, arguments_[index]);
     }
   }
 }
 
-inline void Call::note_success(Handler& handler) {
+// Keeps the calls that may have broken a capture.
+void Call::observe_capture() {
+  record_->captured = is_captured();
+  // Asking whether the legacy stream is capturing gives one of those codes too, and breaks nothing.
+  if (entry_.role == Role::query || result_ == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return;
+  const bool broke_it = cuda::breaks_capture(result_);
+  if (broke_it || (has(entry_.traits, Trait::releases) && !record_->captured))
+    tracker().captures.note_disturbance({moment(), gettid(), broke_it ? cuda::result_name(result_) : ""});
+}
+
+inline void Call::observe_client() {
+  if ((entry_.traits & clients::kContextTraits) != 0 &&
+      clients::is_call_of_pycuda(process_->host, entry_.traits, return_address())) {
+    clients::follow_pycuda(entry_.traits, moment().site);
+  }
+}
+
+inline void Call::observe_hidden_fault(const Handler& handler) {
+  if (!process_->faults_can_hide || thread_->depth > 1 || record_->captured) return;
+  const bool waited =
+      entry_.role == Role::wait || entry_.role == Role::poll || has(entry_.traits, Trait::blocks);
+  if (waited || handler.delivered_results(thread_->world))
+    result_ = failures::hidden_fault(context(), thread_->world);
+}
+
+inline void Call::update(Handler& handler) {
   if (has_handles_to_note_) note_handles();
   handler.update(*this);
-  const bool waited = entry_.role == Role::wait || entry_.role == Role::poll;
-  if (process_->faults_can_hide && thread_->depth == 1 && (waited || handler.delivers_results()) &&
-      !record_->captured) {
-    result_ = hidden_fault(*this);
+  observe_client();
+  observe_hidden_fault(handler);
+}
+
+void Call::explain(const Handler& handler) {
+  if (cuda::is_sticky(result_)) {
+    result_ = failures::follow_fault(failed(), context(), thread_->world);
+    return;
   }
+  if (result_ == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
+    if (const auto capture = tracker().captures.take_unreported(stream()))
+      failures::report_broken_capture(failed(), *capture, clients::caller_is_runtime(return_address()));
+    return;
+  }
+  failures::forget_cause(result_);
+  if (rules::is_unfit_code(result_)) moment();
+  const CallFacts call = facts();
+  const World& world = thread_->world;
+  if (rules::is_expected_failure(call, world)) return;
+  const std::string log = cuda::failure_log(name());  // before our own questions add to it
+  Verdict verdict = rules::explain_failure(call, world, cuda::result_name(result_),
+                                           [&] { return handler.explain(call, world); });
+  if (!verdict) return;
+  if (!log.empty()) verdict->add("driver log", log);
+  failed().report(std::move(*verdict), "the driver returned");
 }
 
 void Call::record_failure() {
   if (result_ != thread_->last_failure) {
-    thread_->last_failure_name = recorder::intern(result_name(result_));
+    thread_->last_failure_name = recorder::intern(cuda::result_name(result_));
     thread_->last_failure = result_;
   }
   record_->failure = thread_->last_failure_name;
+  record_->not_ready = result_ == CUDA_ERROR_NOT_READY;
 }
 
 void Call::note_failure(Handler& handler) {
   record_failure();
-  if (refused_) return;
-  if (thread_->depth == 1) explain_failure(*this, handler);
+  if (explained_) return;
+  if (thread_->depth == 1) explain(handler);
   record_failure();  // the code of a failed assertion may have been put right
   handler.update_after_failure(*this);
 }
@@ -232,11 +256,8 @@ CUresult Call::finish(Handler& handler) noexcept {
   const int driver_errno = errno;
   const support::Uncancellable uncancellable;
   try {
-    if (tracker().captures.any()) {
-      record_->captured = is_captured();
-      note_call_during_capture(*this);
-    }
-    if (result_ == CUDA_SUCCESS) note_success(handler);
+    if (tracker().captures.any()) observe_capture();
+    if (result_ == CUDA_SUCCESS) update(handler);
     if (result_ != CUDA_SUCCESS) note_failure(handler);
   } catch (const std::exception& error) {
     note_own_failure(error);

@@ -1,14 +1,16 @@
 #pragma once
 
-#include "incident/incident.hpp"
 #include "intercept/driver/state.hpp"
+#include "intercept/failures/failed_call.hpp"
 #include "recorder/writer.hpp"
-#include "rules/evidence.hpp"
 
 namespace rollcage::intercept::driver {
 
+using rules::CallFacts;
+using rules::Check;
 using rules::Finding;
 using rules::Verdict;
+using rules::World;
 
 class Call;
 
@@ -18,24 +20,28 @@ inline uint64_t recorded_stream(uint64_t stream, const EntryPoint& entry, const 
   return per_thread ? recorder::per_thread_stream(writer.thread()) : recorder::kLegacyStream;
 }
 
-// What is particular to one entry point. A handler lives on the hook's stack for one call.
+// What is particular to one entry point, phase by phase. A handler lives on the hook's stack for one call.
+// The first three phases are left out for a call that is made inside another, or after a fork.
 class Handler {
  public:
-  // Before the call, once its handles have passed. May object to it.
-  virtual void check(Call& /*call*/) {}
+  // Decodes the arguments, for itself and for the recorder. They may be bad, and its handles dead.
+  virtual void record(Call& /*call*/) {}
+  // Asks the rules, once the handles among the parameters have passed.
+  virtual void check(Check& /*check*/) const {}
+  // For a call that has passed. With a result, it has stood in for the driver.
+  virtual std::optional<CUresult> forward(Call& /*call*/) { return std::nullopt; }
   // After the driver has succeeded: tells the tracker.
   virtual void update(Call& /*call*/) {}
-  // After the driver has failed, other than in a probe: the cause, if it can be found.
-  virtual Verdict explain(Call& /*call*/) { return std::nullopt; }
+  // After the driver has failed, other than in a probe: asks the rules for the cause.
+  virtual Verdict explain(const CallFacts& /*call*/, const World& /*world*/) const { return std::nullopt; }
+
   // After any failure of the driver's, for calls that change something even then.
   virtual void update_after_failure(Call& /*call*/) {}
-  // Whether the call hands the program results of the device's, beside those that a wait does.
-  virtual bool delivers_results() const { return false; }
-  // Running out of memory is a probe, unless the handler can find another cause behind it.
-  virtual bool explains_out_of_memory() const { return false; }
+  // After a success: whether the program now has results of the device's, though the call is no wait.
+  virtual bool delivered_results(const World& /*world*/) const { return false; }
 };
 
-// One hooked call. Every hook runs the same phases: record, check, call the driver, then update or explain.
+// One hooked call. Every hook runs the same phases: record, check, forward, then update or explain.
 // It has no destructor to run, so a thread that is cancelled inside the driver unwinds past it.
 class Call {
  public:
@@ -43,24 +49,21 @@ class Call {
   // A record that a QuickCall has begun is taken over.
   Call(const EntryPoint& entry, std::span<const uint64_t> words, const void* frame,
        recorder::CallRecord* begun = nullptr)
-      : entry_(entry), arguments_(words.first(entry.parameters.size())), frame_(frame), record_(begun) {}
+      : entry_(entry),
+        arguments_(words.first(entry.signature.parameters.size())),
+        frame_(frame),
+        record_(begun) {}
 
-  // Whether the driver is to be called.
+  // For the hook. It calls the driver if admit() says so, and then gives the result.
   bool admit(Handler& handler) noexcept;
-  // Gives the call its result. From a handler's check, this stands in for the driver.
-  void answer(CUresult result) {
-    result_ = result;
-    answered_ = true;
-  }
+  void set_result(CUresult result) { result_ = result; }
   CUresult finish(Handler& handler) noexcept;
 
-  const char* name() const { return entry_.name; }
+  const char* name() const { return entry_.signature.name; }
   const EntryPoint& entry() const { return entry_; }
   std::span<const uint64_t> arguments() const { return arguments_; }
   uint64_t return_address() const { return static_cast<const uint64_t*>(frame_)[-1]; }
   CUresult result() const { return result_; }
-  bool is_strict() const { return process_->strict; }
-  bool answered() const { return answered_; }
   ThreadState& thread() const { return *thread_; }
   tracker::Tracker& tracker() const { return process_->tracker; }
   recorder::CallRecord& record() const { return *record_; }
@@ -73,7 +76,7 @@ class Call {
     if (const uint64_t context = thread_->context_of(Kind::stream, stream)) record_->context = context;
   }
   // That of its stream or event, else the thread's.
-  uint64_t context() const { return record_->context ? record_->context : current_context(); }
+  uint64_t context() const { return record_->context ? record_->context : Query::current_context(); }
   bool is_captured() const { return tracker().captures.holds(stream()); }
 
   tracker::Moment moment();
@@ -82,35 +85,34 @@ class Call {
   uint64_t serial_at_start() const { return serial_at_start_; }
 
   bool can_read(const void* pointer, uint64_t size) const {
-    return thread_->arguments.can_read(pointer, size, record_->started);
+    return pointer && thread_->arguments.can_read(pointer, size, record_->started);
   }
 
-  // These return whether the call may go on.
-  // Reports the finding, and refuses the call if the finding calls for that.
-  bool object(Finding finding) { return object(std::move(finding), entry_.refusal); }
-  bool object(Finding finding, CUresult code);
-  bool check_handle(Kind kind, uint64_t handle, const char* parameter) {
-    return thread_->is_sound(kind, handle) || check_doubtful_handle(kind, handle, parameter);
-  }
-  // For a structure or array that is to be read. Also false for a null one, which the driver rejects by
-  // itself.
-  bool check_readable(const void* pointer, uint64_t size, const char* parameter);
-
-  // For a failure whose finding has been reported by other means.
-  void mark_explained(const Finding& finding);
-  // Reports a finding about a call that has failed.
-  void report_failure(Finding finding, std::string_view outcome);
-  // All of that but the report itself. False if the rule is suppressed.
-  bool describe_failure(Finding& finding, std::string_view outcome);
+  // The driver has returned a handle, which is therefore alive, though the call did not make it.
+  void note_returned(Kind kind, uint64_t handle);
+  // For a forward() that has failed, and has reported why.
+  void mark_explained(const Finding& finding, CUresult result);
 
  private:
+  CallFacts facts() const;
+  failures::FailedCall failed();
+
   void begin();
-  void check_parameters();
-  [[gnu::cold]] bool check_doubtful_handle(Kind kind, uint64_t handle, const char* parameter);
-  void note_handles();
-  void note_success(Handler& handler);
-  void record_failure();
+  void check(const Handler& handler);
+  [[gnu::cold]] void act_on(Check& verdict);
+  void update(Handler& handler);
+  void explain(const Handler& handler);
   [[gnu::cold]] void note_failure(Handler& handler);
+  void record_failure();
+
+  void note_handles();
+  void note_accepted(Kind kind, uint64_t handle);
+  void add_unowned(Kind kind, uint64_t handle);
+
+  // The observers, which every call passes whatever its handler.
+  void observe_capture();
+  void observe_client();
+  void observe_hidden_fault(const Handler& handler);
 
   const EntryPoint& entry_;
   std::span<const uint64_t> arguments_;
@@ -122,7 +124,7 @@ class Call {
   uint64_t serial_at_start_ = 0;
   CUresult result_ = CUDA_SUCCESS;
   bool answered_ = false;
-  bool refused_ = false;
+  bool explained_ = false;
   bool has_handles_to_note_ = false;
 };
 

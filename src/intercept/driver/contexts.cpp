@@ -3,18 +3,15 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "intercept/driver/context_table.hpp"
-#include "intercept/driver/devices.hpp"
-#include "intercept/driver/faults.hpp"
-#include "intercept/driver/fence.hpp"
-#include "intercept/driver/objects.hpp"
+#include "intercept/failures/faults.hpp"
+#include "intercept/failures/hidden_faults.hpp"
 #include "recorder/store.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
 
 std::atomic<uint64_t>* primary_of(CUdevice device) {
-  auto& contexts = ProcessState::get().primary_contexts;
+  auto& contexts = ProcessState::get().tracker.primary_contexts;
   return static_cast<size_t>(device) < contexts.size() ? &contexts[device] : nullptr;
 }
 
@@ -31,29 +28,33 @@ void end_primary_if_inactive(Call& call, CUdevice device) {
     end_primary(call, device);
 }
 
-void begin_context(Call& call, Kind kind, const KnownContext& context, uint64_t parent = 0) {
-  add_object(call, kind, context.handle, parent);
-  ContextTable::get().add(context);
-  forget_fault(context.handle);
-  if (ProcessState::get().faults_can_hide && context.primary == 0) prepare_fence(context.handle);
+void begin_context(Call& call, Kind kind, uint64_t handle, int device, uint64_t primary = 0,
+                   uint64_t parent = 0) {
+  tracker::Object context{call.new_life(), kind, handle, 0, parent};
+  context.device = device;
+  context.primary = primary;
+  call.tracker().objects.add(std::move(context));
+  failures::forget_fault(handle);
+  if (ProcessState::get().faults_can_hide && primary == 0) failures::prepare_fence(handle);
 }
 
 }  // namespace
 
 void Initialize::update(Call& call) {
-  ProcessState& process = ProcessState::get();
+  tracker::Tracker& process = call.tracker();
   int nobody = 0;
   if (!process.initialized_by.compare_exchange_strong(nobody, getpid())) return;
   process.first_use = call.moment();
-  const int version = driver_version();
+  const int version = Query::version();
   recorder::note_fact("CUDA driver", fmt::format("{}.{}", version / 1000, version % 1000 / 10));
 }
 
 void CreateContext::update(Call& call) {
-  begin_context(call, Kind::context, {word(*context_), device_});
+  begin_context(call, Kind::context, word(*context_), device_);
   char name[256] = {};
   ask(real.cuDeviceGetName, name, static_cast<int>(sizeof name) - 1, device_);
-  recorder::note_fact(fmt::format("GPU {}", device_), fmt::format("{}, sm_{}", name, architecture(device_)));
+  recorder::note_fact(fmt::format("GPU {}", device_),
+                      fmt::format("{}, sm_{}", name, Query::architecture(device_)));
 }
 
 void RetainPrimary::update(Call& call) {
@@ -70,14 +71,13 @@ void CreateGreenContext::update(Call& call) {
     RetainPrimary(&primary, device_).update(call);
     ask(real.cuDevicePrimaryCtxRelease_v2, device_);
   }
-  begin_context(call, Kind::green_context, {word(*context_), device_, word(primary)});
+  begin_context(call, Kind::green_context, word(*context_), device_, word(primary));
 }
 
 void ConvertGreenContext::update(Call& call) {
-  KnownContext converted = ContextTable::get().find(green_);
-  converted.handle = word(*context_);
-  if (!call.thread().find_live(Kind::context, converted.handle))
-    begin_context(call, Kind::green_context, converted, green_);
+  if (call.thread().find_live(Kind::context, word(*context_))) return;
+  const tracker::Object green = call.tracker().objects.find(green_).value_or(tracker::Object());
+  begin_context(call, Kind::green_context, word(*context_), green.device, green.primary, green_);
 }
 
 void ReleasePrimary::update(Call& call) {
@@ -97,7 +97,7 @@ void DetachContext::update(Call& call) {
   // It had to be current, and is popped when it is destroyed. If it was pushed twice, it is still current
   // then.
   unsigned long long id = 0;
-  if (current_context() != context_ ||
+  if (Query::current_context() != context_ ||
       ask(real.cuCtxGetId, reinterpret_cast<CUcontext>(context_), &id) == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
     DestroyContext::update(call);
   }

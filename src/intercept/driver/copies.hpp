@@ -2,19 +2,13 @@
 
 #include "formats/bytes.hpp"
 #include "intercept/driver/call.hpp"
-#include "rules/memory.hpp"
+#include "rules/copies.hpp"
 
 // Handlers for copies and sets, each of which comes down to pairs of Sides.
 namespace rollcage::intercept::driver {
 
-struct Side {
-  enum class Space { array, host, device, unified };
-
-  Space space = Space::array;
-  rules::Region region;
-
-  bool may_be_on_host() const { return space == Space::host || space == Space::unified; }
-};
+using rules::Side;
+using rules::Transfer;
 
 inline Side host(const void* address, uint64_t size) {
   return {Side::Space::host, {word(address), size}};
@@ -26,29 +20,20 @@ inline Side unified(CUdeviceptr address, uint64_t size) {
   return {Side::Space::unified, {address, size}};
 }
 
-// For a side that may be on the host.
-Verdict check_cpu_access(ThreadState& thread, const char* call, const Side& side, support::Access access);
-
-struct Transfer {
-  Side target;
-  Side source;
-};
-
-// The driver checks device memory safely, so before the call only what the CPU would touch is examined.
 class Transfers : public Handler {
  public:
-  void check(Call& call) override;
-  Verdict explain(Call& call) override;
-  bool delivers_results() const override { return delivers_results_; }
+  void record(Call& call) override {
+    if (call.stream() == 0) call.set_stream(0);
+  }
+  void check(Check& check) const override;
+  Verdict explain(const CallFacts& call, const World& world) const override;
+  bool delivered_results(const World& world) const override;
 
  protected:
-  // How many there are; 0 if their description cannot be read.
-  virtual size_t prepare(Call& call) = 0;
+  // Whether the description of the transfers can be read, and its handles are sound.
+  virtual bool check_description(Check& /*check*/) const { return true; }
+  virtual size_t count() const { return 1; }
   virtual Transfer at(size_t index) const = 0;
-
- private:
-  size_t count_ = 0;
-  bool delivers_results_ = false;
 };
 
 class Copy : public Transfers {
@@ -56,7 +41,6 @@ class Copy : public Transfers {
   Copy(const Side& target, const Side& source) : transfer_{target, source} {}
 
  private:
-  size_t prepare(Call& /*call*/) override { return 1; }
   Transfer at(size_t /*index*/) const override { return transfer_; }
 
   Transfer transfer_;
@@ -76,7 +60,7 @@ class DescribedCopy : public Transfers {
   explicit DescribedCopy(const Description* description) : description_(description) {}
 
  private:
-  size_t prepare(Call& call) override;
+  bool check_description(Check& check) const override;
   Transfer at(size_t index) const override;
 
   const Description* description_;
@@ -88,7 +72,8 @@ class BatchCopy : public Transfers {
       : targets_(targets), sources_(sources), sizes_(sizes), length_(count) {}
 
  private:
-  size_t prepare(Call& call) override;
+  bool check_description(Check& check) const override;
+  size_t count() const override { return length_; }
   Transfer at(size_t index) const override {
     return {unified(targets_[index], sizes_[index]), unified(sources_[index], sizes_[index])};
   }
@@ -105,7 +90,8 @@ class BatchCopy3D : public Transfers {
       : operations_(operations), length_(count) {}
 
  private:
-  size_t prepare(Call& call) override;
+  bool check_description(Check& check) const override;
+  size_t count() const override { return length_; }
   Transfer at(size_t index) const override;
 
   const CUDA_MEMCPY3D_BATCH_OP* operations_;

@@ -4,47 +4,30 @@
 #include <cstring>
 #include <span>
 #include <string_view>
-#include <type_traits>
 
-#include "driver_functions.hpp"
+#include "cuda/queries.hpp"
 #include "recorder/layout.hpp"
-#include "tracker/objects.hpp"
+#include "rules/check.hpp"
 
 // What the generated code and the rest of this folder share.
 namespace rollcage::intercept::driver {
 
+using cuda::ask;
+using cuda::Query;
+using cuda::real;
+using cuda::word;
+using rules::Parameter;
 using tracker::Kind;
-
-// The driver's own functions; null for those that it lacks. Calls through these are not hooked.
-extern Functions real;
-
-// Calls a function of `real` that an older driver may lack.
-template <class Function, class... Arguments>
-CUresult ask(Function function, Arguments... arguments) {
-  return function ? function(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
-}
-
-struct Parameter {
-  enum class Use : uint8_t { value, handle, returned_handle, device_address };
-
-  const char* name;
-  Use use;
-  Kind kind = Kind::context;  // of a handle
-};
 
 // One row of entry_points.txt for one exported name.
 struct EntryPoint {
   std::string_view symbol;
-  const char* name;  // with no suffix, as users know it
-  void** original;   // in `real`
+  void** original;  // in `real`
   void* hook;
-  recorder::Role role;
+  rules::Signature signature;
+  recorder::Role role = recorder::Role::query;
+  uint32_t traits = 0;  // recorder::Trait
   bool per_thread_stream = false;
-  CUresult refusal = CUDA_ERROR_INVALID_VALUE;
-  bool every_failure_is_probe = false;
-  std::span<const CUresult> probes;
-  std::span<const Parameter> parameters;
-  uint32_t handles = 0;  // a bit for each parameter that is one
   // Which parameters have a place in a stream's order; -1 for none.
   struct Places {
     int8_t stream = -1, event = -1, awaited_context = -1;
@@ -57,36 +40,12 @@ struct EntryPoint {
 // In order of symbol.
 std::span<EntryPoint> entry_points();
 
-std::string_view result_name(CUresult result);
-
-// An argument or handle as the recorder and the tracker hold it.
-template <class T>
-uint64_t word(T value) {
-  if constexpr (std::is_pointer_v<T>) {
-    return reinterpret_cast<uint64_t>(value);
-  } else if constexpr (std::is_integral_v<T>) {
-    return static_cast<uint64_t>(value);
-  } else {
-    uint64_t start = 0;
-    std::memcpy(&start, &value, sizeof value < sizeof start ? sizeof value : sizeof start);
-    return start;
+#define KIND(id, type, ...)                          \
+  constexpr Kind kind_of(std::add_pointer_t<type>) { \
+    return Kind::id;                                 \
   }
-}
-
-// clang-format off
-constexpr Kind kind_of(CUcontext*) { return Kind::context; }
-constexpr Kind kind_of(CUgreenCtx*) { return Kind::green_context; }
-constexpr Kind kind_of(CUstream*) { return Kind::stream; }
-constexpr Kind kind_of(CUevent*) { return Kind::event; }
-constexpr Kind kind_of(CUmodule*) { return Kind::module; }
-constexpr Kind kind_of(CUlibrary*) { return Kind::library; }
-constexpr Kind kind_of(CUfunction*) { return Kind::function; }
-constexpr Kind kind_of(CUkernel*) { return Kind::kernel; }
-constexpr Kind kind_of(CUgraph*) { return Kind::graph; }
-constexpr Kind kind_of(CUgraphExec*) { return Kind::graph_exec; }
-constexpr Kind kind_of(CUlinkState*) { return Kind::link; }
-constexpr Kind kind_of(CUmemoryPool*) { return Kind::pool; }
-// clang-format on
+#include "tracker/kinds.def"
+#undef KIND
 
 // Where a call will put a handle of any kind.
 struct HandleSlot {

@@ -5,48 +5,59 @@ namespace rollcage::intercept::driver {
 namespace {
 
 void note_graphs(Call& call, const CUgraphNodeParams& node) {
-  if (node.type == CU_GRAPH_NODE_TYPE_GRAPH) note_returned(call, Kind::graph, word(node.graph.graph));
+  if (node.type == CU_GRAPH_NODE_TYPE_GRAPH) call.note_returned(Kind::graph, word(node.graph.graph));
   if (node.type != CU_GRAPH_NODE_TYPE_CONDITIONAL || !node.conditional.phGraph_out) return;
   for (CUgraph body : std::span(node.conditional.phGraph_out, node.conditional.size))
-    note_returned(call, Kind::graph, word(body));
+    call.note_returned(Kind::graph, word(body));
 }
 
 }  // namespace
 
-void SetNode::check(Call& call) {
-  if (!call.check_readable(node_, sizeof *node_, "nodeParams")) return;
+void SetNode::record(Call& call) {
+  if (call.can_read(node_, sizeof *node_) && node_->type == CU_GRAPH_NODE_TYPE_KERNEL)
+    kernel_.emplace(&node_->kernel).record(call);
+}
+
+void SetNode::check(Check& check) const {
+  if (!rules::check_readable(check, node_, sizeof *node_, "nodeParams")) return;
   switch (node_->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL: SetKernelNode(&node_->kernel).check(call); break;
-    case CU_GRAPH_NODE_TYPE_GRAPH: call.check_handle(Kind::graph, word(node_->graph.graph), "graph"); break;
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+      if (kernel_) kernel_->check(check);
+      break;
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      rules::check_handle(check, Kind::graph, node_->graph.graph, "graph");
+      break;
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-      call.check_handle(Kind::event, word(node_->eventWait.event), "event");
+      rules::check_handle(check, Kind::event, node_->eventWait.event, "event");
       break;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-      call.check_handle(Kind::event, word(node_->eventRecord.event), "event");
+      rules::check_handle(check, Kind::event, node_->eventRecord.event, "event");
       break;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      call.check_handle(Kind::context, word(node_->memcpy.copyCtx), "copyCtx");
+      rules::check_handle(check, Kind::context, node_->memcpy.copyCtx, "copyCtx");
       break;
-    case CU_GRAPH_NODE_TYPE_MEMSET: call.check_handle(Kind::context, word(node_->memset.ctx), "ctx"); break;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      rules::check_handle(check, Kind::context, node_->memset.ctx, "ctx");
+      break;
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
-      call.check_handle(Kind::context, word(node_->memOp.ctx), "ctx");
+      rules::check_handle(check, Kind::context, node_->memOp.ctx, "ctx");
       break;
     case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-      call.check_handle(Kind::context, word(node_->conditional.ctx), "ctx");
+      rules::check_handle(check, Kind::context, node_->conditional.ctx, "ctx");
       break;
     default: break;
   }
 }
 
-void SetOperationsNode::check(Call& call) {
-  if (call.check_readable(node_, sizeof *node_, "nodeParams"))
-    call.check_handle(Kind::context, word(node_->ctx), "ctx");
+void SetOperationsNode::check(Check& check) const {
+  if (rules::check_readable(check, node_, sizeof *node_, "nodeParams"))
+    rules::check_handle(check, Kind::context, node_->ctx, "ctx");
 }
 
-void InstantiateWithOptions::check(Call& call) {
-  if (call.check_readable(options_, sizeof *options_, "instantiateParams") &&
+void InstantiateWithOptions::check(Check& check) const {
+  if (rules::check_readable(check, options_, sizeof *options_, "instantiateParams") &&
       (options_->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) != 0) {
-    call.check_handle(Kind::stream, word(options_->hUploadStream), "hUploadStream");
+    rules::check_handle(check, Kind::stream, options_->hUploadStream, "hUploadStream");
   }
 }
 

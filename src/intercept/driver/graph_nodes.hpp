@@ -2,6 +2,7 @@
 
 #include "intercept/driver/launches.hpp"
 #include "intercept/driver/objects.hpp"
+#include "rules/handles.hpp"
 
 // Handlers for the handles, arguments and memory that are inside the description of a graph node.
 namespace rollcage::intercept::driver {
@@ -12,19 +13,25 @@ class SetKernelNode : public Handler {
  public:
   explicit SetKernelNode(const Node* node) : node_(node) {}
 
-  void check(Call& call) override {
-    if (!call.check_readable(node_, sizeof *node_, "nodeParams")) return;
+  void record(Call& call) override {
+    if (!call.can_read(node_, sizeof *node_)) return;
     uint64_t function = word(node_->func);
     if constexpr (requires { node_->kern; }) {
       if (function == 0) function = word(node_->kern);
     }
-    if (call.check_handle(Kind::function, function, "func")) {
-      KernelArguments(function, node_->kernelParams, node_->extra).check(call);
+    kernel_ = read_kernel_call(call, function, node_->kernelParams, node_->extra);
+  }
+
+  void check(Check& check) const override {
+    if (rules::check_readable(check, node_, sizeof *node_, "nodeParams") &&
+        rules::check_handle(check, Kind::function, kernel_.handle(), "func")) {
+      kernel_.check_readable(check);
     }
   }
 
  private:
   const Node* node_;
+  rules::KernelCall kernel_;
 };
 
 template <class Node>
@@ -33,8 +40,8 @@ class GetKernelNode : public Handler {
   explicit GetKernelNode(const Node* node) : node_(node) {}
 
   void update(Call& call) override {
-    note_returned(call, Kind::function, word(node_->func));
-    if constexpr (requires { node_->kern; }) note_returned(call, Kind::kernel, word(node_->kern));
+    call.note_returned(Kind::function, word(node_->func));
+    if constexpr (requires { node_->kern; }) call.note_returned(Kind::kernel, word(node_->kern));
   }
 
  private:
@@ -53,7 +60,7 @@ class AddAllocationNode : public Handler {
 class SetOperationsNode : public Handler {
  public:
   explicit SetOperationsNode(const CUDA_BATCH_MEM_OP_NODE_PARAMS* node) : node_(node) {}
-  void check(Call& call) override;
+  void check(Check& check) const override;
 
  private:
   const CUDA_BATCH_MEM_OP_NODE_PARAMS* node_;
@@ -63,7 +70,7 @@ class InstantiateWithOptions : public Create {
  public:
   InstantiateWithOptions(CUgraphExec* made, const CUDA_GRAPH_INSTANTIATE_PARAMS* options)
       : Create(made), options_(options) {}
-  void check(Call& call) override;
+  void check(Check& check) const override;
 
  private:
   const CUDA_GRAPH_INSTANTIATE_PARAMS* options_;
@@ -81,11 +88,13 @@ class GetNode : public Handler {
 class SetNode : public Handler {
  public:
   explicit SetNode(const CUgraphNodeParams* node) : node_(node) {}
-  void check(Call& call) override;
+  void record(Call& call) override;
+  void check(Check& check) const override;
   void update(Call& call) override;
 
  private:
   const CUgraphNodeParams* node_;
+  std::optional<SetKernelNode<CUDA_KERNEL_NODE_PARAMS_v3>> kernel_;
 };
 
 }  // namespace rollcage::intercept::driver

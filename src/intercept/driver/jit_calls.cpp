@@ -1,11 +1,8 @@
 #include "intercept/driver/jit_calls.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "intercept/driver/bind.hpp"
-#include "support/file.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -33,25 +30,17 @@ struct Words : std::array<uint64_t, 8> {
 };
 
 template <class Work>
-void answer_from_jit(Call& call, Work work) {
+CUresult run_jit(Call& call, Work work) {
   JitCaller caller{guarded_driver(), call.moment().site};
   const CUresult result = work(caller);
-  call.answer(result);
-  if (result != CUDA_SUCCESS && caller.cause) call.mark_explained(*caller.cause);
-}
-
-// Nothing for what is no plain file: reading a pipe would take the bytes from the driver.
-std::optional<std::string> contents_of_file(const char* path) {
-  struct stat status {};
-  if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  auto bytes = support::read_file(path);
-  return bytes ? std::optional(std::move(*bytes)) : std::nullopt;
+  if (result != CUDA_SUCCESS && caller.cause) call.mark_explained(*caller.cause, result);
+  return result;
 }
 
 std::optional<compile::Input> link_input(Call& call, bool from_file) {
   const Words words(call);
   const char* name = words.as<const char*>(from_file ? 2 : 4);
-  if (name && !call.check_readable(name, 1, from_file ? "path" : "name")) return std::nullopt;
+  if (name && !call.can_read(name, 1)) return std::nullopt;
   compile::Input input{
       name ? std::optional<std::string>(name) : std::nullopt, {}, static_cast<int>(words[1])};
   const bool is_ptx = input.type == CU_JIT_INPUT_PTX;
@@ -59,7 +48,7 @@ std::optional<compile::Input> link_input(Call& call, bool from_file) {
     input.bytes = contents_of_file(name).value_or("");
   } else if (words[2] && words[3]) {
     // The driver reads PTX up to its NUL, whatever the size says.
-    const std::string_view memory = readable_memory(words.as<const void*>(2));
+    const std::string_view memory = rules::readable_memory(words.as<const void*>(2));
     input.bytes = memory.substr(0, is_ptx ? memory.find('\0') : words[3]);
   }
   if (input.bytes.empty()) return std::nullopt;
@@ -69,11 +58,11 @@ std::optional<compile::Input> link_input(Call& call, bool from_file) {
 
 }  // namespace
 
-void load_through_jit(Call& call, std::string_view image, bool from_file) {
+std::optional<CUresult> load_through_jit(Call& call, Kind loaded, std::string_view image, bool from_file) {
   const formats::ImageKind format = formats::image_kind(image);
-  if (format != formats::ImageKind::ptx && format != formats::ImageKind::fatbin) return;
+  if (format != formats::ImageKind::ptx && format != formats::ImageKind::fatbin) return std::nullopt;
   Words words(call);
-  const bool library = call.entry().symbol.starts_with("cuLibrary");
+  const bool library = loaded == Kind::library;
   const bool has_options = call.arguments().size() > 2;
   const JitOptions options = library ? words.options(4, 2) : has_options ? words.options(2, 3) : JitOptions();
   const auto forward = [&](const std::string* replacement) {
@@ -81,15 +70,15 @@ void load_through_jit(Call& call, std::string_view image, bool from_file) {
     if (!replacement || (has_options && !from_file)) return words.pass_to(*call.entry().original);
     return library ? words.pass_to(real.cuLibraryLoadData) : words.pass_to(real.cuModuleLoadData);
   };
-  answer_from_jit(call, [&](JitCaller& caller) {
+  return run_jit(call, [&](JitCaller& caller) {
     return jit_load(caller, library ? LoadKind::library : LoadKind::module, image, options, forward);
   });
 }
 
-void add_through_jit(Call& call, bool from_file) {
+std::optional<CUresult> add_through_jit(Call& call, bool from_file) {
   const Words words(call);
   auto input = link_input(call, from_file);
-  if (!input) return;
+  if (!input) return std::nullopt;
   const size_t count = from_file ? 3 : 5;
   const auto forward = [&](const std::string* replacement) {
     if (!replacement) return words.pass_to(*call.entry().original);
@@ -98,14 +87,13 @@ void add_through_jit(Call& call, bool from_file) {
                                  words.as<const char*>(count - 1), words[count],
                                  words.as<CUjit_option*>(count + 1), words.as<void**>(count + 2));
   };
-  answer_from_jit(call, [&](JitCaller& caller) {
+  return run_jit(call, [&](JitCaller& caller) {
     return jit_link_add(caller, words.as<CUlinkState>(0), std::move(*input), words.options(count, count + 1),
                         forward);
   });
 }
 
-void CreateJitLink::check(Call& call) {
-  CreateLink::check(call);
+void CreateJitLink::record(Call& call) {
   options_ = Words(call).options(0, 1);
 }
 
@@ -114,22 +102,23 @@ void CreateJitLink::update(Call& call) {
   jit_link_created(guarded_driver(), *Words(call).as<CUlinkState*>(3), options_);
 }
 
-void CompleteJitLink::check(Call& call) {
+std::optional<CUresult> CompleteJitLink::forward(Call& call) {
   const Words words(call);
-  answer_from_jit(call, [&](JitCaller& caller) {
+  return run_jit(call, [&](JitCaller& caller) {
     return jit_link_complete(caller, words.as<CUlinkState>(0), words.as<void**>(1), words.as<size_t*>(2),
                              [&](const std::string*) { return words.pass_to(*call.entry().original); });
   });
 }
 
-void look_up_repaired_name(Call& call) {
+std::optional<CUresult> look_up_repaired_name(Call& call) {
   Words words(call);
   const size_t name = call.arguments().size() - 1;
+  if (!call.can_read(words.as<const char*>(name), 1)) return std::nullopt;
   const auto shortened = repaired_name(words.as<const char*>(name));
-  if (!shortened) return;
-  call.answer(words.pass_to(*call.entry().original));
+  if (!shortened) return std::nullopt;
+  const CUresult result = words.pass_to(*call.entry().original);
   words[name] = word(shortened->c_str());
-  if (call.result() == CUDA_ERROR_NOT_FOUND) call.answer(words.pass_to(*call.entry().original));
+  return result == CUDA_ERROR_NOT_FOUND ? words.pass_to(*call.entry().original) : result;
 }
 
 }  // namespace rollcage::intercept::driver

@@ -3,38 +3,38 @@
 #include "intercept/driver/modules.hpp"
 #include "intercept/driver/objects.hpp"
 #include "intercept/jit/jit.hpp"
+#include "rules/memory.hpp"
 
-// Handlers for the calls that can make the driver compile. Each adds the work of intercept/jit to another
-// handler, once that has let the call pass.
+// Handlers for the calls that can make the driver compile. Each gives another handler a forward() that goes
+// through intercept/jit.
 namespace rollcage::intercept::driver {
 
-void load_through_jit(Call& call, std::string_view image, bool from_file);
-void add_through_jit(Call& call, bool from_file);
-void look_up_repaired_name(Call& call);
+std::optional<CUresult> load_through_jit(Call& call, Kind loaded, std::string_view image, bool from_file);
+std::optional<CUresult> add_through_jit(Call& call, bool from_file);
+std::optional<CUresult> look_up_repaired_name(Call& call);
 
 class CompileImage : public LoadImage {
  public:
   using LoadImage::LoadImage;
-  void check(Call& call) override {
-    LoadImage::check(call);
+  std::optional<CUresult> forward(Call& call) override {
     // The runtime's wrapped fatbins come by the thousand, and few are ever compiled.
-    if (!call.answered() && address_ == image_.data()) load_through_jit(call, image_, false);
+    if (address_ != image_.bytes.data()) return std::nullopt;
+    return load_through_jit(call, loaded_.kind, image_.bytes, false);
   }
 };
 
 class CompileFile : public LoadFile {
  public:
   using LoadFile::LoadFile;
-  void check(Call& call) override {
-    LoadFile::check(call);
-    if (!call.answered()) load_through_jit(call, image_, true);
+  std::optional<CUresult> forward(Call& call) override {
+    return load_through_jit(call, loaded_.kind, image_.bytes, true);
   }
 };
 
 class CreateJitLink : public CreateLink {
  public:
   using CreateLink::CreateLink;
-  void check(Call& call) override;
+  void record(Call& call) override;
   void update(Call& call) override;
 
  private:
@@ -43,30 +43,40 @@ class CreateJitLink : public CreateLink {
 
 class CompileIntoLink : public AddToLink {
  public:
-  using AddToLink::AddToLink;
-  void check(Call& call) override {
-    AddToLink::check(call);
-    if (!call.answered()) add_through_jit(call, false);
+  CompileIntoLink(CUlinkState link, CUjitInputType type, const void* data, size_t size, const char* name)
+      : AddToLink(link, type, data, size), name_(name) {}
+  void check(Check& check) const override {
+    AddToLink::check(check);
+    if (!check.refusal) rules::check_readable(check, name_, 1, "name");
   }
+  std::optional<CUresult> forward(Call& call) override { return add_through_jit(call, false); }
+
+ private:
+  const char* name_;
 };
 
 class CompileFileIntoLink : public Handler {
  public:
-  void check(Call& call) override { add_through_jit(call, true); }
+  explicit CompileFileIntoLink(const char* path) : path_(path) {}
+  void check(Check& check) const override { rules::check_readable(check, path_, 1, "path"); }
+  std::optional<CUresult> forward(Call& call) override { return add_through_jit(call, true); }
+
+ private:
+  const char* path_;
 };
 
 class CompleteJitLink : public CompleteLink {
  public:
   using CompleteLink::CompleteLink;
-  void check(Call& call) override;
+  std::optional<CUresult> forward(Call& call) override;
 };
 
 class DestroyJitLink : public Destroy {
  public:
   using Destroy::Destroy;
-  void check(Call& call) override {
-    Destroy::check(call);
-    if (!call.answered()) jit_link_destroyed(reinterpret_cast<CUlinkState>(call.arguments()[0]));
+  std::optional<CUresult> forward(Call& call) override {
+    jit_link_destroyed(reinterpret_cast<CUlinkState>(call.arguments()[0]));
+    return std::nullopt;
   }
 };
 
@@ -75,11 +85,10 @@ template <class Base>
 class ByName : public Base {
  public:
   explicit ByName(Base base) : Base(std::move(base)) {}
-  void check(Call& call) override {
-    Base::check(call);
-    const auto* name = reinterpret_cast<const char*>(call.arguments().back());
-    if (!call.answered() && call.check_readable(name, 1, "name")) look_up_repaired_name(call);
+  void check(Check& check) const override {
+    rules::check_readable(check, reinterpret_cast<const char*>(check.call.arguments.back()), 1, "name");
   }
+  std::optional<CUresult> forward(Call& call) override { return look_up_repaired_name(call); }
 };
 
 }  // namespace rollcage::intercept::driver

@@ -1,7 +1,6 @@
 #include "intercept/driver/launches.hpp"
 
-#include "intercept/driver/devices.hpp"
-#include "intercept/driver/modules.hpp"
+#include "clients/cuda_runtime.hpp"
 #include "recorder/store.hpp"
 #include "rules/handles.hpp"
 #include "support/text.hpp"
@@ -9,92 +8,92 @@
 namespace rollcage::intercept::driver {
 namespace {
 
-rules::LaunchLimits limits_of(const KernelArguments& arguments, const rules::LaunchShape& shape) {
-  const CUdevice device = current_device();
-  rules::LaunchLimits limits = rules::ask_for_limits(
-      [&](CUdevice_attribute name) { return attribute(name, device); },
-      [&](CUfunction_attribute name) { return attribute(name, arguments.kind(), arguments.function()); });
-  int resident_blocks = 0;
-  if (shape.cooperative) {
-    ask(real.cuOccupancyMaxActiveBlocksPerMultiprocessor, &resident_blocks,
-        reinterpret_cast<CUfunction>(arguments.function()),
-        static_cast<int>(shape.block[0] * shape.block[1] * shape.block[2]), size_t{shape.shared_bytes});
-  }
-  limits.multiprocessor_blocks = resident_blocks;
-  size_t total_bytes = 0;
-  ask(real.cuMemGetInfo_v2, &limits.free_bytes, &total_bytes);
-  return limits;
+[[gnu::cold]] void prepare_kernel(KernelFacts& facts, uint64_t handle, bool of_library, uint64_t caller) {
+  const KernelFacts::Description description{Query::kernel_name(handle, of_library),
+                                             Query::kernel_parameters(handle, of_library)};
+  facts.prepare(description, clients::caller_is_library(caller), [&](const std::string& name) {
+    if (const uint64_t frame =
+            Query::kernel_attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, handle, of_library)) {
+      recorder::note_kernel(support::shown_name(name), recorder::NoteKind::frame,
+                            "has a frame of " + support::exact_size(frame) + " a thread");
+    }
+    return recorder::intern_kernel_name(name);
+  });
 }
 
 }  // namespace
 
-void Launch::check(Call& call) {
-  checked_ = true;
-  const bool readable = arguments_.check(call);
-  if (!arguments_.facts()) return;
+rules::KernelCall read_kernel_call(Call& call, uint64_t function, void* const* array, void* const* extra) {
+  const auto* live = call.thread().find_live(Kind::function, function);
+  const Kind kind = live ? live->kind : Kind::function;
+  auto facts = live ? std::static_pointer_cast<KernelFacts>(live->note) : nullptr;
+  if (facts && !facts->is_prepared())
+    prepare_kernel(*facts, function, kind == Kind::kernel, call.return_address());
+  return {function, kind, std::move(facts), array, extra, call.thread().arguments, call.record().started};
+}
+
+void Launch::record(Call& call) {
+  kernel_ = read_kernel_call(call, function_, array_, extra_);
+  if (!kernel_.kernel()) return;
   recorder::CallRecord& record = call.record();
-  arguments_.facts()->record_in(record);
+  record_kernel(*kernel_.kernel(), record);
   record_shape(shape_, record.launch);
+  kernel_.walk(false, KeptPointers(record.launch));
   if (call.is_captured()) {
-    recorder::note_kernel(support::shown_name(arguments_.facts()->name()), recorder::NoteKind::captured,
+    recorder::note_kernel(support::shown_name(kernel_.kernel()->name()), recorder::NoteKind::captured,
                           "captured", record.site);
   }
-  if (readable) arguments_.check_pointers(call, record.launch);
 }
 
-Verdict Launch::explain(Call& call) {
-  if (!checked_ || arguments_.function() == 0) return std::nullopt;
-  const rules::LaunchUse use = arguments_.use(call);
-  switch (call.result()) {
-    case CUDA_ERROR_INVALID_HANDLE:
-      return rules::check_function_context(
-          call.name(), call.tracker().objects, arguments_.function(),
-          call.thread().find_live(Kind::green_context, call.context()) ? 0 : call.context());
-    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
-      return rules::cooperative_grid_too_large(use, shape_, limits_of(arguments_, shape_));
-    case CUDA_ERROR_OUT_OF_MEMORY: return rules::check_frame(use, limits_of(arguments_, shape_), true);
-    case CUDA_ERROR_INVALID_VALUE:
-    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES: {
-      if (Verdict verdict = arguments_.explain(call)) return verdict;
-      const rules::LaunchLimits limits = limits_of(arguments_, shape_);
-      if (Verdict verdict = rules::check_shape(use, shape_, limits)) return verdict;
-      return rules::check_frame(use, limits, false);
-    }
-    default: return explain_image(call, arguments_.facts() ? arguments_.facts()->image() : nullptr);
-  }
+void Launch::check(Check& check) const {
+  kernel_.check_readable(check);
+  kernel_.check_pointers(check);
 }
 
-void ConfiguredLaunch::check(Call& call) {
-  if (!call.check_readable(config_, sizeof *config_, "config")) return;
+void ConfiguredLaunch::record(Call& call) {
+  if (!call.can_read(config_, sizeof *config_)) return;
   call.set_stream(word(config_->hStream));
-  if (!call.check_handle(Kind::stream, word(config_->hStream), "hStream")) return;
   shape_ = shape_of(*config_);
-  if (config_->numAttrs > 0 &&
-      !call.check_readable(config_->attrs, config_->numAttrs * sizeof *config_->attrs, "attrs"))
+  if (!options().empty() && !call.can_read(config_->attrs, options().size_bytes())) return;
+  for (const CUlaunchAttribute& option : options()) add_to_shape(option, shape_);
+  Launch::record(call);
+}
+
+void ConfiguredLaunch::check(Check& check) const {
+  if (!rules::check_readable(check, config_, sizeof *config_, "config") ||
+      !rules::check_handle(check, Kind::stream, config_->hStream, "hStream") ||
+      (!options().empty() &&
+       !rules::check_readable(check, config_->attrs, options().size_bytes(), "attrs"))) {
     return;
-  for (const CUlaunchAttribute& option : std::span(config_->attrs, config_->numAttrs)) {
-    if (!call.check_handle(Kind::event, word(read_option(option, shape_)), "attrs")) return;
   }
-  Launch::check(call);
+  for (const CUlaunchAttribute& option : options()) {
+    if (!rules::check_handle(check, Kind::event, event_of(option), "attrs")) return;
+  }
+  Launch::check(check);
 }
 
 // A launch can record events, through which other streams join its capture.
 void ConfiguredLaunch::update(Call& call) {
-  for (const CUlaunchAttribute& option : std::span(config_->attrs, config_->numAttrs)) {
-    if (CUevent event = read_option(option, shape_))
-      call.tracker().captures.record(word(event), call.stream());
+  for (const CUlaunchAttribute& option : options()) {
+    if (CUevent event = event_of(option)) call.tracker().captures.record(word(event), call.stream());
   }
 }
 
-void MultiDeviceLaunch::check(Call& call) {
-  if (count_ == 0 || !call.check_readable(launches_, count_ * sizeof *launches_, "launchParamsList")) return;
-  for (const CUDA_LAUNCH_PARAMS& launch : std::span(launches_, count_)) {
-    if (!call.check_handle(Kind::stream, word(launch.hStream), "hStream") ||
-        !call.check_handle(Kind::function, word(launch.function), "function")) {
-      return;
+void MultiDeviceLaunch::record(Call& call) {
+  if (launches_.empty() || !call.can_read(launches_.data(), launches_.size_bytes())) return;
+  for (const CUDA_LAUNCH_PARAMS& launch : launches_)
+    kernels_.push_back(read_kernel_call(call, word(launch.function), launch.kernelParams, nullptr));
+}
+
+void MultiDeviceLaunch::check(Check& check) const {
+  if (launches_.empty() ||
+      !rules::check_readable(check, launches_.data(), launches_.size_bytes(), "launchParamsList"))
+    return;
+  for (size_t index = 0; index < kernels_.size() && !check.refusal; ++index) {
+    if (rules::check_handle(check, Kind::stream, launches_[index].hStream, "hStream") &&
+        rules::check_handle(check, Kind::function, launches_[index].function, "function")) {
+      kernels_[index].check_readable(check);
     }
-    KernelArguments(word(launch.function), launch.kernelParams, nullptr).check(call);
-    if (call.answered()) return;
   }
 }
 

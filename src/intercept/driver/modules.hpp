@@ -1,33 +1,41 @@
 #pragma once
 
 #include "intercept/driver/call.hpp"
-#include "intercept/driver/code_facts.hpp"
+#include "rules/images.hpp"
 
 // Handlers for loading and linking code, and for the handles that are taken from it.
 namespace rollcage::intercept::driver {
 
-// Whether the result says that an image has no code that this GPU and driver can use.
-bool is_unfit_code(CUresult result);
-// Why code could not be loaded, which a lazy driver may find out at any later call that needs it.
-Verdict explain_image(Call& call, ImageFacts* image);
+// Nothing for what is no plain file: reading a pipe would take the bytes from the driver.
+std::optional<std::string> contents_of_file(const char* path);
 
-class LoadImage : public Handler {
+// For a call that is given an image.
+class TakeImage : public Handler {
+ public:
+  void check(Check& check) const override { image_.check(check); }
+  Verdict explain(const CallFacts& call, const World& world) const override {
+    return rules::explain_load(call.name(), call.result, image_.bytes, world.queries);
+  }
+
+ protected:
+  rules::GivenImage image_;
+};
+
+class LoadImage : public TakeImage {
  public:
   LoadImage(HandleSlot loaded, const void* image) : loaded_(loaded), address_(image) {}
-  void check(Call& call) override;
+  void record(Call& call) override;
   void update(Call& call) override;
-  Verdict explain(Call& call) override;
 
  protected:
   HandleSlot loaded_;
   const void* address_;
-  std::string_view image_;  // empty if it is of no kind that we know
 };
 
 class LoadFile : public LoadImage {
  public:
   LoadFile(HandleSlot loaded, const char* path) : LoadImage(loaded, nullptr), path_(path) {}
-  void check(Call& call) override;
+  void record(Call& call) override;
 
  private:
   const char* path_;
@@ -37,11 +45,11 @@ class LoadFile : public LoadImage {
 // Functions of a module, or kernels of a library.
 class GetKernels : public Handler {
  public:
-  template <class Owner>
-  GetKernels(HandleSlot kernels, size_t count, Owner owner, const char* name = nullptr)
+  template <class Module>
+  GetKernels(HandleSlot kernels, size_t count, Module owner, const char* name = nullptr)
       : kernels_(kernels), count_(count), owner_kind_(kind_of(&owner)), owner_(word(owner)), name_(name) {}
   void update(Call& call) override;
-  Verdict explain(Call& call) override;
+  Verdict explain(const CallFacts& call, const World& world) const override;
 
  private:
   size_t count_filled() const;
@@ -86,13 +94,12 @@ class CreateLink : public Handler {
   CUlinkState* link_;
 };
 
-class AddToLink : public Handler {
+class AddToLink : public TakeImage {
  public:
   AddToLink(CUlinkState link, CUjitInputType type, const void* data, size_t size)
       : link_(word(link)), type_(type), data_(static_cast<const char*>(data), size) {}
-  void check(Call& call) override;
+  void record(Call& call) override { image_ = rules::link_input(call.name(), type_, data_); }
   void update(Call& call) override;
-  Verdict explain(Call& call) override;
 
  private:
   uint64_t link_;

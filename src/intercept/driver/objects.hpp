@@ -5,17 +5,16 @@
 // Handlers for the making and ending of streams, events, graphs and pools.
 namespace rollcage::intercept::driver {
 
-// The context that memory, an event or code made now will end with. A green context owns only its streams,
-// and the rest is its primary context's.
-uint64_t owning_context(Call& call);
+// The context whose destruction frees the memory, events and code that are made now, and its device. A green
+// context owns only its streams, and the rest is its primary context's.
+struct Owner {
+  uint64_t context = 0;
+  int device = tracker::kNoDevice;
+};
+Owner current_owner(Call& call);
 
 void add_object(Call& call, Kind kind, uint64_t handle, uint64_t parent = 0,
                 std::shared_ptr<void> note = nullptr);
-
-// The driver has returned a handle, which is therefore alive, though the call did not make it.
-void note_returned(Call& call, Kind kind, uint64_t handle);
-// The driver has accepted a handle, which we may never have seen.
-void note_accepted(Call& call, Kind kind, uint64_t handle);
 
 class Create : public Handler {
  public:

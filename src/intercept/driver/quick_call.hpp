@@ -32,8 +32,8 @@ class QuickCall {
 
   [[gnu::always_inline]] bool begin(recorder::Role role, Site detail = Site::brief) {
     thread_ = &ThreadState::get();
-    const ProcessState& process = thread_->process;
-    if (thread_->depth > 0 || process.forked_after_use || process.tracker.captures.any()) return false;
+    const tracker::Tracker& tracker = thread_->process.tracker;
+    if (thread_->depth > 0 || tracker.forked_after_use || tracker.captures.any()) return false;
     writer_ = &recorder::Writer::of_this_thread();
     const uint64_t site = detail == Site::brief ? writer_->brief_site(frame_) : writer_->site(frame_);
     record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), role, site);
@@ -53,7 +53,7 @@ class QuickCall {
   [[gnu::always_inline]] bool approve_order(CUstream stream) {
     if (!approve_stream(stream)) return false;
     const uint64_t context = thread_->context_of(Kind::stream, word(stream));
-    record_->context = context ? context : current_context();
+    record_->context = context ? context : Query::current_context();
     return true;
   }
 
@@ -63,7 +63,7 @@ class QuickCall {
     return true;
   }
 
-  const char* name() const { return entry_.name; }
+  const char* name() const { return entry_.signature.name; }
   ThreadState& thread() const { return *thread_; }
   tracker::Moment moment() const { return {name(), record_->site, record_->started}; }
 

@@ -26,7 +26,7 @@ class QuickCopy : public QuickCall {
 
  private:
   [[gnu::always_inline]] bool approve(const Side& side, support::Access access) {
-    return !side.may_be_on_host() || !check_cpu_access(thread(), name(), side, access);
+    return !side.may_be_on_host() || !rules::check_cpu_access(name(), side, access, thread().world);
   }
 };
 

@@ -24,7 +24,8 @@ class QuickLaunch : public QuickCall {
     if (config->numAttrs > 0 && !can_read(config->attrs, config->numAttrs * sizeof *config->attrs))
       return false;
     for (const CUlaunchAttribute& option : std::span(config->attrs, config->numAttrs)) {
-      if (read_option(option, shape)) return false;
+      if (event_of(option)) return false;
+      add_to_shape(option, shape);
     }
     return approve(config->hStream, function, shape, array);
   } catch (const std::exception&) {
@@ -43,7 +44,7 @@ class QuickLaunch : public QuickCall {
     const auto* live = thread().find_live(Kind::function, word(function));
     const auto* facts = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
     if (!facts || !facts->is_prepared()) return false;
-    facts->record_in(*record());
+    record_kernel(*facts, *record());
     if (!facts->layout().parameters.empty() && !approve_arguments(thread(), *facts, array, *record()))
       return false;
     return enter_driver();

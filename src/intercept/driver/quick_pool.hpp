@@ -23,6 +23,7 @@ class QuickPool : public QuickCall {
                                     CUstream stream) noexcept try {
     allocated_ = address;
     size_ = size;
+    pool_ = word(pool);
     return address && approve(stream, {word(address), size, word(pool), word(stream)}) &&
            thread().find_live(Kind::pool, word(pool)) && enter_driver();
   } catch (const std::exception&) {
@@ -31,7 +32,7 @@ class QuickPool : public QuickCall {
 
   [[gnu::always_inline]] bool admit(CUdeviceptr address, CUstream stream) noexcept try {
     if (!approve(stream, {address, word(stream)})) return false;
-    freed_ = thread().sight(address);
+    freed_ = thread().find_live(address);
     return freed_ && enter_driver();
   } catch (const std::exception&) {
     return false;
@@ -40,9 +41,9 @@ class QuickPool : public QuickCall {
   [[gnu::always_inline]] bool finish(CUresult result) noexcept try {
     if (!QuickCall::finish(result)) return false;
     if (allocated_) {
-      add_pooled(thread(), moment(), *allocated_, size_);
+      add_pooled(thread(), moment(), *allocated_, size_, record()->stream, pool_);
     } else {
-      tracker::Blocks::end(freed_, moment());
+      thread().process.tracker.device.end(freed_, moment());
     }
     return true;
   } catch (const std::exception&) {
@@ -58,7 +59,8 @@ class QuickPool : public QuickCall {
 
   const CUdeviceptr* allocated_ = nullptr;
   size_t size_ = 0;
-  tracker::Blocks::Sighting freed_;
+  uint64_t pool_ = 0;
+  tracker::Blocks::LiveBlock freed_;
 };
 
 }  // namespace rollcage::intercept::driver

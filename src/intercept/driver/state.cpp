@@ -1,38 +1,48 @@
 #include "intercept/driver/state.hpp"
 
-#include "intercept/driver/own_dump.hpp"
+#include "clients/cuda_runtime.hpp"
+#include "intercept/failures/own_dump.hpp"
 #include "intercept/guard/guard.hpp"
+#include "recorder/store.hpp"
 
 namespace rollcage::intercept::driver {
+namespace {
 
-ProcessState::ProcessState() : strict(user_settings().strict), faults_can_hide(dumps_are_armed()) {
-  pthread_atfork(nullptr, nullptr, [] { get().forked_after_use = get().initialized_by != 0; });
+void record_block(uint32_t& slot, const tracker::Block& block) {
+  if (slot == 0) slot = recorder::claim_allocation_record();
+  if (slot == 0) return;
+  recorder::own_recording().allocations[slot - 1] = {block.base,   block.size,      block.created.site,
+                                                     block.device, block.on_host(), block.ended.has_value()};
 }
 
-const ThreadState::LiveHandle* ThreadState::look_up(Kind kind, uint64_t handle, LiveHandle& known) {
-  const tracker::Objects& objects = process.tracker.objects;
-  // The epochs are read first, so that an ending after the look-up is not missed.
-  const Kind stand_in = kind == Kind::function ? Kind::kernel : Kind::green_context;
-  const uint64_t epoch = objects.epoch(kind);
-  const uint64_t stand_in_epoch = objects.epoch(stand_in);
-  auto object = objects.find(handle);
-  if (!object || object->ended || !serves_as(object->kind, kind)) return nullptr;
-  known = {handle,
-           object->kind == kind ? epoch : stand_in_epoch,
-           object->kind,
-           kind,
-           object->context,
-           object->parent,
-           std::move(object->note)};
-  return &known;
+clients::Host make_host() {
+  return {!user_settings().no_repair, refuses, [](findings::Finding finding) { report(std::move(finding)); },
+          [](uint64_t context) { return ThreadState::get().find_live(Kind::context, context) != nullptr; },
+          [] { return ThreadState::get().context_released.site; }};
 }
 
-bool ThreadState::look_up(uint64_t address, tracker::Blocks::Sighting& known) {
-  tracker::Blocks::Sighting& near = large_blocks_[support::spread(address >> 21, large_blocks_.size())];
-  const tracker::Blocks::Sighting seen =
-      near.still_holds(address) ? near : process.tracker.device.sight(address);
-  if (seen) known = near = seen;
-  return static_cast<bool>(seen);
+rules::Queries make_queries() {
+  rules::Queries queries = rules::Queries::of<Query>();
+  queries.caller_is_runtime = clients::caller_is_runtime;
+  queries.caller_is_nvidia = clients::caller_is_nvidia;
+  queries.runtime_is_using_code = clients::runtime_is_using_code;
+  return queries;
 }
+
+}  // namespace
+
+ProcessState::ProcessState()
+    : strict(user_settings().strict),
+      faults_can_hide(failures::dumps_are_armed()),
+      host(make_host()),
+      queries(make_queries()),
+      tracker(record_block) {
+  pthread_atfork(nullptr, nullptr,
+                 [] { get().tracker.forked_after_use = get().tracker.initialized_by != 0; });
+}
+
+ThreadState::ThreadState()
+    : ThreadCache(ProcessState::get().tracker),
+      world{process.tracker, *this, process.queries, process.strict, refuses} {}
 
 }  // namespace rollcage::intercept::driver

@@ -37,7 +37,7 @@ struct UserSettings : settings::Settings {
 };
 
 // What has been reported, so that repeats are counted. Threads hold the lock only to look things up.
-class Ledger {
+class Repeats {
  public:
   struct Line {
     std::string folder;
@@ -108,7 +108,7 @@ class Ledger {
 };
 
 [[gnu::destructor]] void store_counts_at_exit() {
-  support::forever<Ledger>().store_counts();
+  support::forever<Repeats>().store_counts();
 }
 
 }  // namespace
@@ -131,14 +131,13 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   if (is_error) ++recording.errors;
 
   // A site id is known at once, but one line of source has many: one for each path that leads to it.
-  auto& ledger = support::forever<Ledger>();
+  auto& repeats = support::forever<Repeats>();
   const std::string kind = fmt::format("{} {} ", finding.rule, finding.subject);
   const std::string by_id = kind + std::to_string(finding.at.id);
-  if (ledger.count_repeat(by_id, is_error)) return enter_in_journal(by_id, finding);
+  if (repeats.count_repeat(by_id, is_error)) return enter_in_journal(by_id, finding);
 
   for (const findings::Detail& detail : finding.details) {
-    if (finding.severity == findings::Severity::warning &&
-        (detail.label == "kernel" || detail.label == "function")) {
+    if (finding.severity == findings::Severity::warning && detail.kind == findings::Detail::Kind::kernel) {
       recorder::note_kernel(detail.text, recorder::NoteKind::warning,
                             fmt::format("had warning[{}]", finding.rule), finding.at.id);
     }
@@ -146,12 +145,12 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
   incident::Incident incident = incident::assemble(std::move(finding), recorder::Reader(recording), getpid());
   const findings::Frame* frame = incident.finding.at.headline();
-  const auto line = ledger.open(
+  const auto line = repeats.open(
       frame ? fmt::format("{}at {} {}", kind, frame->file, describe(*frame)) : by_id, by_id, is_error);
   if (!line) return enter_in_journal(by_id, incident.finding);
   incident.files = std::move(files);
   const std::string folder = incident::publish(incident, user_settings().out);
-  ledger.set_folder(*line, folder);
+  repeats.set_folder(*line, folder);
   enter_in_journal(by_id, incident.finding, folder);
 }
 

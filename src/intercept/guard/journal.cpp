@@ -6,9 +6,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "clients/python/notes.hpp"
 #include "findings/json.hpp"
 #include "findings/text.hpp"
-#include "intercept/python/notes.hpp"
 #include "support/guest.hpp"
 #include "support/supervisor_link.hpp"
 
@@ -114,7 +114,7 @@ struct JournalAnswer : std::string {};
 
 void enter_in_journal(const std::string& key, const findings::Finding& finding, const std::string& folder) {
   const std::string text = support::forever<Journal>().enter(key, finding, folder);
-  if (finding.severity == findings::Severity::error) python::note_on_coming_exception(text);
+  if (finding.severity == findings::Severity::error) clients::python::note_on_coming_exception(text);
 }
 
 void enter_delegated(uint64_t key, const findings::Finding& finding) {

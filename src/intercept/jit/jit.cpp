@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compile/in_flight.hpp"
+#include "cuda/queries.hpp"
 #include "findings/catalogue/launches.hpp"
 #include "formats/bytes.hpp"
 #include "formats/image.hpp"
@@ -21,36 +22,22 @@ namespace {
 using compile::Reply;
 using compile::Step;
 
-// Asks the driver itself, past the hooks.
-template <class... Arguments>
-bool ask(const Library& driver, std::string_view function, Arguments... arguments) {
-  for (const Export& entry : std::span(driver.exports, driver.export_count)) {
-    if (entry.name == function) return reinterpret_cast<int (*)(Arguments...)>(entry.real)(arguments...) == 0;
-  }
-  return false;
-}
+using cuda::Query;
 
-int sm_of(const Library& driver, CUdevice device) {
-  int major = 0;
-  int minor = 0;
-  ask(driver, "cuDeviceGetAttribute", &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-  ask(driver, "cuDeviceGetAttribute", &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  return major * 10 + minor;
-}
-
-bool devices_are_alike(const Library& driver) {
+bool devices_are_alike() {
   int count = 0;
-  ask(driver, "cuDeviceGetCount", &count);
+  cuda::ask(cuda::real.cuDeviceGetCount, &count);
   for (int device = 1; device < count; ++device) {
-    if (sm_of(driver, device) != sm_of(driver, 0)) return false;
+    if (Query::architecture(device) != Query::architecture(0)) return false;
   }
   return true;
 }
 
 // Nothing if the driver is about to reject the call for want of a context or of cuInit.
-std::optional<compile::Job> job_for(const Library& driver, bool needs_context) {
+std::optional<compile::Job> job_for(const LoadedLibrary& driver, bool needs_context) {
   CUdevice device = 0;
-  if (!ask(driver, "cuCtxGetDevice", &device) && (needs_context || !ask(driver, "cuDeviceGet", &device, 0)))
+  if (cuda::ask(cuda::real.cuCtxGetDevice, &device) != CUDA_SUCCESS &&
+      (needs_context || cuda::ask(cuda::real.cuDeviceGet, &device, 0) != CUDA_SUCCESS))
     return std::nullopt;
   const auto compiler = compiler_of(driver);
   if (!compiler) return std::nullopt;
@@ -87,7 +74,7 @@ class JitJob {
   void create_link() { compilation_.defer({Step::create, options.as_text()}); }
 
   // The reply, from a worker or a refusal; or nothing, and then the call is to be made by in_process().
-  std::optional<Reply> try_outside(compile::Call call, JitCaller& caller, bool portable) {
+  std::optional<Reply> try_outside(compile::JobCall call, JitCaller& caller, bool portable) {
     caller_ = &caller;
     portable_ &= portable;
     if (auto refusal = compilation_.prepare(std::move(call))) return refusal;
@@ -102,7 +89,7 @@ class JitJob {
     if (!reply && isolated_) return Reply{CUDA_ERROR_JIT_COMPILER_NOT_FOUND};
     isolated_ = reply.has_value();
     if (accused && reply && compilation_.job().calls.size() == calls)
-      compile::InFlight::acquit(cache_, input_);
+      compile::InFlight::forget_crash(cache_, input_);
     return reply;
   }
 
@@ -132,7 +119,7 @@ class JitJob {
 
   // A call that adds PTX is known by that PTX, and the end of a link by all that it added.
   void note_input() {
-    const compile::Call& call = compilation_.job().calls.back();
+    const compile::JobCall& call = compilation_.job().calls.back();
     const std::string& bytes = compile::first_input(call).bytes;
     if (call.step == Step::compile) {
       compiles_ = all_ptx_ != support::Digest{};
@@ -182,7 +169,7 @@ CUresult jit_load(JitCaller& caller, LoadKind kind, std::string_view image, cons
   auto job = may_compile ? job_for(caller.driver, kind == LoadKind::module) : std::nullopt;
   if (!job) return forward(nullptr);
   auto ptx = format == formats::ImageKind::ptx ? std::optional(std::string(image.substr(0, image.find('\0'))))
-                                               : ptx_to_compile(image, sm_of(caller.driver, job->device));
+                                               : ptx_to_compile(image, Query::architecture(job->device));
   if (!ptx) return forward(nullptr);
   ptx->push_back('\0');
 
@@ -197,8 +184,7 @@ CUresult jit_load(JitCaller& caller, LoadKind kind, std::string_view image, cons
   if (status == CUDA_SUCCESS) {
     // A library serves every device. Where one cubin will not do, the PTX has at least been tried out.
     const auto cubin = reply->outputs.find("LinkedCubin");
-    const bool fits =
-        cubin != reply->outputs.end() && (kind == LoadKind::module || devices_are_alike(caller.driver));
+    const bool fits = cubin != reply->outputs.end() && (kind == LoadKind::module || devices_are_alike());
     status = fits ? load(&cubin->second.bytes) : jit.in_process(load);
     if (status != CUDA_SUCCESS) return status;
   }
@@ -206,7 +192,7 @@ CUresult jit_load(JitCaller& caller, LoadKind kind, std::string_view image, cons
   return status;
 }
 
-void jit_link_created(const Library& driver, CUlinkState link, const JitOptions& options) {
+void jit_link_created(const LoadedLibrary& driver, CUlinkState link, const JitOptions& options) {
   jit_link_destroyed(link);
   auto job = job_for(driver, false);
   if (!job) return;

@@ -16,7 +16,7 @@
 namespace rollcage::intercept {
 
 struct JitCaller {
-  const Library& driver;
+  const LoadedLibrary& driver;
   uint64_t site;
   std::optional<findings::Finding> cause;  // set if an error was reported
 };
@@ -31,7 +31,7 @@ CUresult jit_load(JitCaller& caller, LoadKind kind, std::string_view image, cons
                   const JitForward& forward);
 
 // After the driver has made the link, with its options as they were before.
-void jit_link_created(const Library& driver, CUlinkState link, const JitOptions& options);
+void jit_link_created(const LoadedLibrary& driver, CUlinkState link, const JitOptions& options);
 CUresult jit_link_add(JitCaller& caller, CUlinkState link, compile::Input input, const JitOptions& options,
                       const JitForward& forward);
 CUresult jit_link_complete(JitCaller& caller, CUlinkState link, void** cubin, size_t* size,

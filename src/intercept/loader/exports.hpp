@@ -9,9 +9,9 @@
 // call into one of NVIDIA's libraries.
 namespace rollcage::intercept {
 
-enum class Family : uint8_t { driver, nvvm, nvrtc, jitlink };
+enum class LibraryKind : uint8_t { driver, nvvm, nvrtc, jitlink };
 
-struct Library;
+struct LoadedLibrary;
 
 // One exported function. The library's symbol table has been pointed at `stub`, which jumps to `target`.
 // A symbol that is exported under several versions has an Export for each.
@@ -20,13 +20,13 @@ struct Export {
   void* real;
   void* stub;
   const char* name;
-  Library* library;
+  LoadedLibrary* library;
 };
 
 // One load of one library. The record lasts as long as the process, but a library that is closed and opened
 // again gets the same record back, with new addresses, a higher `generation`, and every Export unbound.
-struct Library {
-  Family family;
+struct LoadedLibrary {
+  LibraryKind kind;
   bool closed;  // also set during exit
   uint32_t generation;
   const char* path;  // as the loader has it; like the exports' names, valid only while it is open

@@ -22,19 +22,19 @@ static_assert(sizeof(Export) == ROLLCAGE_EXPORT_SIZE && offsetof(Export, target)
 struct KnownLibrary {
   const char* soname;
   const char* prefix;
-  Family family;
+  LibraryKind kind;
 };
 
 constexpr KnownLibrary kKnownLibraries[] = {
-    {"libcuda.so", "cu", Family::driver},
-    {"libnvvm.so", "nvvm", Family::nvvm},
-    {"libnvrtc.so", "nvrtc", Family::nvrtc},
-    {"libnvrtc.alt.so", "nvrtc", Family::nvrtc},
-    {"libnvJitLink.so", "nvJitLink", Family::jitlink},
+    {"libcuda.so", "cu", LibraryKind::driver},
+    {"libnvvm.so", "nvvm", LibraryKind::nvvm},
+    {"libnvrtc.so", "nvrtc", LibraryKind::nvrtc},
+    {"libnvrtc.alt.so", "nvrtc", LibraryKind::nvrtc},
+    {"libnvJitLink.so", "nvJitLink", LibraryKind::jitlink},
 };
 
 struct Load {
-  Library library;
+  LoadedLibrary library;
   const link_map* map;
   uint64_t path_hash;
 };
@@ -86,9 +86,9 @@ bool redirect(const link_map& map, const LoadedObject& object, const KnownLibrar
   Load* load = flags ? claim_load(map, count) : nullptr;
   if (!load || !protect_symbols(object, PROT_READ | PROT_WRITE)) return false;
 
-  Library& library = load->library;
+  LoadedLibrary& library = load->library;
   load->map = &map;
-  library = {known.family, false, library.generation + 1, map.l_name, library.exports, count};
+  library = {known.kind, false, library.generation + 1, map.l_name, library.exports, count};
   Export* next = library.exports;
   for (Elf64_Sym& symbol : object) {
     if (!is_api(object, symbol, known)) continue;

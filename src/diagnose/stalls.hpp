@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "diagnose/dump_summary.hpp"
+#include "findings/finding.hpp"
+#include "recorder/reader.hpp"
+
+// The findings about work that does not finish or that faults. The supervisor and the guard both make them,
+// from nothing but the recording and a dump.
+namespace rollcage::diagnose {
+
+// `stuck` is the call in flight, or the poll that keeps failing.
+findings::Finding stuck_wait(const recorder::Reader& recording, const recorder::RecordedCall& stuck,
+                             double seconds);
+
+std::string time_out_message(std::string_view call, double seconds);
+
+// These two list the unfinished launches, but for those in the `healthy` contexts.
+findings::Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
+                                 std::span<const uint64_t> healthy = {});
+// `by_kernel` is false for an error that can come from the hardware or from outside.
+findings::Finding device_fault(const recorder::Reader& recording, std::string_view call,
+                               std::string_view error, bool by_kernel, std::span<const uint64_t> healthy);
+
+std::vector<recorder::RecordedCall> candidates(const recorder::Reader& recording,
+                                               std::span<const uint64_t> healthy);
+
+// Puts what the dump shows in place of that list, which is the finding's first `listed` details. If it
+// shows nothing, the finding says why.
+void add_dump(findings::Finding& finding, size_t listed, const recorder::Reader& recording,
+              std::span<const uint64_t> healthy, const support::Result<std::string>& path);
+
+}  // namespace rollcage::diagnose

@@ -1,0 +1,238 @@
+#include "intercept/failures/faults.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "clients/python/notes.hpp"
+#include "cuda/codes.hpp"
+#include "cuda/queries.hpp"
+#include "diagnose/dump_files.hpp"
+#include "diagnose/stalls.hpp"
+#include "intercept/failures/own_dump.hpp"
+#include "intercept/guard/delegated.hpp"
+#include "intercept/guard/guard.hpp"
+#include "recorder/store.hpp"
+#include "rules/arguments.hpp"
+#include "support/file.hpp"
+
+namespace rollcage::intercept::failures {
+namespace {
+
+struct Loss {
+  // With dumps armed, the driver returns CUDA_ERROR_LAUNCH_FAILED for a failed assertion.
+  bool by_assertion = false;
+  bool by_time_out = false;
+  std::string text;  // of its finding, for exceptions
+};
+
+// By context. One fault loses all that the process has on a device.
+class Losses {
+ public:
+  static Losses& get() { return support::forever<Losses>(); }
+
+  std::shared_ptr<const Loss> find(uint64_t context) {
+    const std::lock_guard lock(mutex_);
+    const auto found = losses_.find(context);
+    return found == losses_.end() ? nullptr : found->second;
+  }
+
+  std::shared_ptr<const Loss> latest() {
+    const std::lock_guard lock(mutex_);
+    return latest_;
+  }
+
+  void add(const std::vector<uint64_t>& contexts, Loss loss) {
+    const std::lock_guard lock(mutex_);
+    latest_ = std::make_shared<const Loss>(std::move(loss));
+    for (const uint64_t context : contexts) losses_[context] = latest_;
+  }
+
+  // Whether there had been any.
+  bool remove(uint64_t context) {
+    const std::lock_guard lock(mutex_);
+    losses_.erase(context);
+    return std::exchange(latest_, nullptr) != nullptr;
+  }
+
+  // Held while a loss is looked into. A forked child cannot come to it, since its driver does not work.
+  std::mutex examining;
+
+ private:
+  support::ForkSafeMutex mutex_;
+  std::map<uint64_t, std::shared_ptr<const Loss>> losses_;
+  std::shared_ptr<const Loss> latest_;
+};
+
+// The loss that this thread has last met.
+struct LastLoss : std::shared_ptr<const Loss> {};
+
+// Null for a new one.
+std::shared_ptr<const Loss> known_loss(CUresult result, uint64_t context, const rules::World& world) {
+  if (auto loss = Losses::get().find(context)) return loss;
+  // Making a context fails with the old one's error, and a time-out ends the kernels of every device.
+  auto latest = Losses::get().latest();
+  const bool ended_by_us = latest && latest->by_time_out && result == CUDA_ERROR_LAUNCH_FAILED;
+  return ended_by_us || !world.thread.find_live(tracker::Kind::context, context) ? latest : nullptr;
+}
+
+std::vector<tracker::Object> seen_contexts(const tracker::Tracker& tracker) {
+  std::vector<tracker::Object> contexts = tracker.objects.live(tracker::Kind::context);
+  std::erase_if(contexts, [](const tracker::Object& context) { return !context.created.call; });
+  return contexts;
+}
+
+struct Extent {
+  int device = tracker::kNoDevice;
+  std::vector<uint64_t> lost;
+  std::vector<uint64_t> healthy;
+};
+
+Extent find_extent(uint64_t failed, bool timed_out, const tracker::Tracker& tracker) {
+  Extent extent{tracker.objects.find(failed).value_or(tracker::Object()).device, {failed}};
+  const auto fails_too = [&](const tracker::Object& other) {
+    if (extent.device != tracker::kNoDevice && other.device != extent.device) return false;
+    const cuda::InContext current(other.handle);
+    size_t unused = 0;
+    return !current || cuda::is_sticky(cuda::ask(cuda::real.cuMemGetInfo_v2, &unused, &unused));
+  };
+  for (const tracker::Object& other : seen_contexts(tracker)) {
+    if (other.handle == failed) continue;
+    if (!Losses::get().find(other.handle) && fails_too(other)) {
+      extent.lost.push_back(other.handle);
+    } else if (!timed_out) {
+      extent.healthy.push_back(other.handle);
+    }
+  }
+  return extent;
+}
+
+std::vector<rules::PastArgument> pointers_of(const std::vector<recorder::RecordedCall>& launches) {
+  constexpr uint64_t kAddressMask = (uint64_t{1} << 56) - 1;
+  std::vector<rules::PastArgument> arguments;
+  for (const recorder::RecordedCall& launch : launches) {
+    const recorder::CallRecord& record = launch.record;
+    if (launch.kernel.empty()) continue;
+    for (const uint64_t pointer : record.launch.pointers) {
+      if (pointer == 0) continue;
+      arguments.push_back({launch.kernel, pointer >> 56, pointer & kAddressMask, record.site, record.started,
+                           record.launch.from_library != 0});
+    }
+  }
+  return arguments;
+}
+
+// The finding about one loss.
+class FaultReport {
+ public:
+  FaultReport(const FailedCall& call, uint64_t context, const rules::World& world, bool timed_out)
+      : call_(call),
+        world_(world),
+        timed_out_(timed_out),
+        extent_(find_extent(context, timed_out, world.tracker)),
+        recording_(recorder::own_recording()) {}
+
+  // Sends the evidence to the supervisor, and records the loss.
+  void send() {
+    Loss loss{.by_time_out = timed_out_};
+    describe();
+    if (dumps_are_armed() && cuda::is_kernel_fault(call_.result)) {
+      if (delegated_) delegated_->hold();
+      loss.by_assertion = await_dump(extent_.device) && call_.result == CUDA_ERROR_LAUNCH_FAILED;
+    }
+    if (loss.by_assertion) {
+      call_.result = CUDA_ERROR_ASSERT;
+      describe();
+    }
+    if (delegated_ && delegated_->publish()) {
+      loss.text = delegated_->enter_in_journal();
+      delegated_.reset();
+    }
+    Losses::get().add(extent_.lost, std::move(loss));
+  }
+
+  // Where there is no supervisor to do it.
+  void finish_here() {
+    if (!delegated_) return;
+    Finding& finding = delegated_->finding();
+    std::vector<incident::File> files;
+    if (user_settings().wants_gpu_dumps()) {
+      const auto path = dumps_are_armed() ? support::Result<std::string>(claimed_dump(extent_.device))
+                                          : support::Error{"GPU core dumps could not be armed"};
+      diagnose::add_dump(finding, listed_, recording_, extent_.healthy, path);
+      if (auto bytes = path ? support::read_file(*path) : path)
+        files.push_back({diagnose::kDumpFileName, std::move(*bytes)});
+    }
+    report(std::move(finding), std::move(files));
+  }
+
+ private:
+  void describe() {
+    const CUresult result = call_.result;
+    recorder::own_recording().lost_with = recorder::intern(cuda::result_name(result));
+    Finding finding = timed_out_
+                          ? diagnose::kernel_timeout(recording_, call_.name, user_settings().kernel_timeout)
+                          : diagnose::device_fault(recording_, call_.name, cuda::result_name(result),
+                                                   cuda::is_kernel_fault(result), extent_.healthy);
+    listed_ = finding.details.size();
+    if (!timed_out_)
+      rules::add_suspects(finding, pointers_of(diagnose::candidates(recording_, extent_.healthy)),
+                          extent_.device, world_);
+    const char* outcome = timed_out_ ? "its kernels were ended, and the context is lost; returned"
+                                     : "the context is lost; returned";
+    if (!call_.describe(finding, outcome)) return;
+    if (delegated_) return delegated_->replace(std::move(finding));
+    delegated_.emplace(std::move(finding),
+                       incident::Delegation::Fault{gettid(), extent_.device, listed_, extent_.healthy});
+  }
+
+  FailedCall call_;
+  const rules::World& world_;
+  bool timed_out_;
+  Extent extent_;
+  recorder::Reader recording_;
+  size_t listed_ = 0;
+  std::optional<DelegatedFinding> delegated_;  // none if its rule is suppressed, and once it is published
+};
+
+}  // namespace
+
+CUresult follow_fault(FailedCall call, uint64_t context, const rules::World& world) {
+  call.record.in_flight = 0;
+  auto loss = known_loss(call.result, context, world);
+  if (!loss) {
+    std::optional<FaultReport> fault;
+    if (const std::lock_guard lock(Losses::get().examining); !known_loss(call.result, context, world)) {
+      const auto latest = Losses::get().latest();
+      const bool timed_out = recorder::own_recording().timed_out != 0 && !(latest && latest->by_time_out);
+      fault.emplace(call, context, world, timed_out).send();
+    }
+    // The rest may need the GIL, which a thread that waits for that lock may hold.
+    if (fault) fault->finish_here();
+    loss = known_loss(call.result, context, world);
+  }
+  if (!loss) return call.result;
+  if (loss->by_assertion && call.result == CUDA_ERROR_LAUNCH_FAILED) call.result = CUDA_ERROR_ASSERT;
+  std::shared_ptr<const Loss>& last = support::PerThread<LastLoss>::get();
+  if (std::exchange(last, loss) == loss) return call.result;
+  if (!loss->text.empty()) clients::python::note_on_coming_exception(loss->text);
+  // A dump makes every thread meet the error at once. Without one, a thread that is blocked would be well
+  // ahead of a watchdog that polls, and have shown its traceback before that aborts.
+  if (dumps_are_armed() && call.record.polls) usleep(300'000);
+  return call.result;
+}
+
+std::vector<tracker::Object> working_contexts(const tracker::Tracker& tracker) {
+  std::vector<tracker::Object> contexts = seen_contexts(tracker);
+  std::erase_if(contexts, [](const tracker::Object& context) { return Losses::get().find(context.handle); });
+  return contexts;
+}
+
+void forget_fault(uint64_t context) {
+  if (Losses::get().remove(context)) recorder::own_recording().timed_out = 0;
+}
+
+}  // namespace rollcage::intercept::failures

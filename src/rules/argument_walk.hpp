@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstring>
+#include <span>
+
+#include "tracker/code.hpp"
+
+// The one walk of a kernel's arguments, which the quick path, the recorder and the rules all take.
+namespace rollcage::rules {
+
+// Linux puts no mapping that a program or the driver allocates outside this range, bar a fixed-address
+// executable's own data; sizes and strides are nearly always below it.
+constexpr bool looks_like_address(uint64_t value) {
+  return value >= uint64_t{1} << 32 && value < uint64_t{1} << 47;
+}
+
+inline uint64_t word_at(const void* start, uint64_t offset) {
+  uint64_t value = 0;
+  std::memcpy(&value, static_cast<const char*>(start) + offset, sizeof value);
+  return value;
+}
+
+// A visitor's steps return false to end the walk. These do nothing, and are there to be hidden.
+struct ArgumentVisitor {
+  // Before the argument is read.
+  static bool entry(size_t /*index*/, const void* /*start*/, uint64_t /*size*/) { return true; }
+  // An argument that looks like an address.
+  static void plausible(size_t /*index*/, uint64_t /*address*/) {}
+  // A pointer other than null that the kernel may follow. Until its PTX has been read, that is any plausible
+  // one, which may be the reason to read it.
+  static bool pointer(formats::ParameterSlot /*slot*/, uint64_t /*address*/) { return true; }
+};
+
+// `locate` gives the address of the argument with an index. With `guesses`, whatever is plausible is taken
+// for a pointer. Returns whether the walk came to its end.
+template <class Locate, class Visitor>
+[[gnu::always_inline]] inline bool walk_arguments(const tracker::KernelFacts& kernel, Locate locate,
+                                                  bool guesses, Visitor&& visitor) {
+  const std::span parameters(kernel.layout().parameters);
+  const tracker::KernelFacts::Dereferenced* known = kernel.dereferenced_if_known();
+  for (size_t index = 0; index < parameters.size(); ++index) {
+    const uint64_t size = parameters[index].size;
+    const void* start = locate(index);
+    if (!visitor.entry(index, start, size)) return false;
+    if (size != sizeof(void*)) continue;
+    const uint64_t value = word_at(start, 0);
+    const bool plausible = looks_like_address(value);
+    if (plausible) visitor.plausible(index, value);
+    const bool matters = (plausible && (!known || guesses)) || (known && known->whole[index]);
+    if (!matters || value == 0) continue;
+    if (!visitor.pointer({static_cast<uint32_t>(index), 0}, value)) return false;
+    if (!known) [[unlikely]]
+      known = kernel.dereferenced_if_known();
+  }
+  if (!known || known->fields.empty()) return true;
+  return std::ranges::all_of(known->fields, [&](formats::ParameterSlot slot) {
+    const uint64_t value = word_at(locate(slot.parameter), slot.offset);
+    return value == 0 || visitor.pointer(slot, value);
+  });
+}
+
+// Whether every argument of 8 bytes that looks like an address is taken for one.
+inline bool guesses_pointers(const tracker::KernelFacts& kernel, bool strict) {
+  return strict && !kernel.is_from_library();
+}
+
+}  // namespace rollcage::rules

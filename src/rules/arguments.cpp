@@ -1,0 +1,284 @@
+#include "rules/arguments.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "findings/catalogue/launches.hpp"
+#include "formats/bytes.hpp"
+#include "rules/captures.hpp"
+#include "rules/handles.hpp"
+#include "rules/images.hpp"
+#include "rules/memory.hpp"
+#include "support/host_memory.hpp"
+#include "support/text.hpp"
+
+namespace rollcage::rules {
+namespace {
+
+// Arguments are counted from 0 here and from 1 in messages.
+Finding unreadable_argument_array(const LaunchUse& use, uint64_t array, size_t count) {
+  return about_kernel(findings::kLaunchArgumentsInvalid, use.kernel,
+                      fmt::format("{} cannot read the kernel's arguments", use.call))
+      .add("array", fmt::format("{:#x}, which must have {} entries", array, count));
+}
+
+Finding unreadable_launch_argument(const LaunchUse& use, size_t index, size_t count, uint64_t entry,
+                                   uint64_t size, const tracker::Tracker& tracker) {
+  Finding finding =
+      about_kernel(findings::kLaunchArgumentsInvalid, use.kernel,
+                   fmt::format("{} cannot read argument {} of the kernel's {}", use.call, index + 1, count));
+  const auto block = tracker.device.find(entry);
+  const std::string_view reading = entry == 0 ? "it is null, as if there were too few arguments"
+                                   : block    ? "it is a device pointer, where the pointer's address belongs"
+                                   : entry < support::kPageSize
+                                       ? "it looks like the value, where the value's address belongs"
+                                       : "it points at no readable memory";
+  finding.add("entry",
+              fmt::format("{:#x}, for a parameter of {}: {}", entry, support::exact_size(size), reading));
+  if (block) add_history(finding, *block);
+  return finding;
+}
+
+Verdict check_buffer_size(const LaunchUse& use, uint64_t given, uint64_t needed) {
+  if (given == needed) return std::nullopt;
+  Finding finding =
+      about_kernel(findings::kLaunchBufferSize, use.kernel,
+                   fmt::format("{} was given {} of arguments for a kernel that takes {}", use.call,
+                               support::exact_size(given), support::exact_size(needed)));
+  if (given > 0 && given < needed) finding.severity = findings::Severity::warning;
+  return finding;
+}
+
+// As does the pointer to an array that counts from 1, or has a halo. No block starts within an alignment.
+bool lies_just_below_a_block(const tracker::Tracker& tracker, uint64_t address) {
+  constexpr uint64_t kBlockAlignment = 256;
+  const uint64_t next = formats::align_up(address, kBlockAlignment);
+  return tracker.device.find_live(next) || tracker.host.find_live(next);
+}
+
+// A kernel may be given the base of a reserved range, and touch only the parts that are mapped.
+bool lies_in_a_sparse_array(const tracker::Tracker& tracker, uint64_t address) {
+  return std::ranges::any_of(tracker.blocks_at(address), [&](const tracker::Block& range) {
+    return range.memory == tracker::Memory::reserved &&
+           !tracker.device.live_in(range.base, range.size, 1).empty();
+  });
+}
+
+bool reaches_pageable_memory(const Queries& queries, CUdevice device) {
+  return queries.device_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) != 0;
+}
+
+// Where an address that a kernel was given leads, when that is to no memory of the GPU's.
+struct StrayPointer {
+  size_t index = 0;
+  uint64_t address = 0;
+  std::optional<tracker::Block> freed;  // else it is pageable host memory
+};
+
+// For an address that the driver does not know.
+std::optional<StrayPointer> find_stray(size_t index, uint64_t address, const tracker::Tracker& tracker,
+                                       bool reaches_pageable) {
+  std::optional<tracker::Block> freed;
+  for (const tracker::Blocks* blocks : {&tracker.device, &tracker.host}) {
+    const auto block = blocks->find(address);
+    if (block && !block->ended) return std::nullopt;
+    if (block && block->memory != tracker::Memory::registered) freed = block;
+  }
+  const bool host = support::readable(reinterpret_cast<const void*>(address), 1);
+  if (host ? reaches_pageable : !freed) return std::nullopt;
+  return StrayPointer{index, address, freed};
+}
+
+// `dereferenced`: the kernel's PTX shows an access through it.
+Finding stray_argument(const LaunchUse& use, const StrayPointer& stray, bool dereferenced) {
+  Finding finding = about_kernel(
+      stray.freed ? findings::kArgumentFreed : findings::kArgumentHostMemory, use.kernel,
+      fmt::format("argument {} of {} points {}", stray.index + 1, use.call,
+                  stray.freed ? "into freed memory" : "to host memory that the GPU cannot reach"));
+  finding.add("argument", fmt::format("{:#x}; {}", stray.address,
+                                      dereferenced ? "the kernel's PTX reads or writes through it"
+                                                   : "it is not known whether the kernel follows it"));
+  if (stray.freed) add_history(finding, *stray.freed);
+  return finding;
+}
+
+void add_suspect(Finding& finding, std::string_view kernel, const StrayPointer& stray, uint64_t site) {
+  finding.add(
+      "suspect",
+      fmt::format("argument {} of {} is {:#x}, {}; launched", stray.index + 1, kernel, stray.address,
+                  stray.freed ? "in memory that had been freed" : "in host memory that the GPU cannot reach"),
+      site);
+  if (stray.freed) add_history(finding, *stray.freed);
+}
+
+}  // namespace
+
+KernelCall::KernelCall(uint64_t handle, Kind kind, std::shared_ptr<const tracker::KernelFacts> kernel,
+                       void* const* array, void* const* extra, support::ArgumentMemory& memory, uint64_t now)
+    : handle_(handle), kernel_(std::move(kernel)), array_(array), extra_(extra), kind_(kind) {
+  // The driver rejects both forms at once, and neither.
+  if (!kernel_ || !kernel_->layout().known || kernel_->layout().parameters.empty() || !array == !extra)
+    return;
+  state_ = array ? read_array(memory, now) : read_extra(memory, now);
+}
+
+KernelCall::State KernelCall::read_array(support::ArgumentMemory& memory, uint64_t now) {
+  const auto& parameters = kernel_->layout().parameters;
+  if (!memory.can_read(array_, parameters.size() * sizeof *array_, now)) return State::bad_array;
+  for (; bad_index_ < parameters.size(); ++bad_index_) {
+    const uint64_t size = parameters[bad_index_].size;
+    if (size != 0 && !memory.can_read(array_[bad_index_], size, now)) return State::bad_entry;
+  }
+  return State::readable;
+}
+
+KernelCall::State KernelCall::read_extra(support::ArgumentMemory& memory, uint64_t now) {
+  const auto cannot_read = [&](const void* address, uint64_t size, const char* name) {
+    bad_name_ = name;
+    bad_address_ = address;
+    bad_size_ = size;
+    return !address || !memory.can_read(address, size, now);
+  };
+  const size_t* size = nullptr;
+  for (void* const* entry = extra_;; entry += 2) {
+    if (cannot_read(entry, sizeof *entry, "extra")) return State::bad_extra;
+    if (entry[0] == CU_LAUNCH_PARAM_END) break;
+    if (cannot_read(entry + 1, sizeof *entry, "extra")) return State::bad_extra;
+    if (entry[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer_ = static_cast<const char*>(entry[1]);
+    } else if (entry[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+      size = static_cast<const size_t*>(entry[1]);
+    } else {
+      return State::unknown;  // a private form of NVIDIA's own libraries, or one that the driver will reject
+    }
+  }
+  if (cannot_read(size, sizeof *size, "CU_LAUNCH_PARAM_BUFFER_SIZE")) return State::bad_extra;
+  buffer_size_ = *size;
+  // The driver rejects an empty or overlong buffer by itself.
+  const tracker::KernelFacts::Layout& layout = kernel_->layout();
+  if (*size == 0 || *size > layout.bytes) return State::unknown;
+  if (cannot_read(buffer_, *size, "CU_LAUNCH_PARAM_BUFFER_POINTER")) return State::bad_extra;
+  if (*size == layout.bytes) return State::readable;
+  // A last parameter that is only cut short may end in padding.
+  const bool may_be_padding =
+      *size > layout.parameters.back().offset && layout.parameters.back().size > sizeof(uint64_t);
+  return may_be_padding ? State::unknown : State::bad_buffer_size;
+}
+
+LaunchUse KernelCall::use(const CallFacts& call) const {
+  return {call.name(), kernel_ ? std::string_view(kernel_->name()) : "(unnamed)", handle_,
+          kind_ == Kind::kernel};
+}
+
+// The driver is asked about the kernel again before anything is held against it.
+bool KernelCall::warn_or_refuse(Check& check, Finding finding) const {
+  const Queries& queries = check.world.queries;
+  const bool of_library = kind_ == Kind::kernel;
+  if (kernel_->matches(
+          {queries.kernel_name(handle_, of_library), queries.kernel_parameters(handle_, of_library)}))
+    return check.warn_or_refuse(std::move(finding));
+  check.stale_kernel = handle_;
+  return false;
+}
+
+void KernelCall::check_readable(Check& check) const {
+  if (state_ == State::readable || state_ == State::unknown) return;
+  const auto& parameters = kernel_->layout().parameters;
+  const LaunchUse launch = use(check.call);
+  if (state_ == State::bad_array) {
+    warn_or_refuse(check,
+                   unreadable_argument_array(launch, reinterpret_cast<uint64_t>(array_), parameters.size()));
+  } else if (state_ == State::bad_entry) {
+    warn_or_refuse(check, unreadable_launch_argument(launch, bad_index_, parameters.size(),
+                                                     reinterpret_cast<uint64_t>(array_[bad_index_]),
+                                                     parameters[bad_index_].size, check.world.tracker));
+  } else if (state_ == State::bad_extra) {
+    rules::check_readable(check, bad_address_, bad_size_, bad_name_);
+  } else {
+    warn_or_refuse(check, *check_buffer_size(launch, *buffer_size_, kernel_->layout().bytes));
+  }
+}
+
+// The end of a live block is a fine thing to pass beside its start, whatever lies there.
+bool KernelCall::ends_a_range(const tracker::Tracker& tracker, uint64_t address) const {
+  auto block = tracker.device.find(address - 1);
+  if (!block) block = tracker.host.find(address - 1);
+  if (!block || block->ended) return false;
+  const auto& parameters = kernel_->layout().parameters;
+  for (uint32_t index = 0; index < parameters.size(); ++index) {
+    for (uint32_t offset = 0; offset + sizeof address <= parameters[index].size; offset += sizeof address) {
+      if (word_at(locate(index), offset) - block->base < block->size) return true;
+    }
+  }
+  return false;
+}
+
+bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64_t address) const {
+  const World& world = check.world;
+  if (world.thread.is_live_device_memory(address)) return true;
+  if (const auto pinned = world.tracker.host.find(address); pinned && !pinned->ended) return true;
+  const bool dereferenced = kernel_->dereferenced().has(slot);
+  if (!dereferenced && !guesses_pointers(*kernel_, world.strict)) return true;
+  if (!world.queries.is_unknown_address(address)) return true;
+  const bool may_be_on_host =
+      kernel_->is_from_library() || reaches_pageable_memory(world.queries, world.queries.current_device());
+  const auto stray = find_stray(slot.parameter, address, world.tracker, may_be_on_host);
+  return !stray || ends_a_range(world.tracker, address) || lies_just_below_a_block(world.tracker, address) ||
+         lies_in_a_sparse_array(world.tracker, address) || may_be_captured(check.call, world) ||
+         warn_or_refuse(check, stray_argument(use(check.call), *stray, dereferenced));
+}
+
+void KernelCall::check_pointers(Check& check) const {
+  struct Pointers : ArgumentVisitor {
+    bool pointer(formats::ParameterSlot slot, uint64_t address) const {
+      return call.check_pointer(verdict, slot, address);
+    }
+
+    const KernelCall& call;
+    Check& verdict;
+  };
+  if (kernel_) walk(guesses_pointers(*kernel_, check.world.strict), Pointers{{}, *this, check});
+}
+
+Verdict KernelCall::explain(const CallFacts& call, const World& world, const LaunchShape& shape) const {
+  if (handle_ == 0) return std::nullopt;
+  if (call.result == CUDA_ERROR_INVALID_HANDLE) {
+    const uint64_t context = call.context ? call.context : world.queries.current_context();
+    return check_function_context(call.name(), world.tracker.objects, handle_,
+                                  world.thread.find_live(Kind::green_context, context) ? 0 : context);
+  }
+  if (is_unfit_code(call.result))
+    return explain_image(call.name(), call.result, kernel_ ? kernel_->image() : nullptr, world.queries);
+  const bool rejected =
+      call.result == CUDA_ERROR_INVALID_VALUE || call.result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+  if (rejected && kernel_ && kernel_->layout().known && !kernel_->layout().parameters.empty()) {
+    const tracker::KernelFacts::Layout& layout = kernel_->layout();
+    if (!array_ && !extra_) return unreadable_argument_array(use(call), 0, layout.parameters.size());
+    if (buffer_size_ && (*buffer_size_ == 0 || *buffer_size_ > layout.bytes))
+      return check_buffer_size(use(call), *buffer_size_, layout.bytes);
+  }
+  return explain_launch(use(call), shape, call.result, world.queries);
+}
+
+void add_suspects(Finding& finding, std::span<const PastArgument> arguments, CUdevice device,
+                  const World& world) {
+  constexpr size_t kSuspectsShown = 6;
+  const bool reaches_pageable = reaches_pageable_memory(world.queries, std::max(device, 0));
+  std::set<std::tuple<std::string_view, size_t, uint64_t>> tried;
+  size_t shown = 0;
+  for (const PastArgument& argument : arguments) {
+    const std::tuple key(argument.kernel, argument.index, argument.address);
+    if (shown == kSuspectsShown || tried.contains(key)) continue;
+    const auto stray = find_stray(argument.index, argument.address, world.tracker,
+                                  reaches_pageable || argument.from_library);
+    // A free that came after the launch waited for it, or was ordered after it.
+    if (stray && stray->freed && stray->freed->ended->tick > argument.launched) continue;
+    tried.insert(key);
+    if (!stray) continue;
+    ++shown;
+    add_suspect(finding, support::shown_name(argument.kernel), *stray, argument.site);
+  }
+}
+
+}  // namespace rollcage::rules

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "rules/argument_walk.hpp"
+#include "rules/check.hpp"
+#include "rules/launches.hpp"
+
+// A kernel's arguments: whether the driver can read them, and where they point.
+namespace rollcage::rules {
+
+// A kernel and the arguments that it is given, in either of the two forms that the API has.
+class KernelCall {
+ public:
+  KernelCall() = default;
+  // `kernel` is prepared, or null if we did not see it being made. This reads only memory that is there.
+  KernelCall(uint64_t handle, Kind kind, std::shared_ptr<const tracker::KernelFacts> kernel,
+             void* const* array, void* const* extra, support::ArgumentMemory& memory, uint64_t now);
+
+  uint64_t handle() const { return handle_; }
+  const tracker::KernelFacts* kernel() const { return kernel_.get(); }
+
+  // Does nothing unless there are arguments, and all can be read.
+  template <class Visitor>
+  void walk(bool guesses, Visitor&& visitor) const {
+    if (state_ == State::readable)
+      walk_arguments(
+          *kernel_, [&](size_t index) { return locate(index); }, guesses, visitor);
+  }
+
+  // Before any call that takes arguments, and then before a launch.
+  void check_readable(Check& check) const;
+  void check_pointers(Check& check) const;
+  // After the driver has rejected the launch.
+  Verdict explain(const CallFacts& call, const World& world, const LaunchShape& shape) const;
+
+ private:
+  enum class State : uint8_t { unknown, readable, bad_array, bad_entry, bad_extra, bad_buffer_size };
+
+  State read_array(support::ArgumentMemory& memory, uint64_t now);
+  State read_extra(support::ArgumentMemory& memory, uint64_t now);
+  const void* locate(size_t index) const {
+    return array_ ? array_[index] : buffer_ + kernel_->layout().parameters[index].offset;
+  }
+  LaunchUse use(const CallFacts& call) const;
+  bool warn_or_refuse(Check& check, Finding finding) const;
+  bool ends_a_range(const tracker::Tracker& tracker, uint64_t address) const;
+  bool check_pointer(Check& check, formats::ParameterSlot slot, uint64_t address) const;
+
+  uint64_t handle_ = 0;
+  std::shared_ptr<const tracker::KernelFacts> kernel_;
+  void* const* array_ = nullptr;
+  void* const* extra_ = nullptr;
+  const char* buffer_ = nullptr;
+  std::optional<uint64_t> buffer_size_;
+  Kind kind_ = Kind::function;
+  State state_ = State::unknown;
+  // What could not be read: an entry of the array, or a part of `extra`.
+  size_t bad_index_ = 0;
+  const char* bad_name_ = nullptr;
+  const void* bad_address_ = nullptr;
+  uint64_t bad_size_ = 0;
+};
+
+// An argument of a launch that may have faulted.
+struct PastArgument {
+  std::string_view kernel;
+  size_t index;
+  uint64_t address;
+  uint64_t site;
+  uint64_t launched;  // support::ticks()
+  bool from_library;
+};
+
+// Arguments that are too doubtful to warn of at a launch are worth naming once something has faulted.
+void add_suspects(Finding& finding, std::span<const PastArgument> arguments, CUdevice device,
+                  const World& world);
+
+}  // namespace rollcage::rules

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "formats/image.hpp"
+#include "formats/ptx_pointers.hpp"
+
+// What is known of loaded code. These are the tracker's notes on modules, libraries, functions and kernels.
+namespace rollcage::tracker {
+
+using Signatures = std::unordered_map<std::string, formats::KernelSignature>;
+
+class ImageFacts {
+ public:
+  // A fatbin inside a loaded library is read only when a question arises: programs load thousands.
+  explicit ImageFacts(std::string_view image);
+  explicit ImageFacts(Signatures signatures) : signatures_(std::move(signatures)) {}
+
+  const formats::ImageContents& contents();
+  // Null unless the image has PTX for that kernel. With `eagerly` false, also if that is still unread.
+  const formats::KernelSignature* signature(const std::string& kernel, bool eagerly);
+
+ private:
+  void read(std::string_view image);
+  void read_deferred();
+
+  std::string_view deferred_;
+  size_t deferred_start_ = 0;  // a hash
+  std::once_flag once_;
+  formats::ImageContents contents_;
+  Signatures signatures_;
+};
+
+class KernelFacts {
+ public:
+  struct Parameter {
+    uint32_t offset;
+    uint32_t size;
+
+    bool operator==(const Parameter&) const = default;
+  };
+  struct Layout {
+    std::vector<Parameter> parameters;
+    uint64_t bytes = 0;
+    bool known = false;
+  };
+
+  KernelFacts(std::string name, std::shared_ptr<ImageFacts> image)
+      : name_(std::move(name)), image_(std::move(image)) {}
+
+  // What the driver says of a kernel: its name, and the offset and size of each parameter if it knows them.
+  struct Description {
+    std::string name;
+    std::optional<std::vector<std::pair<uint32_t, uint32_t>>> parameters;
+  };
+
+  // Call before the rest. Only the first call counts. `announce` is given the name, and returns the
+  // recorder's number for it.
+  void prepare(const Description& description, bool from_library,
+               const std::function<uint32_t(const std::string&)>& announce);
+  bool is_prepared() const { return prepared_.load(std::memory_order_acquire); }
+
+  const std::string& name() const { return name_; }
+  uint32_t recorded_name() const { return recorded_name_; }
+  // Whether it is launched by a library such as cuBLAS. Those pass a host address beside a flag that says
+  // to use a value in its place, and leave unused arguments unset.
+  bool is_from_library() const { return from_library_; }
+  // Code can be unloaded unseen, and its handle given to another kernel.
+  bool matches(const Description& now) const;
+  const Layout& layout() const { return layout_; }
+  ImageFacts* image() const { return image_.get(); }
+
+  // Where its PTX shows it to follow an argument; nowhere if there is no PTX.
+  struct Dereferenced {
+    std::vector<uint8_t> whole;                  // for each parameter, whether it is such a pointer
+    std::vector<formats::ParameterSlot> fields;  // those inside larger parameters, in order
+
+    bool has(formats::ParameterSlot slot) const {
+      return whole[slot.parameter] || std::ranges::binary_search(fields, slot);
+    }
+  };
+  // The first form is null until that has been looked into, and the second looks into it.
+  const Dereferenced* dereferenced_if_known() const {
+    return looked_into_.load(std::memory_order_acquire) ? &dereferenced_ : nullptr;
+  }
+  const Dereferenced& dereferenced() const;
+
+ private:
+  std::string name_;
+  std::string drivers_name_;  // which a repair may have shortened; empty if it is the same
+  std::shared_ptr<ImageFacts> image_;
+  std::once_flag once_;
+  std::atomic<bool> prepared_ = false;
+  bool from_library_ = false;
+  uint32_t recorded_name_ = 0;
+  Layout layout_;
+  mutable std::once_flag look_once_;
+  mutable std::atomic<bool> looked_into_ = false;
+  mutable Dereferenced dereferenced_;
+};
+
+}  // namespace rollcage::tracker

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "support/argument_memory.hpp"
+#include "tracker/tracker.hpp"
+
+namespace rollcage::tracker {
+
+// Answers that one thread asks for again and again, kept where no lock is needed.
+class ThreadCache {
+ public:
+  explicit ThreadCache(const Tracker& tracker) : tracker_(tracker) {}
+
+  struct LiveHandle {
+    uint64_t handle = 0;
+    uint64_t epoch = 0;
+    Kind kind = Kind::context;
+    Kind asked_as = Kind::context;
+    int device = kNoDevice;
+    uint64_t context = 0;
+    uint64_t parent = 0;
+    std::shared_ptr<void> note;
+  };
+  // Null unless it is a live object that serves as this kind. Valid until the next use of this function.
+  const LiveHandle* find_live(Kind kind, uint64_t handle) {
+    LiveHandle& known = handles_[support::spread(handle, handles_.size())];
+    const bool current = handle != 0 && known.handle == handle && known.asked_as == kind &&
+                         known.epoch == tracker_.objects.epoch(kind);
+    return current ? &known : look_up(kind, handle, known);
+  }
+
+  // Whether a handle needs no closer look.
+  bool is_sound(Kind kind, uint64_t handle) {
+    return is_special(kind, handle) || (!tracker_.forked_after_use && find_live(kind, handle));
+  }
+
+  // 0 for a default stream, and where it is not known.
+  uint64_t context_of(Kind kind, uint64_t handle) {
+    const LiveHandle* live =
+        is_special(kind, handle) || tracker_.forked_after_use ? nullptr : find_live(kind, handle);
+    return live ? live->context : 0;
+  }
+
+  int device_of(Kind kind, uint64_t handle) {
+    const LiveHandle* live = find_live(kind, handle);
+    return live ? live->device : kNoDevice;
+  }
+
+  // The live block of device memory that holds the address, if any.
+  [[gnu::always_inline]] Blocks::LiveBlock find_live(uint64_t address) {
+    return is_live_device_memory(address) ? known_block(address) : Blocks::LiveBlock();
+  }
+  [[gnu::always_inline]] bool is_live_device_memory(uint64_t address) {
+    Blocks::LiveBlock& known = known_block(address);
+    return known.still_holds(address) || look_up(address, known);
+  }
+  void remember(uint64_t address, const Blocks::LiveBlock& seen) { known_block(address) = seen; }
+
+  support::ArgumentMemory arguments;
+  Moment context_released;  // when this thread last popped or cleared its context
+
+ private:
+  Blocks::LiveBlock& known_block(uint64_t address) {
+    return blocks_[support::spread(address, blocks_.size())];
+  }
+  [[gnu::cold, gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle, LiveHandle& known);
+  [[gnu::cold, gnu::noinline]] bool look_up(uint64_t address, Blocks::LiveBlock& known);
+
+  const Tracker& tracker_;
+  std::array<LiveHandle, 128> handles_;
+  std::array<Blocks::LiveBlock, 256> blocks_;       // by an address that was asked about
+  std::array<Blocks::LiveBlock, 64> large_blocks_;  // by its 2 MiB page, for arrays carved from a pool
+};
+
+}  // namespace rollcage::tracker

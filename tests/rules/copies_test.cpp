@@ -1,0 +1,70 @@
+#include "rules/copies.hpp"
+
+#include "rules/fixture.hpp"
+#include "rules/memory.hpp"
+
+namespace rollcage::rules {
+namespace {
+
+class CopyRules : public RulesTest {
+ protected:
+  static Side on_host(const char* start, uint64_t size) {
+    return {Side::Space::host, {address_of(start), size}};
+  }
+  static Side on_device(uint64_t start, uint64_t size) { return {Side::Space::device, {start, size}}; }
+
+  std::string before(const Side& target, const Side& source) {
+    Check check(call_, world_);
+    check_transfer(check, {target, source});
+    return rule_of(check);
+  }
+  std::string after(const Side& target) {
+    call_.result = CUDA_ERROR_INVALID_VALUE;
+    return rule_of(explain_transfer(call_, world_, {target, {}}));
+  }
+};
+
+TEST_F(CopyRules, TheCpuMustReachEveryByte) {
+  EXPECT_EQ(before({}, on_host(last_page(), kPage)), "");
+  EXPECT_EQ(before({}, on_host(last_page(), kPage + 1)), "host-range-invalid");
+  EXPECT_EQ(before({}, on_host(last_page(PROT_READ), 8)), "");
+  EXPECT_EQ(before(on_host(last_page(PROT_READ), 8), {}), "host-range-invalid");
+}
+
+TEST_F(CopyRules, TheGuardAndTheLibraryAgree) {
+  for (const bool unknown : {true, false}) {
+    queries_.is_unknown_address = [=](uint64_t) { return unknown; };
+    const Side side = on_host(last_page(PROT_NONE), 8);
+    EXPECT_EQ(before(side, {}), unknown ? "host-range-invalid" : "");
+    EXPECT_EQ(rule_of(check_host_range("write", side.region, support::Access::write, queries_)),
+              before(side, {}));
+  }
+}
+
+TEST_F(CopyRules, ACapturedCopyTouchesNothingYet) {
+  call_.stream = call_.drivers_stream = make(Kind::stream);
+  queries_.is_capturing = [](uint64_t) { return true; };
+  EXPECT_EQ(before(on_host(last_page(PROT_NONE), 8), {}), "");
+}
+
+TEST_F(CopyRules, ARejectedCopyIsHeldAgainstItsBlock) {
+  allocate(kOnDevice, 100);
+  EXPECT_EQ(after(on_device(kOnDevice, 100)), "");
+  EXPECT_EQ(after(on_device(kOnDevice + 1, 100)), "device-range-invalid");
+  EXPECT_EQ(after(on_device(address_of(last_page()), 8)), "copy-direction");
+  release(kOnDevice);
+  EXPECT_EQ(after(on_device(kOnDevice, 100)), "device-memory-freed");
+}
+
+TEST_F(CopyRules, ARejectedFreeIsExplainedUnlessOnlyTheDriverKnowsTheAddress) {
+  call_.result = CUDA_ERROR_INVALID_VALUE;
+  EXPECT_EQ(rule_of(explain_free(call_, world_, kOnDevice)), "device-range-invalid");
+  queries_.is_unknown_address = [](uint64_t) { return false; };
+  EXPECT_EQ(rule_of(explain_free(call_, world_, kOnDevice)), "");
+  allocate(kOnDevice, 100);
+  release(kOnDevice);
+  EXPECT_EQ(rule_of(explain_free(call_, world_, kOnDevice)), "device-memory-freed");
+}
+
+}  // namespace
+}  // namespace rollcage::rules

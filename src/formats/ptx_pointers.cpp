@@ -66,6 +66,7 @@ class PointerFlow {
     settle();
     std::vector<ParameterSlot> slots;
     std::erase_if(accessed_, [&](const Access& access) { return !values_[access.base].origin.from_slot(); });
+    slots.reserve(accessed_.size());
     for (const Access& access : accessed_) slots.push_back(values_[access.base].origin.slot);
     std::sort(slots.begin(), slots.end());
     slots.erase(std::unique(slots.begin(), slots.end()), slots.end());

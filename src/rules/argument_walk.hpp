@@ -20,42 +20,46 @@ inline uint64_t word_at(const void* start, uint64_t offset) {
   return value;
 }
 
-// A visitor's steps return false to end the walk. These do nothing, and are there to be hidden.
-struct ArgumentVisitor {
-  // Before the argument is read.
-  static bool entry(size_t /*index*/, const void* /*start*/, uint64_t /*size*/) { return true; }
-  // An argument that looks like an address.
-  static void plausible(size_t /*index*/, uint64_t /*address*/) {}
-  // A pointer other than null that the kernel may follow. Until its PTX has been read, that is any plausible
-  // one, which may be the reason to read it.
-  static bool pointer(formats::ParameterSlot /*slot*/, uint64_t /*address*/) { return true; }
-};
-
 // `locate` gives the address of the argument with an index. With `guesses`, whatever is plausible is taken
-// for a pointer. Returns whether the walk came to its end.
+// for a pointer. Returns whether the walk came to its end. The visitor has any of these, and ends it with
+// false:
+//   bool entry(index, start, size)   before an argument is read
+//   void plausible(index, address)   for one that looks like an address
+//   bool pointer(slot, address)      for a pointer other than null that the kernel may follow. Until its PTX
+//   has
+//                                    been read, that is any plausible one, which may be the reason to read
+//                                    it.
 template <class Locate, class Visitor>
 [[gnu::always_inline]] inline bool walk_arguments(const tracker::KernelFacts& kernel, Locate locate,
                                                   bool guesses, Visitor&& visitor) {
+  const auto follow = [&](formats::ParameterSlot slot, uint64_t value) __attribute__((always_inline)) {
+    if constexpr (requires { visitor.pointer(slot, value); })
+      return value == 0 || visitor.pointer(slot, value);
+    return true;
+  };
   const std::span parameters(kernel.layout().parameters);
   const tracker::KernelFacts::Dereferenced* known = kernel.dereferenced_if_known();
   for (size_t index = 0; index < parameters.size(); ++index) {
     const uint64_t size = parameters[index].size;
     const void* start = locate(index);
-    if (!visitor.entry(index, start, size)) return false;
+    if constexpr (requires { visitor.entry(index, start, size); }) {
+      if (!visitor.entry(index, start, size)) return false;
+    }
     if (size != sizeof(void*)) continue;
     const uint64_t value = word_at(start, 0);
     const bool plausible = looks_like_address(value);
-    if (plausible) visitor.plausible(index, value);
+    if constexpr (requires { visitor.plausible(index, value); }) {
+      if (plausible) visitor.plausible(index, value);
+    }
     const bool matters = (plausible && (!known || guesses)) || (known && known->whole[index]);
-    if (!matters || value == 0) continue;
-    if (!visitor.pointer({static_cast<uint32_t>(index), 0}, value)) return false;
+    if (!matters) continue;
+    if (!follow({static_cast<uint32_t>(index), 0}, value)) return false;
     if (!known) [[unlikely]]
       known = kernel.dereferenced_if_known();
   }
   if (!known || known->fields.empty()) return true;
   return std::ranges::all_of(known->fields, [&](formats::ParameterSlot slot) {
-    const uint64_t value = word_at(locate(slot.parameter), slot.offset);
-    return value == 0 || visitor.pointer(slot, value);
+    return follow(slot, word_at(locate(slot.parameter), slot.offset));
   });
 }
 

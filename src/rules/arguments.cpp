@@ -230,7 +230,7 @@ bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64
 }
 
 void KernelCall::check_pointers(Check& check) const {
-  struct Pointers : ArgumentVisitor {
+  struct Pointers {
     bool pointer(formats::ParameterSlot slot, uint64_t address) const {
       return call.check_pointer(verdict, slot, address);
     }
@@ -238,7 +238,7 @@ void KernelCall::check_pointers(Check& check) const {
     const KernelCall& call;
     Check& verdict;
   };
-  if (kernel_) walk(guesses_pointers(*kernel_, check.world.strict), Pointers{{}, *this, check});
+  if (kernel_) walk(guesses_pointers(*kernel_, check.world.strict), Pointers{*this, check});
 }
 
 Verdict KernelCall::explain(const CallFacts& call, const World& world, const LaunchShape& shape) const {

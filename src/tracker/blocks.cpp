@@ -172,7 +172,7 @@ std::vector<Block> Blocks::live_in(uint64_t base, uint64_t size, size_t most) co
 }
 
 std::optional<Block> Blocks::nearest(uint64_t address) const {
-  const auto first_live = [](auto entry, auto end) -> std::optional<Block> {
+  const auto first_live = [](auto entry, const auto& end) -> std::optional<Block> {
     for (; entry != end; ++entry) {
       const std::lock_guard cell_lock(*entry->second);
       if (!entry->second->block.ended) return entry->second->block;

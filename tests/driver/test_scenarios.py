@@ -66,21 +66,19 @@ def test_mistake_is_explained(scenario, driver, rollcage, tree):
 # Freed memory is overwritten at once, so that a use of it does not work by luck.
 SCRIBBLING = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.perturb=165"}
 
-# Refused mistakes that the driver survives, each with the harm that it does all the same.
-SILENT_HARM = {}
-
 
 def test_mistake_on_the_bare_real_driver(scenario, driver, rollcage, bare, tree):
     """A call is refused only if the driver would crash, corrupt or reject it. Else its result is the driver's."""
     command = [tree.program("scenarios"), scenario.name]
-    refused = "not sent to the driver" in rollcage(*command).stderr
+    guarded = rollcage(*command)
+    refused = "not sent to the driver" in guarded.stderr or scenario.rule == "use-after-fork"
     run = bare(*command, env=SCRIBBLING if refused else {}, timeout=30)
-    if not refused:
-        assert run.stdout.startswith(f"RESULT {0 if scenario.traits & STRICT else scenario.result} "), run
-        return
-    assert "SETUP FAILED" not in run.stdout, run
-    harmed = run.returncode < 0 or not run.stdout.startswith("RESULT 0 ")
-    assert harmed or scenario.name in SILENT_HARM, run
+    if refused:
+        # A forked child's crash comes as its parent's status.
+        crashed = run.returncode < 0 or run.returncode > 128
+        assert crashed or re.match("HARMED|RESULT [1-9]", run.stdout), run
+    else:
+        assert run.stdout.startswith("RESULT ") and run.stdout.split()[:2] == guarded.stdout.split()[:2], run
 
 
 def test_correct_program_cannot_tell(scenario, driver, rollcage, bare, tree, tmp_path):

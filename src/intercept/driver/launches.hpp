@@ -44,7 +44,7 @@ inline void record_kernel(const KernelFacts& facts, recorder::CallRecord& record
 }
 
 // Fills a record's pointers for as long as there is room.
-class KeptPointers : public rules::ArgumentVisitor {
+class KeptPointers {
  public:
   explicit KeptPointers(recorder::LaunchRecord& record)
       : next_(record.pointers), end_(std::end(record.pointers)) {}

@@ -89,7 +89,8 @@ MISTAKE(short_copy_from_freed_pinned, "pinned-memory-freed", ERROR_INVALID_VALUE
   pinned(kPage);
   char* buffer = pinned(kPage);
   must(cuMemFreeHost(buffer));
-  return cuMemcpyHtoD(on_device(kPage), buffer, kPage);
+  return unless_refused(cuMemcpyHtoD(on_device(kPage), buffer, kPage),
+                        [&] { return pinned(kPage) == buffer; });
 }
 
 CORRECT(copy_up_to_host_end, SUCCESS) {
@@ -342,7 +343,9 @@ MISTAKE(copy_to_small_freed_pinned, "pinned-memory-freed", ERROR_INVALID_VALUE, 
   pinned(kPage);
   char* buffer = pinned(kPage);
   must(cuMemFreeHost(buffer));
-  return cuMemcpyDtoH(buffer, on_device(kPage), kPage);
+  // The driver has kept the page, for whoever allocates next.
+  return unless_refused(cuMemcpyDtoH(buffer, on_device(kPage), kPage),
+                        [&] { return pinned(kPage) == buffer; });
 }
 
 CORRECT(pageable_memory_where_pinned_was, SUCCESS) {
@@ -358,9 +361,11 @@ MISTAKE(copy_past_pinned_end, "host-range-invalid", ERROR_INVALID_VALUE, "its pi
 
 MISTAKE(registered_memory_replaced, "registered-memory-replaced", ERROR_INVALID_VALUE,
         "replaced by another") {
+  const CUdeviceptr block = on_device(kMiB);
+  must(cuMemsetD8(block, 7, kMiB));
   char* buffer = registered(kMiB);
   replace(buffer, kMiB);
-  return cuMemcpyDtoH(buffer, on_device(kMiB), kMiB);
+  return unless_refused(cuMemcpyDtoH(buffer, block, kMiB), [&] { return buffer[0] != 7; });
 }
 
 MISTAKE(registered_memory_partly_unmapped, "registered-memory-replaced", ERROR_INVALID_VALUE,
@@ -368,7 +373,9 @@ MISTAKE(registered_memory_partly_unmapped, "registered-memory-replaced", ERROR_I
   const CUdeviceptr block = on_device(kMiB);
   char* buffer = registered(kMiB);
   munmap(buffer + 17 * kPage, kPage);
-  return cuMemcpyDtoH(buffer, block, kMiB);
+  // That page's data has gone where the program cannot read it.
+  return unless_refused(cuMemcpyDtoH(buffer, block, kMiB),
+                        [&] { return msync(buffer + 17 * kPage, kPage, MS_ASYNC) != 0; });
 }
 
 MISTAKE(registered_file_replaced, "registered-memory-replaced", ERROR_INVALID_VALUE, "replaced by another") {
@@ -376,7 +383,12 @@ MISTAKE(registered_file_replaced, "registered-memory-replaced", ERROR_INVALID_VA
   must(cuMemHostRegister(buffer, kMiB, 0));
   replace(buffer + 9 * kPage, kPage);
   buffer[9 * kPage] = 1;
-  return cuMemcpyHtoD(on_device(kMiB), buffer, kMiB);
+  const CUdeviceptr block = on_device(kMiB);
+  return unless_refused(cuMemcpyHtoD(block, buffer, kMiB), [&] {
+    char arrived = 0;
+    must(cuMemcpyDtoH(&arrived, block + 9 * kPage, 1));
+    return arrived == 'x';
+  });
 }
 
 // A second mapping of the same pages stands for another process.

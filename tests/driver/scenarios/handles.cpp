@@ -315,7 +315,7 @@ CORRECT(block_outlives_its_pool, SUCCESS) {
 MISTAKE(destroyed_context_made_current, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "in new_context") {
   CUcontext context = new_context();
   must(cuCtxDestroy(context));
-  return cuCtxPushCurrent(context);
+  return unless_refused(cuCtxPushCurrent(context), [] { return cuCtxSynchronize() != CUDA_SUCCESS; });
 }
 
 MISTAKE(context_destroyed_twice, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED, "not sent to the driver") {

@@ -45,6 +45,11 @@ void expect(bool truth, int line) {
   must(truth ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN, line);
 }
 
+CUresult unless_refused(CUresult result, const std::function<bool()>& did_harm) {
+  if (result == CUDA_SUCCESS && did_harm()) std::puts("HARMED");
+  return result;
+}
+
 CUcontext new_context() {
   CUcontext context = nullptr;
   must(cuCtxCreate(&context, nullptr, 0, 0));

@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <sys/mman.h>
 
+#include <functional>
 #include <string>
 
 // Short programs on the driver API: mistakes, and correct near misses. Each runs in a process of its own, in
@@ -35,6 +36,9 @@ struct Scenario {
 // Ends the process unless a step that should work did.
 void must(CUresult result, int line = __builtin_LINE());
 void expect(bool truth, int line = __builtin_LINE());
+
+// For a mistake that the bare driver accepts. If it has, `did_harm` is asked, and "HARMED" printed.
+CUresult unless_refused(CUresult result, const std::function<bool()>& did_harm);
 
 constexpr size_t kPage = 4096;
 constexpr size_t kMiB = 1 << 20;

@@ -71,11 +71,13 @@ uint64_t Query::kernel_attribute(CUfunction_attribute name, uint64_t kernel, boo
   return value;
 }
 
-uint64_t Query::resident_blocks(uint64_t kernel, uint64_t threads, uint64_t shared_bytes) {
+std::variant<uint64_t, CUresult> Query::resident_blocks(uint64_t kernel, uint64_t threads,
+                                                        uint64_t shared_bytes) {
   int blocks = 0;
-  ask(real.cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, reinterpret_cast<CUfunction>(kernel),
-      static_cast<int>(threads), shared_bytes);
-  return blocks;
+  const CUresult result = ask(real.cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
+                              reinterpret_cast<CUfunction>(kernel), static_cast<int>(threads), shared_bytes);
+  if (result != CUDA_SUCCESS) return result;
+  return static_cast<uint64_t>(blocks);
 }
 
 std::string Query::kernel_name(uint64_t kernel, bool of_library) {

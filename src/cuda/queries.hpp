@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "cuda/driver.hpp"
@@ -33,7 +34,9 @@ struct Query {
 
   // `kernel` is a CUkernel if `of_library`, and else a CUfunction.
   static uint64_t kernel_attribute(CUfunction_attribute name, uint64_t kernel, bool of_library);
-  static uint64_t resident_blocks(uint64_t kernel, uint64_t threads, uint64_t shared_bytes);
+  // On one multiprocessor, or the driver's error.
+  static std::variant<uint64_t, CUresult> resident_blocks(uint64_t kernel, uint64_t threads,
+                                                          uint64_t shared_bytes);
   static std::string kernel_name(uint64_t kernel, bool of_library);
   // The offset and size of each. Nothing before CUDA 12.4.
   static std::optional<std::vector<std::pair<uint32_t, uint32_t>>> kernel_parameters(uint64_t kernel,

@@ -160,11 +160,14 @@ void note_kernel(std::string_view kernel, NoteKind kind, std::string_view text, 
   recording.note_count = count + 1;
 }
 
-uint32_t claim_allocation_record() {
-  std::atomic<uint32_t>& count = own_recording().allocation_count;
-  uint32_t used = count;
-  while (used < Recording::kAllocations && !count.compare_exchange_weak(used, used + 1)) continue;
-  return used < Recording::kAllocations ? used + 1 : 0;
+void record_allocation(uint32_t& slot, const AllocationRecord& allocation) {
+  const Store& store = support::forever<Store>();
+  if (!store.recording || store.inherited) return;
+  std::atomic<uint32_t>& count = store.recording->allocation_count;
+  for (uint32_t used = slot ? 0 : count.load(); slot == 0 && used < Recording::kAllocations;) {
+    if (count.compare_exchange_weak(used, used + 1)) slot = used + 1;
+  }
+  if (slot != 0) store.recording->allocations[slot - 1] = allocation;
 }
 
 ThreadRecord* claim_thread_record() {

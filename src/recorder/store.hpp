@@ -31,8 +31,9 @@ void note_fact(std::string_view name, std::string_view value);
 // Keeps something to say whenever that kernel is a suspect. `kernel` is its shown name.
 void note_kernel(std::string_view kernel, NoteKind kind, std::string_view text, uint64_t site = 0);
 
-// The number, from 1, of an AllocationRecord to keep a block in; 0 if all are in use.
-uint32_t claim_allocation_record();
+// Keeps a block in the record with that number, which is chosen here if it is 0 and any is left. Call it
+// during a recorded call. It takes no lock, so the tracker may call it under its own.
+void record_allocation(uint32_t& slot, const AllocationRecord& allocation);
 
 // A record for the calling thread, which gives it up by negating its id. Null if all are in use.
 ThreadRecord* claim_thread_record();

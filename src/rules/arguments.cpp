@@ -171,13 +171,14 @@ LaunchUse KernelCall::use(const CallFacts& call) const {
           kind_ == Kind::kernel};
 }
 
-// The driver is asked about the kernel again before anything is held against it.
-bool KernelCall::warn_or_refuse(Check& check, Finding finding) const {
-  const Queries& queries = check.world.queries;
+bool KernelCall::is_stale(const Queries& queries) const {
   const bool of_library = kind_ == Kind::kernel;
-  if (kernel_->matches(
-          {queries.kernel_name(handle_, of_library), queries.kernel_parameters(handle_, of_library)}))
-    return check.warn_or_refuse(std::move(finding));
+  return !kernel_->matches(
+      {queries.kernel_name(handle_, of_library), queries.kernel_parameters(handle_, of_library)});
+}
+
+bool KernelCall::warn_or_refuse(Check& check, Finding finding) const {
+  if (!is_stale(check.world.queries)) return check.warn_or_refuse(std::move(finding));
   check.stale_kernel = handle_;
   return false;
 }
@@ -243,6 +244,11 @@ void KernelCall::check_pointers(Check& check) const {
 
 Verdict KernelCall::explain(const CallFacts& call, const World& world, const LaunchShape& shape) const {
   if (handle_ == 0) return std::nullopt;
+  // The check has found its facts stale.
+  if (const auto* live = world.thread.find_live(Kind::function, handle_);
+      kernel_ && live && live->note != kernel_)
+    return KernelCall(handle_, kind_, nullptr, array_, extra_, world.thread.arguments, call.started)
+        .explain(call, world, shape);
   if (call.result == CUDA_ERROR_INVALID_HANDLE) {
     const uint64_t context = call.context ? call.context : world.queries.current_context();
     return check_function_context(call.name(), world.tracker.objects, handle_,

@@ -41,6 +41,8 @@ class KernelCall {
     return array_ ? array_[index] : buffer_ + kernel_->layout().parameters[index].offset;
   }
   LaunchUse use(const CallFacts& call) const;
+  // Asks the driver again. Nothing is held against a kernel without this.
+  bool is_stale(const Queries& queries) const;
   bool warn_or_refuse(Check& check, Finding finding) const;
   bool ends_a_range(const tracker::Tracker& tracker, uint64_t address) const;
   bool check_pointer(Check& check, formats::ParameterSlot slot, uint64_t address) const;

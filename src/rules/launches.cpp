@@ -120,10 +120,13 @@ Finding cooperative_grid_too_large(const LaunchUse& use, const LaunchShape& shap
 Verdict explain_launch(const LaunchUse& use, const LaunchShape& shape, CUresult result,
                        const Queries& queries) {
   switch (result) {
-    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
-      return cooperative_grid_too_large(
-          use, shape, limits_of(use, queries),
-          queries.resident_blocks(use.handle, volume(shape.block), shape.shared_bytes));
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE: {
+      const LaunchLimits limits = limits_of(use, queries);
+      if (Verdict verdict = check_shape(use, shape, limits)) return verdict;
+      const auto resident = queries.resident_blocks(use.handle, volume(shape.block), shape.shared_bytes);
+      const uint64_t* blocks = std::get_if<uint64_t>(&resident);
+      return cooperative_grid_too_large(use, shape, limits, blocks ? *blocks : 0);
+    }
     case CUDA_ERROR_OUT_OF_MEMORY:
       return check_frame(use, limits_of(use, queries), queries.free_memory(), true);
     case CUDA_ERROR_INVALID_VALUE:
@@ -136,11 +139,14 @@ Verdict explain_launch(const LaunchUse& use, const LaunchShape& shape, CUresult 
   }
 }
 
-std::variant<uint64_t, Finding> largest_cooperative_grid(const LaunchUse& use, const LaunchShape& shape,
-                                                         const Queries& queries) {
+std::variant<uint64_t, Finding, CUresult> largest_cooperative_grid(const LaunchUse& use,
+                                                                   const LaunchShape& shape,
+                                                                   const Queries& queries) {
   const LaunchLimits limits = limits_of(use, queries);
   if (Verdict verdict = check_shape(use, shape, limits)) return *verdict;
-  const uint64_t resident = queries.resident_blocks(use.handle, volume(shape.block), shape.shared_bytes);
+  const auto answer = queries.resident_blocks(use.handle, volume(shape.block), shape.shared_bytes);
+  if (const CUresult* error = std::get_if<CUresult>(&answer)) return *error;
+  const uint64_t resident = std::get<uint64_t>(answer);
   if (resident == 0) return cooperative_grid_too_large(use, shape, limits, 0);
   return resident * limits.multiprocessors;
 }

@@ -29,8 +29,9 @@ struct LaunchUse {
 Verdict explain_launch(const LaunchUse& use, const LaunchShape& shape, CUresult result,
                        const Queries& queries);
 
-// How many blocks of this shape can be resident at once, or why none can.
-std::variant<uint64_t, Finding> largest_cooperative_grid(const LaunchUse& use, const LaunchShape& shape,
-                                                         const Queries& queries);
+// How many blocks of this shape can be resident at once, or why none can, or the driver's error.
+std::variant<uint64_t, Finding, CUresult> largest_cooperative_grid(const LaunchUse& use,
+                                                                   const LaunchShape& shape,
+                                                                   const Queries& queries);
 
 }  // namespace rollcage::rules

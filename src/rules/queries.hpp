@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace rollcage::rules {
@@ -31,7 +32,8 @@ struct Queries {
   std::function<bool(uint64_t address)> is_unknown_address;
   std::function<bool(uint64_t stream)> is_capturing;
   std::function<uint64_t(CUfunction_attribute, uint64_t kernel, bool of_library)> kernel_attribute;
-  std::function<uint64_t(uint64_t kernel, uint64_t threads, uint64_t shared_bytes)> resident_blocks;
+  std::function<std::variant<uint64_t, CUresult>(uint64_t kernel, uint64_t threads, uint64_t shared_bytes)>
+      resident_blocks;
   std::function<std::string(uint64_t kernel, bool of_library)> kernel_name;
   std::function<std::optional<std::vector<std::pair<uint32_t, uint32_t>>>(uint64_t kernel, bool of_library)>
       kernel_parameters;

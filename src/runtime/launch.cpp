@@ -171,6 +171,8 @@ Launch Kernel::cooperative(Launch::Dimensions block, uint32_t shared_bytes) cons
       rules::largest_cooperative_grid({"Kernel::cooperative", name(), cuda::word(state_->handle)},
                                       detail::shape_of(launch), detail::queries());
   if (const auto* finding = std::get_if<findings::Finding>(&blocks)) detail::fail(*finding);
+  if (const auto* error = std::get_if<CUresult>(&blocks))
+    detail::fail_call(*error, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
   launch.grid.x = std::get<uint64_t>(blocks);
   return launch;
 }

@@ -44,7 +44,8 @@ struct Block : Life {
 };
 
 // Is told of each change to a block of at least kLeastMirrored bytes, to keep a copy that outlives the
-// process. `slot` is its own, and starts as 0. A block that has been forgotten has no size.
+// process, and of any smaller block that takes its place. `slot` is its own, and starts as 0. A block that
+// has been forgotten has no size. It is called under locks, and must take none.
 using Mirror = void (*)(uint32_t& slot, const Block& block);
 constexpr uint64_t kLeastMirrored = 64 << 10;
 

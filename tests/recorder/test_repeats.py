@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from python.programs import IMPORTS, write
 
 
@@ -36,6 +37,7 @@ def test_folder_that_is_full_of_warnings_still_takes_an_error(rollcage, tree, tm
     assert len(list(tmp_path.glob("rollcage-reports/*-device-memory-freed"))) == 1
 
 
+@pytest.mark.unsanitized  # a hundred incidents take minutes there
 def test_warnings_of_one_process_do_not_crowd_out_its_error(rollcage, tmp_path):
     program = """
         start()

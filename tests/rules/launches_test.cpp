@@ -14,7 +14,9 @@ class LaunchRules : public RulesTest {
     queries_.kernel_attribute = [this](CUfunction_attribute which, uint64_t, bool) {
       return which == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES ? frame_ : 256;
     };
-    queries_.resident_blocks = [](uint64_t, uint64_t, uint64_t shared_bytes) { return shared_bytes ? 0 : 8; };
+    queries_.resident_blocks = [](uint64_t, uint64_t, uint64_t shared_bytes) {
+      return uint64_t{shared_bytes ? 0U : 8U};
+    };
   }
   std::string after(CUresult result, const LaunchShape& shape = {{1, 1, 1}, {1, 1, 1}}) {
     return rule_of(explain_launch({"launch", "scale"}, shape, result, queries_));
@@ -44,6 +46,9 @@ TEST_F(LaunchRules, ACooperativeGridMustBeResident) {
   EXPECT_EQ(std::get<uint64_t>(largest_cooperative_grid({}, {{1, 1, 1}, {256, 1, 1}}, queries_)), 8 * 132);
   EXPECT_EQ(std::get<Finding>(largest_cooperative_grid({}, {{1, 1, 1}, {256, 1, 1}, 64}, queries_)).rule,
             "cooperative-grid-too-large");
+  queries_.resident_blocks = [](uint64_t, uint64_t, uint64_t) { return CUDA_ERROR_ILLEGAL_ADDRESS; };
+  EXPECT_EQ(std::get<CUresult>(largest_cooperative_grid({}, {{1, 1, 1}, {256, 1, 1}}, queries_)),
+            CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ void one_round(std::mt19937& random, CUfunction shared_kernel) {
   CUstream stream = new_stream();
   CUevent event = new_event();
   const bool pooled = random() % 4 != 0;
-  const size_t size = kPage << random() % 3;
+  const size_t size = kPage << 2 * (random() % 3);  // the largest is kept in the recording too
   CUdeviceptr block = 0;
   must(pooled ? cuMemAllocAsync(&block, size, stream) : cuMemAlloc(&block, size));
   unsigned pageable = 0;

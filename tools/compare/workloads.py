@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import time
 from typing import Any, Callable
 
 import pytest
@@ -209,3 +210,5 @@ def test_workload(name: str) -> None:
 
 if __name__ == "__main__":
     WORKLOADS[sys.argv[1]][0]()
+    # PyTorch aborts, with or without Rollcage, if Python ends while an autograd thread still holds its objects.
+    time.sleep(0.5)

@@ -9,10 +9,8 @@ namespace rollcage::intercept::driver {
 namespace {
 
 void record_block(uint32_t& slot, const tracker::Block& block) {
-  if (slot == 0) slot = recorder::claim_allocation_record();
-  if (slot == 0) return;
-  recorder::own_recording().allocations[slot - 1] = {block.base,   block.size,      block.created.site,
-                                                     block.device, block.on_host(), block.ended.has_value()};
+  recorder::record_allocation(slot, {block.base, block.size, block.created.site, block.device,
+                                     block.on_host(), block.ended.has_value()});
 }
 
 clients::Host make_host() {

@@ -9,7 +9,7 @@ namespace rollcage::intercept::driver {
 
 // For every version of CUDA_KERNEL_NODE_PARAMS.
 template <class Node>
-class SetKernelNode : public Handler {
+class SetKernelNode final : public Handler {
  public:
   explicit SetKernelNode(const Node* node) : node_(node) {}
 

@@ -75,7 +75,9 @@ class Shell:
 
     def __init__(self, script, job, environment):
         self.terminal, theirs = pty.openpty()
-        command = ["setsid", "--ctty", "--wait", "bash", "-mc", script, "bash", *job]
+        # Tests that were started in the background inherit an ignored SIGINT.
+        login = ["env", "--default-signal", "setsid", "--ctty", "--wait"]
+        command = [*login, "bash", "-mc", script, "bash", *job]
         self.process = subprocess.Popen(command, env=environment, stdin=theirs, stdout=theirs, stderr=theirs)
         self.theirs, self.shown = theirs, b""
 

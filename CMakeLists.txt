@@ -11,6 +11,11 @@ set(ROLLCAGE_SANITIZERS address,undefined CACHE STRING "Which ones")
 option(ROLLCAGE_FUZZ "Instrument for libFuzzer, which needs Clang" OFF)
 option(ROLLCAGE_WERROR "Treat compiler warnings as errors" OFF)
 
+# Every build compiles each folder as one unit, so a package is built from the units that CI has tested.
+# It also lets the phases of a driver call be inlined into each other.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/OldGlibc.cmake)

@@ -66,8 +66,6 @@ rollcage_library(report rollcage_incident rollcage_compile)
 rollcage_library(intercept/failures rollcage_intercept_guard rollcage_cuda rollcage_diagnose rollcage_rules)
 rollcage_library(intercept/driver rollcage_intercept_failures rollcage_intercept_jit rollcage_clients)
 target_sources(rollcage_intercept_driver PRIVATE ${generated}/driver_hooks.cpp)
-# As one unit, so that the phases of a call are inlined into each other.
-set_target_properties(rollcage_intercept_driver PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(rollcage-guard MODULE intercept/main.cpp intercept/static_guards.cpp)

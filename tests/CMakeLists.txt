@@ -34,7 +34,7 @@ function(rollcage_test_program name)
   target_link_libraries(${name} PRIVATE rollcage_support cuda_headers cuda_every_name)
   # LD_LIBRARY_PATH chooses between the double and the real driver, which has functions that the double lacks.
   target_link_options(${name} PRIVATE LINKER:-z,lazy)
-  set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)
 endfunction()
 
 # rollcage_nvcc(OUTPUT SOURCE OPTION...)
@@ -53,8 +53,7 @@ target_compile_definitions(cuda_double PRIVATE CUDA_ENABLE_DEPRECATED)
 target_link_libraries(cuda_double PRIVATE rollcage_formats cuda_headers)
 # The real driver's calls to itself are not interposed either.
 target_link_options(cuda_double PRIVATE LINKER:-Bsymbolic LINKER:--exclude-libs,ALL)
-set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY double
-                                             UNITY_BUILD ON)
+set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY double)
 
 file(GLOB scenario_sources CONFIGURE_DEPENDS driver/scenarios/*.cpp)
 list(FILTER scenario_sources EXCLUDE REGEX "/scenario\\.cpp$")

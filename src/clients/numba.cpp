@@ -3,6 +3,8 @@
 #include <cuda.h>
 #include <fmt/core.h>
 
+#include <optional>
+
 #include "clients/python/interpreter.hpp"
 #include "findings/catalogue/clients.hpp"
 #include "recorder/cpython.hpp"

@@ -14,8 +14,8 @@ inline std::string dump_path(const std::string& folder, const std::string& pid) 
 }
 
 // The driver has one name for all of a process's dumps. Each is moved here once its device is known.
-inline std::string claimed_dump_path(const std::string& folder, const std::string& pid, int device) {
-  return dump_path(folder, pid) + "." + std::to_string(device);
+inline std::string claimed_dump_path(const std::string& folder, const std::string& pid, int number) {
+  return dump_path(folder, pid) + "." + std::to_string(number);
 }
 
 // One byte written here has the driver dump that process's kernels.

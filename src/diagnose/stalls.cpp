@@ -99,20 +99,27 @@ std::string time_out_message(std::string_view call, double seconds) {
 }
 
 Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
-                       std::span<const uint64_t> healthy) {
+                       std::span<const RecordedCall> launches) {
   Finding finding(findings::kKernelTimeout, time_out_message(call, seconds));
-  add_launches(finding, "unfinished", recording, candidates(recording, healthy));
+  add_launches(finding, "unfinished", recording, launches);
   return finding;
 }
 
 Finding device_fault(const recorder::Reader& recording, std::string_view call, std::string_view error,
-                     bool by_kernel, std::span<const uint64_t> healthy) {
+                     bool by_kernel, std::span<const RecordedCall> launches) {
   Finding finding(findings::kDeviceFault,
                   fmt::format("{} with {}; {} only inherited the error",
                               by_kernel ? "an earlier kernel failed" : "the context failed", error, call));
   if (!by_kernel)
     finding.help = "the cause may be the hardware, a peer device or the MPS server; look for an Xid in dmesg";
-  add_launches(finding, "unfinished", recording, candidates(recording, healthy));
+  add_launches(finding, "unfinished", recording, launches);
+  return finding;
+}
+
+Finding unmet_fault(const recorder::Reader& recording) {
+  Finding finding(findings::kDeviceFault, "a kernel failed, and no call returned its error");
+  add_launches(finding, "unfinished", recording, candidates(recording, {}));
+  finding.outcome = "the process ended without knowing of it";
   return finding;
 }
 

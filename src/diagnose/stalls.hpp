@@ -17,18 +17,21 @@ findings::Finding stuck_wait(const recorder::Reader& recording, const recorder::
 
 std::string time_out_message(std::string_view call, double seconds);
 
-// These two list the unfinished launches, but for those in the `healthy` contexts.
-findings::Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
-                                 std::span<const uint64_t> healthy = {});
-// `by_kernel` is false for an error that can come from the hardware or from outside.
-findings::Finding device_fault(const recorder::Reader& recording, std::string_view call,
-                               std::string_view error, bool by_kernel, std::span<const uint64_t> healthy);
-
+// The unfinished launches, but for those in the `healthy` contexts.
 std::vector<recorder::RecordedCall> candidates(const recorder::Reader& recording,
                                                std::span<const uint64_t> healthy);
 
-// Puts what the dump shows in place of that list, which is the finding's first `listed` details. If it
-// shows nothing, the finding says why.
+findings::Finding kernel_timeout(const recorder::Reader& recording, std::string_view call, double seconds,
+                                 std::span<const recorder::RecordedCall> launches);
+// `by_kernel` is false for an error that can come from the hardware or from outside.
+findings::Finding device_fault(const recorder::Reader& recording, std::string_view call,
+                               std::string_view error, bool by_kernel,
+                               std::span<const recorder::RecordedCall> launches);
+// For a process that has ended before any call had returned its kernel's error.
+findings::Finding unmet_fault(const recorder::Reader& recording);
+
+// Puts what the dump shows in place of the list of launches, which is the finding's first `listed` details.
+// If it shows nothing, the finding says why.
 void add_dump(findings::Finding& finding, size_t listed, const recorder::Reader& recording,
               std::span<const uint64_t> healthy, const support::Result<std::string>& path);
 

@@ -22,16 +22,16 @@ PtxSwitches::Source PtxSwitches::source_of(std::string_view operand) const {
 }
 
 bool PtxSwitches::is_switch(std::string_view predicate) const {
-  return !predicate.empty() && source_of(predicate) == Source::test;
+  return source_of(predicate) >= Source::order;
 }
 
 PtxSwitches::Source PtxSwitches::source_of_result(const PtxInstruction& instruction) const {
-  // No arithmetic, so that a loop's counter is not taken for an argument.
   constexpr std::array<std::string_view, 13> kPassOn{"mov", "cvt",  "cvta", "and", "or",   "xor", "not",
                                                      "bfe", "prmt", "shl",  "shr", "selp", "setp"};
   if (instruction.opcode == "ld") return instruction.has(".param") ? Source::arguments : Source::other;
-  if (std::ranges::count(kPassOn, instruction.opcode) == 0) return Source::other;
-  Source least = Source::test;
+  const bool adds = instruction.opcode == "add";
+  if (!adds && std::ranges::count(kPassOn, instruction.opcode) == 0) return Source::other;
+  Source least = Source::equality;
   Source most = Source::other;
   for (const std::string_view operand : std::span(instruction.operands).subspan(1)) {
     const Source source = source_of(operand);
@@ -39,10 +39,11 @@ PtxSwitches::Source PtxSwitches::source_of_result(const PtxInstruction& instruct
     most = std::max(most, source);
   }
   const bool compares = instruction.opcode == "setp";
-  if (most == Source::test && (compares || instruction.has(".pred"))) return Source::test;
+  if (most >= Source::order && (compares || instruction.has(".pred"))) return most;
   if (least == Source::other || most < Source::arguments) return Source::other;
+  if (adds || most == Source::sum) return compares ? Source::order : Source::sum;
   if (!compares) return Source::arguments;
-  return instruction.has_any({".eq", ".ne", ".equ", ".neu"}) ? Source::test : Source::other;
+  return instruction.has_any({".eq", ".ne", ".equ", ".neu"}) ? Source::equality : Source::order;
 }
 
 void PtxSwitches::add(const PtxInstruction& instruction) {
@@ -50,7 +51,8 @@ void PtxSwitches::add(const PtxInstruction& instruction) {
   if (opcode == "bra" || opcode == "brx" || opcode == "ret" || opcode == "exit" || opcode == "trap") {
     const bool has_target = opcode == "bra" && !instruction.operands.empty();
     blocks_.back() = {has_target ? instruction.operands[0] : "", !instruction.guard.empty(),
-                      is_switch(instruction.guard)};
+                      source_of(instruction.guard)};
+    if (has_target && labels_.contains(instruction.operands[0])) end_of_loops_ = blocks_.size();
     blocks_.emplace_back();
     return;
   }
@@ -85,8 +87,8 @@ uint64_t PtxSwitches::reached_either_way(std::vector<uint64_t> bits) const {
     const size_t index = pending.back();
     pending.pop_back();
     const auto [next, target] = successors[index];
-    const uint64_t grown =
-        bits[index] | (blocks_[index].switched ? bits[next] & bits[target] : bits[next] | bits[target]);
+    const bool switched = blocks_[index].guard >= (index < end_of_loops_ ? Source::equality : Source::order);
+    const uint64_t grown = bits[index] | (switched ? bits[next] & bits[target] : bits[next] | bits[target]);
     if (std::exchange(bits[index], grown) != grown)
       pending.insert(pending.end(), predecessors[index].begin(), predecessors[index].end());
   }

@@ -19,7 +19,7 @@ std::string to_bytes(const Delegation& delegation) {
                          {"test", delegation.test}};
   if (const auto& fault = delegation.fault) {
     json["fault"] = {{"thread", fault->thread},
-                     {"device", fault->device},
+                     {"dump", fault->dump},
                      {"candidates", fault->candidates},
                      {"healthy", fault->healthy_contexts}};
   }
@@ -38,7 +38,7 @@ std::optional<Delegation> delegation_from(std::string_view bytes) try {
   delegation.finding.at = {json.at("sites").at(index)};
   for (findings::Detail& detail : delegation.finding.details) detail.site = {json.at("sites").at(++index)};
   if (const auto fault = json.find("fault"); fault != json.end()) {
-    delegation.fault = {fault->at("thread"), fault->at("device"), fault->at("candidates"),
+    delegation.fault = {fault->at("thread"), fault->at("dump"), fault->at("candidates"),
                         fault->at("healthy").get<std::vector<uint64_t>>()};
   }
   return delegation;

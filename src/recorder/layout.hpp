@@ -32,10 +32,11 @@ enum class Trait : uint32_t {
   creates_context = 1 << 5,  // and makes it current
   pushes_context = 1 << 6,
   leaves_context = 1 << 7,
-  of_compiler = 1 << 8,  // it is not the driver's
+  may_end_context = 1 << 8,  // it has, if its record names one
+  of_compiler = 1 << 9,      // it is not the driver's
   // No calls, but marks that are left among them just before PyCUDA aborts.
-  pycuda_drops_block = 1 << 9,
-  pycuda_drops_stack = 1 << 10,
+  pycuda_drops_block = 1 << 10,
+  pycuda_drops_stack = 1 << 11,
 };
 
 constexpr uint32_t bits(std::same_as<Trait> auto... traits) {

@@ -64,7 +64,10 @@ Ref intern_stack(ModuleSearch& search) {
     search.frames[index].module =
         as_before ? search.frames[index - 1].module : intern_module(search.paths[index]);
   }
-  return intern_array<NativeFrameRecord>(search.frames);
+  const Ref stack = intern_array<NativeFrameRecord>(search.frames, Need::native_stack);
+  if (!stack && !addresses.empty())
+    note_fact("native stacks", "too many to keep, so the later ones are missing");
+  return stack;
 }
 
 }  // namespace

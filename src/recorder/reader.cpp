@@ -34,9 +34,11 @@ std::vector<Record> Reader::array(Ref ref) const {
 }
 
 std::optional<EntryRecord> Reader::entry(Ref ref) const {
-  const auto records = array<EntryRecord>(ref);
-  if (records.size() != 1 || records[0].role > static_cast<uint32_t>(Role::poll)) return std::nullopt;
-  return records[0];
+  EntryRecord record{};
+  const std::string_view bytes = item(ref);
+  if (bytes.size() != sizeof record) return std::nullopt;
+  std::memcpy(&record, bytes.data(), sizeof record);
+  return record.role <= static_cast<uint32_t>(Role::poll) ? std::optional(record) : std::nullopt;
 }
 
 template <class Filter>

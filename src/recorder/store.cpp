@@ -102,7 +102,7 @@ bool is_watched() {
   return store.watched;
 }
 
-Ref intern(std::string_view bytes) {
+Ref intern(std::string_view bytes, Need need) {
   auto& store = support::forever<Store>();
   const std::lock_guard lock(store.mutex);
   Recording& recording = store.current();
@@ -110,7 +110,8 @@ Ref intern(std::string_view bytes) {
 
   const uint64_t size = bytes.size();
   const uint64_t padded = sizeof size + (size + 7) / 8 * 8;
-  if (size == 0 || padded > Recording::kArenaSize - store.arena_used) return 0;
+  const uint64_t kept_free = need == Need::native_stack ? 2 << 20 : need == Need::text ? 256 << 10 : 0;
+  if (size == 0 || store.arena_used + padded + kept_free > Recording::kArenaSize) return 0;
   const Ref ref = store.arena_used;
   char* item = recording.arena + ref;
   std::memcpy(item, &size, sizeof size);
@@ -135,7 +136,7 @@ Ref intern_kernel_name(std::string_view symbol) {
 }
 
 void note_fact(std::string_view name, std::string_view value) {
-  const FactRecord fact{intern(name), intern(value)};
+  const FactRecord fact{intern(name, Need::call_or_error), intern(value, Need::call_or_error)};
   auto& store = support::forever<Store>();
   const std::lock_guard lock(store.mutex);
   Recording& recording = store.current();

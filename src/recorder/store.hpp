@@ -13,16 +13,19 @@ Recording& own_recording();
 // Whether a supervisor was given it.
 bool is_watched();
 
-// Equal bytes get the same Ref. 0 once the arena is full.
-Ref intern(std::string_view bytes);
+// As the arena fills, what is needed least is turned away first.
+enum class Need { native_stack, text, call_or_error };
+
+// Equal bytes get the same Ref. 0 if there is no room for them.
+Ref intern(std::string_view bytes, Need need = Need::text);
 
 // Names are shortened once they fill a third of the arena, and get no more than half of it, so that there is
 // room for the lines that launch them.
 Ref intern_kernel_name(std::string_view symbol);
 
 template <class Record>
-Ref intern_array(std::span<const Record> records) {
-  return intern({reinterpret_cast<const char*>(records.data()), records.size_bytes()});
+Ref intern_array(std::span<const Record> records, Need need = Need::text) {
+  return intern({reinterpret_cast<const char*>(records.data()), records.size_bytes()}, need);
 }
 
 // Keeps a version or the like for every incident of this process, its post-mortem included.

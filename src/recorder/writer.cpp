@@ -24,8 +24,9 @@ bool same_arguments(const CallRecord& one, const CallRecord& other) {
 }  // namespace
 
 Ref intern_entry(std::string_view name, std::string_view parameters, Role role, uint32_t traits) {
-  const EntryRecord record{intern(name), intern(parameters), static_cast<uint32_t>(role), traits};
-  return intern_array<EntryRecord>({&record, 1});
+  const EntryRecord record{intern(name, Need::call_or_error), intern(parameters, Need::call_or_error),
+                           static_cast<uint32_t>(role), traits};
+  return intern_array<EntryRecord>({&record, 1}, Need::call_or_error);
 }
 
 Writer::Writer() : thread_(gettid()), record_(claim_thread_record()) {

@@ -59,10 +59,22 @@ bool lies_just_below_a_block(const tracker::Tracker& tracker, uint64_t address) 
 
 // A kernel may be given the base of a reserved range, and touch only the parts that are mapped.
 bool lies_in_a_sparse_array(const tracker::Tracker& tracker, uint64_t address) {
-  return std::ranges::any_of(tracker.blocks_at(address), [&](const tracker::Block& range) {
-    return range.memory == tracker::Memory::reserved &&
-           !tracker.device.live_in(range.base, range.size, 1).empty();
-  });
+  // An array that grows is made of reservations that lie end to end.
+  for (auto nest = tracker.blocks_at(address); !nest.empty() && nest[0].memory == tracker::Memory::reserved;
+       nest = tracker.blocks_at(nest[0].end())) {
+    if (!tracker.device.live_in(nest[0].base, nest[0].size, 1).empty()) return true;
+  }
+  return false;
+}
+
+bool may_be_a_base(const tracker::Tracker& tracker, uint64_t address) {
+  return lies_just_below_a_block(tracker, address) || lies_in_a_sparse_array(tracker, address);
+}
+
+std::optional<tracker::Block> live_block_below(const tracker::Tracker& tracker, uint64_t address) {
+  auto block = tracker.device.find(address - 1);
+  if (!block) block = tracker.host.find(address - 1);
+  return block && !block->ended ? block : std::nullopt;
 }
 
 bool reaches_pageable_memory(const Queries& queries, CUdevice device) {
@@ -101,6 +113,14 @@ Finding stray_argument(const LaunchUse& use, const StrayPointer& stray, bool der
                                                    : "it is not known whether the kernel follows it"));
   if (stray.freed) add_history(finding, *stray.freed);
   return finding;
+}
+
+bool ends_a_range(const PastArgument& end, std::span<const PastArgument> arguments,
+                  const tracker::Tracker& tracker) {
+  const auto block = live_block_below(tracker, end.address);
+  return block && std::ranges::any_of(arguments, [&](const PastArgument& start) {
+           return start.launched == end.launched && start.address - block->base < block->size;
+         });
 }
 
 void add_suspect(Finding& finding, std::string_view kernel, const StrayPointer& stray, uint64_t site) {
@@ -203,9 +223,8 @@ void KernelCall::check_readable(Check& check) const {
 
 // The end of a live block is a fine thing to pass beside its start, whatever lies there.
 bool KernelCall::ends_a_range(const tracker::Tracker& tracker, uint64_t address) const {
-  auto block = tracker.device.find(address - 1);
-  if (!block) block = tracker.host.find(address - 1);
-  if (!block || block->ended) return false;
+  const auto block = live_block_below(tracker, address);
+  if (!block) return false;
   const auto& parameters = kernel_->layout().parameters;
   for (uint32_t index = 0; index < parameters.size(); ++index) {
     for (uint32_t offset = 0; offset + sizeof address <= parameters[index].size; offset += sizeof address) {
@@ -225,8 +244,8 @@ bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64
   const bool may_be_on_host =
       kernel_->is_from_library() || reaches_pageable_memory(world.queries, world.queries.current_device());
   const auto stray = find_stray(slot.parameter, address, world.tracker, may_be_on_host);
-  return !stray || ends_a_range(world.tracker, address) || lies_just_below_a_block(world.tracker, address) ||
-         lies_in_a_sparse_array(world.tracker, address) || may_be_captured(check.call, world) ||
+  return !stray || ends_a_range(world.tracker, address) || may_be_a_base(world.tracker, address) ||
+         may_be_captured(check.call, world) ||
          warn_or_refuse(check, stray_argument(use(check.call), *stray, dereferenced));
 }
 
@@ -281,7 +300,9 @@ void add_suspects(Finding& finding, std::span<const PastArgument> arguments, CUd
     // A free that came after the launch waited for it, or was ordered after it.
     if (stray && stray->freed && stray->freed->ended->tick > argument.launched) continue;
     tried.insert(key);
-    if (!stray) continue;
+    if (!stray || may_be_a_base(world.tracker, argument.address) ||
+        ends_a_range(argument, arguments, world.tracker))
+      continue;
     ++shown;
     add_suspect(finding, support::shown_name(argument.kernel), *stray, argument.site);
   }

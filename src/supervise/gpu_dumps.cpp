@@ -59,7 +59,7 @@ GpuDumps::GpuDumps(const settings::Settings& settings) {
 
 GpuDumps::~GpuDumps() {
   std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+  if (!folder_.empty() && !leaves_folder_) std::filesystem::remove_all(folder_, ignored);
 }
 
 support::Result<> GpuDumps::trigger(int pid) {
@@ -71,9 +71,9 @@ support::Result<> GpuDumps::trigger(int pid) {
   return support::write_all(pipe.get(), "1");
 }
 
-support::Result<std::string> GpuDumps::path(int pid, int device) const {
+support::Result<std::string> GpuDumps::path(int pid, int number) const {
   if (folder_.empty()) return support::Error{"GPU core dumps could not be armed"};
-  std::string claimed = diagnose::claimed_dump_path(folder_, std::to_string(pid), device);
+  std::string claimed = diagnose::claimed_dump_path(folder_, std::to_string(pid), number);
   return access(claimed.c_str(), F_OK) == 0 ? claimed : diagnose::dump_path(folder_, std::to_string(pid));
 }
 

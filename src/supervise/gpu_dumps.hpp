@@ -20,12 +20,15 @@ class GpuDumps {
 
   // Has the driver dump that process's kernels, which ends them. An error says why that cannot be had.
   support::Result<> trigger(int pid);
-  // The dump of that device, else the one that the process has not claimed.
-  support::Result<std::string> path(int pid, int device = -1) const;
+  // The dump that the process has claimed under that number, else the one that it has not claimed.
+  support::Result<std::string> path(int pid, int number = -1) const;
+  // For a process that lives on, and looks in it for its own faults.
+  void leave_folder() { leaves_folder_ = true; }
 
  private:
   std::string folder_;
   std::string obstacle_;
+  bool leaves_folder_ = false;
   // By pid. Once its pipe has lost its writer, the driver spins on it and can no longer end a context.
   std::map<int, support::Descriptor> triggers_;
 };

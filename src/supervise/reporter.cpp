@@ -1,5 +1,8 @@
 #include "supervise/reporter.hpp"
 
+#include <unistd.h>
+
+#include "diagnose/stalls.hpp"
 #include "findings/catalogue/progress.hpp"
 #include "findings/text.hpp"
 #include "incident/writer.hpp"
@@ -50,7 +53,7 @@ void Reporter::take(incident::Delegation delegation, const WatchedProcess& proce
     if (finding.rule == findings::kKernelTimeout.id)
       watchdog_.complete(process.pid(), fault->thread, finding);
     files = take_dump(finding, *fault, process.recording(),
-                      dumps_.path(process.recording().own_pid, fault->device));
+                      dumps_.path(process.recording().own_pid, fault->dump));
   }
   outcomes_[key] = publish(std::move(finding), process, std::move(files), delegation.out, delegation.test);
 }
@@ -60,7 +63,18 @@ std::string Reporter::outcome(pid_t pid, uint64_t key) {
   return known ? known.mapped() : "";
 }
 
-void Reporter::finish(const WatchedProcess& process) {
+void Reporter::report_unmet_fault(const WatchedProcess& process) {
+  const recorder::Recording& recording = process.recording();
+  const auto path = dumps_.path(recording.own_pid);
+  // A dump can come long after its error.
+  if (recording.lost_with != 0 || recording.timed_out != 0 || !path || access(path->c_str(), F_OK) != 0)
+    return;
+  findings::Finding finding = diagnose::unmet_fault(recorder::Reader(recording));
+  auto files = take_dump(finding, {.candidates = finding.details.size()}, recording, path);
+  publish(std::move(finding), process, std::move(files), settings_.out);
+}
+
+void Reporter::finish(const WatchedProcess& process, bool lives_on) {
   const Key first{process.pid(), 0};
   for (auto next = held_.lower_bound(first); next != held_.end() && next->first.first == process.pid();
        next = held_.lower_bound(first)) {
@@ -68,6 +82,11 @@ void Reporter::finish(const WatchedProcess& process) {
     take(std::move(next->second), process);
   }
   watchdog_.finish(process);
+  if (lives_on) {
+    dumps_.leave_folder();
+  } else {
+    report_unmet_fault(process);
+  }
   std::erase_if(outcomes_, [&](const auto& entry) { return entry.first.first == process.pid(); });
   errors_ |= process.recording().errors != 0;
 }

@@ -27,7 +27,7 @@ class Reporter {
   std::string outcome(pid_t pid, uint64_t key);
 
   // Call when a process has ended or become another program, and at the end for those that live on.
-  void finish(const WatchedProcess& process);
+  void finish(const WatchedProcess& process, bool lives_on = false);
   // `name` is for a program that has left none in its recording.
   void report_death(const diagnose::Death& death, const recorder::Recording& recording,
                     const std::string& name = {});
@@ -46,6 +46,8 @@ class Reporter {
   std::string publish(findings::Finding finding, const WatchedProcess& process,
                       std::vector<incident::File> files, const std::string& out,
                       const std::string& test = {});
+  // One that has left a dump, though no call returned its error.
+  void report_unmet_fault(const WatchedProcess& process);
 
   const settings::Settings& settings_;
   GpuDumps dumps_;

@@ -66,7 +66,7 @@ class Supervisor {
     shutdown(listener_.socket.get(), SHUT_RD);
     serve_requests();
     if (status != 0) reporter_.show_held_deaths();
-    for (const WatchedProcess& process : watched_) reporter_.finish(process);
+    for (const WatchedProcess& process : watched_) reporter_.finish(process, !process.has_ended());
     report_end_of_program(status);
     helpers_.collect_leaving();
     return reporter_.had_errors() && settings_.error_exitcode != 0 ? W_EXITCODE(settings_.error_exitcode, 0)

@@ -113,8 +113,9 @@ void Watchdog::follow(WatchedProcess& process, const RecordedCall& call, Wait& w
 
 void Watchdog::report_time_out(const WatchedProcess& process, const RecordedCall& call,
                                const support::Result<>& trigger, std::string outcome) {
-  findings::Finding finding =
-      diagnose::kernel_timeout(recorder::Reader(process.recording()), call.name, settings_.kernel_timeout);
+  const recorder::Reader recording(process.recording());
+  findings::Finding finding = diagnose::kernel_timeout(recording, call.name, settings_.kernel_timeout,
+                                                       diagnose::candidates(recording, {}));
   finding.at.id = call.record.site;
   finding.outcome = std::move(outcome);
   auto files = take_dump(finding, {.candidates = finding.details.size()}, process.recording(),

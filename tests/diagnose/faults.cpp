@@ -44,24 +44,31 @@ CUstream stream_on(CUcontext context) {
   return new_stream();
 }
 
+CUresult run_failing(const char* name, uint64_t code = 0) {
+  void* arguments[] = {&code};
+  must(launch(function(name, load(kFailingKernels)), arguments));
+  return cuCtxSynchronize();
+}
+
+void fault_unseen() {
+  must(launch_store(function(), kWild));
+  sleep(2);  // an armed dump is there by now
+}
+
 CORRECT(store, SUCCESS) {
   must(launch_store(function(), kWild));
   return cuCtxSynchronize();  // the wait
 }
 
 CORRECT(assertion, SUCCESS) {
-  must(launch(function("fail_assertion", load(kFailingKernels)), nullptr));
-  show(cuCtxSynchronize());
+  show(run_failing("fail_assertion"));
   show(cuStreamQuery(nullptr));
   CUdeviceptr block = 0;
   return cuMemAlloc(&block, 4);
 }
 
 CORRECT(lost_with_a_code, SUCCESS) {
-  uint64_t code = std::strtoull(std::getenv("CODE"), nullptr, 10);
-  void* arguments[] = {&code};
-  must(launch(function("lose_context", load(kFailingKernels)), arguments));
-  return cuCtxSynchronize();
+  return run_failing("lose_context", std::strtoull(std::getenv("CODE"), nullptr, 10));
 }
 
 CORRECT(in_a_green_context, SUCCESS) {
@@ -92,6 +99,82 @@ CORRECT(two_devices, SUCCESS) {
   show(cuStreamSynchronize(second));
   must(launch(function("fail_assertion", load(kFailingKernels)), nullptr, second));
   return cuStreamSynchronize(second);
+}
+
+CORRECT(never_waited_for, SUCCESS) {
+  fault_unseen();
+  return CUDA_SUCCESS;
+}
+
+CORRECT(store_after_a_while, SUCCESS) {
+  fault_unseen();
+  return cuCtxSynchronize();
+}
+
+CORRECT(unseen_until_a_reset, SUCCESS) {
+  fault_unseen();
+  reset_device();
+  return cuCtxSynchronize();
+}
+
+CORRECT(unseen_on_another_device, SUCCESS) {
+  CUcontext other = nullptr;
+  must(cuCtxCreate(&other, nullptr, 0, 1));
+  fault_unseen();
+  must(cuCtxDestroy(other));
+  return cuCtxSynchronize();
+}
+
+CORRECT(after_a_loss_with_no_dump, SUCCESS) {
+  show(run_failing("lose_context", CUDA_ERROR_LAUNCH_TIMEOUT));
+  reset_device();
+  return store();
+}
+
+CORRECT(trap_after_an_assertion, SUCCESS) {
+  show(run_failing("fail_assertion"));
+  reset_device();
+  show(run_failing("lose_context", CUDA_ERROR_LAUNCH_FAILED));
+  reset_device();
+  return cuCtxSynchronize();
+}
+
+CORRECT(new_context_on_a_lost_device, SUCCESS) {
+  show(store());
+  must(cuCtxSetCurrent(primary_context(1)));
+  CUcontext context = nullptr;
+  show(cuCtxCreate(&context, nullptr, 0, 0));
+  return run_failing("fail_assertion");
+}
+
+CORRECT(other_device_fails_after_a_time_out, SUCCESS) {
+  CUcontext other = primary_context(1);
+  must(cuCtxSetCurrent(primary_context(0)));
+  spin(8);
+  show(cuCtxSynchronize());
+  must(cuCtxSetCurrent(other));
+  show(cuCtxSynchronize());
+  return run_failing("fail_assertion");
+}
+
+// Each `path` is another stack.
+template <int kSide>
+[[gnu::noinline]] void set_from(unsigned path, int depth, CUdeviceptr block) {
+  if (depth == 0) {
+    must(cuMemsetD8(block, kSide, 1));
+  } else if (path % 2 == 0) {
+    set_from<0>(path / 2, depth - 1, block);
+  } else {
+    set_from<1>(path / 2, depth - 1, block);
+  }
+  asm volatile("");  // no tail call
+}
+
+CORRECT(after_more_stacks_than_fit, SUCCESS) {
+  const CUdeviceptr block = on_device(4);
+  for (unsigned path = 0; path < 40'000; ++path) set_from<0>(path, 22, block);
+  show(store());
+  std::abort();
 }
 
 // As the watchdog of PyTorch's NCCL backend does.

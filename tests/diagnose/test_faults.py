@@ -76,6 +76,64 @@ def test_each_device_has_its_own_faults_and_candidates(options, faulting):
 
 
 @on_both
+def test_dump_that_no_call_has_met_is_reported_at_the_end(driver, faulting):
+    run = faulting("never_waited_for", "--locate-faults")
+    assert (run.stdout[:9], run.rules) == ("RESULT 0 ", ["device-fault"]), run
+    assert "fault      illegal address" in run.stderr
+
+
+def test_context_with_no_fence_says_so_and_still_gets_its_error(faulting):
+    run = faulting("store_after_a_while", "--locate-faults", DOUBLE_FAILS_FIRST_LOAD=1)
+    assert (run.stdout[:11], run.rules) == ("RESULT 700 ", ["device-fault"]), run
+    assert "our empty kernel cannot run" in run.stderr
+
+
+@on_both
+def test_dump_from_before_a_reset_is_not_held_against_the_new_context(driver, faulting):
+    run = faulting("unseen_until_a_reset", "--locate-faults")
+    assert (run.stdout[:9], run.rules) == ("RESULT 0 ", []), run
+
+
+def test_dump_of_an_ended_context_is_not_held_against_another_device(faulting):
+    run = faulting("unseen_on_another_device", "--locate-faults")
+    assert (run.stdout[:9], run.rules) == ("RESULT 0 ", []), run
+
+
+@armed_or_not
+def test_second_fault_is_met_and_lists_no_launch_from_before_the_reset(options, faulting):
+    run = faulting("after_a_loss_with_no_dump", *options)
+    assert (run.stdout[:15], run.rules) == ("702 RESULT 700 ", ["device-fault"] * 2), run
+    second = json.dumps(run.findings[1]["details"])
+    assert "(store" in second and "(lose_context" not in second
+
+
+def test_old_dump_is_not_taken_for_the_next_fault(faulting):
+    run = faulting("trap_after_an_assertion", "--locate-faults", "--suppress=device-fault")
+    assert run.stdout.startswith("710 719 RESULT 0 "), run
+
+
+@armed_or_not
+def test_error_of_another_device_does_not_lose_the_current_context(options, faulting):
+    run = faulting("new_context_on_a_lost_device", *options)
+    assert (run.stdout[:19], run.rules) == ("700 700 RESULT 710 ", ["device-fault"] * 2), run
+    assert "CUDA_ERROR_ASSERT" in run.findings[1]["message"]
+
+
+def test_device_that_outlived_a_time_out_has_its_own_faults(faulting):
+    run = faulting("other_device_fails_after_a_time_out", "--kernel-timeout=1", DOUBLE_DUMPS_ON_DEMAND=1)
+    assert (run.stdout[:17], run.rules) == ("719 0 RESULT 710 ", ["kernel-timeout", "device-fault"]), run
+
+
+@pytest.mark.unsanitized
+def test_full_recording_still_takes_new_calls_and_errors(faulting):
+    run = faulting("after_more_stacks_than_fit")
+    assert run.rules == ["device-fault", "process-died"], run
+    assert "cuLaunchKernel(store" in json.dumps(run.findings[0]["details"])
+    assert "a context had been lost with CUDA_ERROR_ILLEGAL_ADDRESS" in run.stderr
+    assert "too many to keep" in (run.incidents[0] / "versions.json").read_text()
+
+
+@on_both
 @armed_or_not
 def test_finding_outlives_an_abort_on_another_thread(driver, options, faulting):
     run = faulting("another_thread_aborts", *options)

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -65,6 +66,8 @@ CUresult gather(const CUfunc_st& function, void** array, void** extra, char* byt
   return CUDA_SUCCESS;
 }
 
+bool has_failed_a_load = false;
+
 void run(const CUfunc_st& function, const uint64_t* arguments) {
   CUctx_st& context = *context_stack.back();
   if (function.name == "spin") {
@@ -89,6 +92,8 @@ using namespace cuda_double;
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   ENTER(usable());
+  if (std::getenv("DOUBLE_FAILS_FIRST_LOAD") && !std::exchange(has_failed_a_load, true))
+    return CUDA_ERROR_OUT_OF_MEMORY;
   return load(module, image, owned_by_current());
 }
 

@@ -187,6 +187,9 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
 CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*options*/, unsigned /*flags*/,
                      CUdevice device) {
   ENTER(initialized());
+  for (CUcontext other : contexts) {
+    if (other->alive && other->device == device && other->fault) return other->fault;
+  }
   context_stack.push_back(*context = contexts.emplace_back(new CUctx_st{.device = device}));
   return CUDA_SUCCESS;
 }

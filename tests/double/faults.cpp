@@ -53,7 +53,7 @@ void dump_and_fail(CUdevice device, CUresult error) {
 }  // namespace
 
 void fault(CUdevice device, CUresult error) {
-  if (!std::getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION")) {
+  if (!std::getenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION") || error == CUDA_ERROR_LAUNCH_TIMEOUT) {
     for (CUcontext context : contexts) {
       if (context->alive && context->device == device) context->pending_fault = error;
     }

@@ -73,6 +73,9 @@ TEST(PtxPointers, APointerThatAnArgumentSwitchesOffIsLeftOut) {
            "@off bra L; ld.u8 x, [a]; L: ret;",
            "@!off ld.u8 x, [a];",
            "@off ret; ld.u8 x, [a];",
+           "setp.lt.s64 none, b, 1; @none ret; st.u8 [a], 0;",
+           "add.s64 m, b, -1; setp.gt.u64 none, m, 2; @none ret; st.u8 [a], 0;",
+           "setp.gt.s64 on, b, 0; L: @on ld.u8 x, [a]; @more bra L;",
            "@off bra OUT; BACK: ret; OUT: ld.u8 x, [a]; bra BACK;",
            "setp.ge.u32 past, %tid.x, 9; or.pred skip, past, off; @skip bra L; st.u8 [a], 0; L: ret;",
        }) {
@@ -82,7 +85,7 @@ TEST(PtxPointers, APointerThatAnArgumentSwitchesOffIsLeftOut) {
            "@off bra L; mov.u32 x, 1; L: st.u8 [a], x;",
            "@off bra L; st.u8 [a], 0; ret; L: st.u8 [a], 1;",
            "mov.u32 t, %tid.x; setp.ne.u32 other, t, 0; @other bra L; st.u8 [a], 0; L: ret;",
-           "setp.lt.s64 none, b, 1; @none ret; st.u8 [a], 0;",
+           "setp.lt.s64 none, b, 1; @none ret; L: st.u8 [a], 0; @more bra L;",
            "L: add.s64 b, b, -1; setp.eq.s64 done, b, 0; @done ret; st.u8 [a], 0; bra L;",
        }) {
     EXPECT_EQ(bases_in(flag + body), (Slots{{0, 0}})) << body;

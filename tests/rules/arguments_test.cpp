@@ -74,6 +74,15 @@ TEST_F(ArgumentRules, TheBaseOfASparseArrayPasses) {
   EXPECT_EQ(rule_of(launch_with(kFreed + 8)), "");
 }
 
+TEST_F(ArgumentRules, ASparseArrayMayGoOnInTheNextReservation) {
+  tracker_.reserved.add({{}, tracker::Memory::reserved, kFreed, 2 * kPage});
+  tracker_.reserved.add({{}, tracker::Memory::reserved, kFreed + 4 * kPage, 2 * kPage});
+  allocate(kFreed + 4 * kPage, kPage);
+  EXPECT_EQ(rule_of(launch_with(kFreed + 8)), "argument-freed");
+  tracker_.reserved.add({{}, tracker::Memory::reserved, kFreed + 2 * kPage, 2 * kPage});
+  EXPECT_EQ(rule_of(launch_with(kFreed + 8)), "");
+}
+
 TEST_F(ArgumentRules, HostMemoryPassesWhereItMayBeMeant) {
   const uint64_t host = address_of(last_page());
   EXPECT_EQ(rule_of(launch_with(host)), "argument-host-memory");
@@ -111,6 +120,20 @@ TEST_F(ArgumentRules, ASuspectWasFreedBeforeItsLaunch) {
   };
   EXPECT_GT(evidence(support::ticks()), 0);
   EXPECT_EQ(evidence(0), 0);
+}
+
+TEST_F(ArgumentRules, APointerJustOutsideALiveBlockIsNoSuspect) {
+  const auto has_suspect = [&, launched = support::ticks()](uint64_t first, uint64_t second) {
+    const PastArgument arguments[] = {{"store", 0, first, 0, launched, false},
+                                      {"store", 1, second, 0, launched, false}};
+    Finding finding;
+    add_suspects(finding, arguments, 0, world_);
+    return !finding.details.empty();
+  };
+  EXPECT_FALSE(has_suspect(kOnDevice, kFreed));
+  EXPECT_TRUE(has_suspect(kOnDevice, kFreed + kPage - 4));
+  allocate(kFreed + kPage, kPage);
+  EXPECT_FALSE(has_suspect(kOnDevice, kFreed + kPage - 4));
 }
 
 }  // namespace

@@ -236,7 +236,7 @@ void Call::explain(const Handler& handler) {
 
 void Call::record_failure() {
   if (result_ != thread_->last_failure) {
-    thread_->last_failure_name = recorder::intern(cuda::result_name(result_));
+    thread_->last_failure_name = recorder::intern(cuda::result_name(result_), recorder::Need::call_or_error);
     thread_->last_failure = result_;
   }
   record_->failure = thread_->last_failure_name;

@@ -15,9 +15,14 @@ std::atomic<uint64_t>* primary_of(CUdevice device) {
   return static_cast<size_t>(device) < contexts.size() ? &contexts[device] : nullptr;
 }
 
+void end_context(Call& call, uint64_t context) {
+  call.record().context = context;
+  call.tracker().end(Kind::context, context, call.moment(), call.serial_at_start());
+  if (ProcessState::get().faults_can_hide) failures::settle_dump_of_ended_context(call.tracker());
+}
+
 void end_primary(Call& call, CUdevice device) {
-  if (const auto* primary = primary_of(device))
-    call.tracker().end(Kind::context, *primary, call.moment(), call.serial_at_start());
+  if (const auto* primary = primary_of(device)) end_context(call, *primary);
 }
 
 // The driver is asked, since references can be taken unseen.
@@ -35,7 +40,7 @@ void begin_context(Call& call, Kind kind, uint64_t handle, int device, uint64_t 
   context.primary = primary;
   call.tracker().objects.add(std::move(context));
   failures::forget_fault(handle);
-  if (ProcessState::get().faults_can_hide && primary == 0) failures::prepare_fence(handle);
+  if (ProcessState::get().faults_can_hide && primary == 0) failures::prepare_fence(handle, device);
 }
 
 }  // namespace
@@ -90,7 +95,7 @@ void ResetPrimary::update(Call& call) {
 
 void DestroyContext::update(Call& call) {
   call.thread().context_released = call.moment();
-  call.tracker().end(Kind::context, context_, call.moment(), call.serial_at_start());
+  end_context(call, context_);
 }
 
 void DetachContext::update(Call& call) {

@@ -1,5 +1,7 @@
 #include "intercept/driver/objects.hpp"
 
+#include "intercept/failures/broken_captures.hpp"
+
 namespace rollcage::intercept::driver {
 
 Owner current_owner(Call& call) {
@@ -27,6 +29,7 @@ void CreateStream::update(Call& call) {
   stream.outlives_context =
       call.thread().find_live(Kind::green_context, context) && Query::version() >= 13010;
   call.tracker().objects.add(std::move(stream));
+  failures::show_held_capture(word(*stream_));
 }
 
 }  // namespace rollcage::intercept::driver

@@ -21,11 +21,14 @@ class HeldCaptures {
     findings_.emplace(stream, std::move(finding));
   }
 
+  Findings::node_type take(uint64_t stream) {
+    const std::lock_guard lock(mutex_);
+    return findings_.extract(stream);
+  }
+
   // Whether there was one.
   bool withdraw(uint64_t stream) {
-    std::unique_lock lock(mutex_);
-    auto held = findings_.extract(stream);
-    lock.unlock();
+    auto held = take(stream);
     if (held) held.mapped().withdraw();
     return !held.empty();
   }
@@ -58,6 +61,10 @@ void report_broken_capture(const FailedCall& call, const tracker::Capture& captu
 
 void withdraw_held_capture(uint64_t stream) {
   HeldCaptures::get().withdraw(stream);
+}
+
+void show_held_capture(uint64_t stream) {
+  if (auto held = HeldCaptures::get().take(stream)) held.mapped().publish();
 }
 
 void show_held_captures() {

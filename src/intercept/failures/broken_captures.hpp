@@ -12,6 +12,8 @@ namespace rollcage::intercept::failures {
 void report_broken_capture(const FailedCall& call, const tracker::Capture& capture, bool from_runtime);
 // Call when a capture on the stream has succeeded.
 void withdraw_held_capture(uint64_t stream);
+// Call for a new stream, which may have the address of an old one.
+void show_held_capture(uint64_t stream);
 void show_held_captures();
 
 }  // namespace rollcage::intercept::failures

@@ -14,7 +14,7 @@ bool FailedCall::describe(Finding& finding, std::string_view outcome) const {
   finding.at.id = record.site;
   finding.outcome = fmt::format("{} {}", outcome, cuda::result_name(result));
   // Its own incident shows the call as failed, not as in flight.
-  record.failure = recorder::intern(cuda::result_name(result));
+  record.failure = recorder::intern(cuda::result_name(result), recorder::Need::call_or_error);
   record.in_flight = 0;
   remember_cause(result, finding);
   return true;

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "clients/python/notes.hpp"
 #include "cuda/codes.hpp"
@@ -49,6 +50,18 @@ class Losses {
     const std::lock_guard lock(mutex_);
     latest_ = std::make_shared<const Loss>(std::move(loss));
     for (const uint64_t context : contexts) losses_[context] = latest_;
+    survivors_.clear();
+  }
+
+  void add_survivor(uint64_t context) {
+    const std::lock_guard lock(mutex_);
+    if (latest_) survivors_.insert(context);
+  }
+
+  // Whether it has been seen to work since the latest loss.
+  bool has_survived(uint64_t context) {
+    const std::lock_guard lock(mutex_);
+    return survivors_.contains(context);
   }
 
   // Whether there had been any.
@@ -65,6 +78,7 @@ class Losses {
   support::ForkSafeMutex mutex_;
   std::map<uint64_t, std::shared_ptr<const Loss>> losses_;
   std::shared_ptr<const Loss> latest_;
+  std::set<uint64_t> survivors_;
 };
 
 // The loss that this thread has last met.
@@ -73,9 +87,10 @@ struct LastLoss : std::shared_ptr<const Loss> {};
 // Null for a new one.
 std::shared_ptr<const Loss> known_loss(CUresult result, uint64_t context, const rules::World& world) {
   if (auto loss = Losses::get().find(context)) return loss;
-  // Making a context fails with the old one's error, and a time-out ends the kernels of every device.
+  // Making a context fails with the old one's error, and a time-out may end the kernels of every device.
   auto latest = Losses::get().latest();
-  const bool ended_by_us = latest && latest->by_time_out && result == CUDA_ERROR_LAUNCH_FAILED;
+  const bool ended_by_us = latest && latest->by_time_out && result == CUDA_ERROR_LAUNCH_FAILED &&
+                           !Losses::get().has_survived(context);
   return ended_by_us || !world.thread.find_live(tracker::Kind::context, context) ? latest : nullptr;
 }
 
@@ -83,6 +98,18 @@ std::vector<tracker::Object> seen_contexts(const tracker::Tracker& tracker) {
   std::vector<tracker::Object> contexts = tracker.objects.live(tracker::Kind::context);
   std::erase_if(contexts, [](const tracker::Object& context) { return !context.created.call; });
   return contexts;
+}
+
+// A call can fail for the loss of another device than its own, as one that makes a context there does.
+uint64_t lost_context(uint64_t context, const tracker::Tracker& tracker) {
+  const auto own = tracker.objects.find(context);
+  if (!own || own->device == tracker::kNoDevice || Losses::get().find(context)) return context;
+  std::vector<tracker::Object> others = seen_contexts(tracker);
+  std::erase_if(others, [&](const tracker::Object& other) { return other.device == own->device; });
+  if (others.empty() || state_of(context) != CUDA_SUCCESS) return context;
+  const auto lost = std::ranges::find_if(
+      others, [](const tracker::Object& other) { return cuda::is_sticky(state_of(other.handle)); });
+  return lost == others.end() ? context : lost->handle;
 }
 
 struct Extent {
@@ -94,10 +121,8 @@ struct Extent {
 Extent find_extent(uint64_t failed, bool timed_out, const tracker::Tracker& tracker) {
   Extent extent{tracker.objects.find(failed).value_or(tracker::Object()).device, {failed}};
   const auto fails_too = [&](const tracker::Object& other) {
-    if (extent.device != tracker::kNoDevice && other.device != extent.device) return false;
-    const cuda::InContext current(other.handle);
-    size_t unused = 0;
-    return !current || cuda::is_sticky(cuda::ask(cuda::real.cuMemGetInfo_v2, &unused, &unused));
+    return (extent.device == tracker::kNoDevice || other.device == extent.device) &&
+           state_of(other.handle) != CUDA_SUCCESS;
   };
   for (const tracker::Object& other : seen_contexts(tracker)) {
     if (other.handle == failed) continue;
@@ -133,7 +158,8 @@ class FaultReport {
         world_(world),
         timed_out_(timed_out),
         extent_(find_extent(context, timed_out, world.tracker)),
-        recording_(recorder::own_recording()) {}
+        recording_(recorder::own_recording()),
+        launches_(diagnose::candidates(recording_, extent_.healthy)) {}
 
   // Sends the evidence to the supervisor, and records the loss.
   void send() {
@@ -172,21 +198,20 @@ class FaultReport {
  private:
   void describe() {
     const CUresult result = call_.result;
-    recorder::own_recording().lost_with = recorder::intern(cuda::result_name(result));
-    Finding finding = timed_out_
-                          ? diagnose::kernel_timeout(recording_, call_.name, user_settings().kernel_timeout)
-                          : diagnose::device_fault(recording_, call_.name, cuda::result_name(result),
-                                                   cuda::is_kernel_fault(result), extent_.healthy);
+    recorder::own_recording().lost_with =
+        recorder::intern(cuda::result_name(result), recorder::Need::call_or_error);
+    Finding finding = timed_out_ ? diagnose::kernel_timeout(recording_, call_.name,
+                                                            user_settings().kernel_timeout, launches_)
+                                 : diagnose::device_fault(recording_, call_.name, cuda::result_name(result),
+                                                          cuda::is_kernel_fault(result), launches_);
     listed_ = finding.details.size();
-    if (!timed_out_)
-      rules::add_suspects(finding, pointers_of(diagnose::candidates(recording_, extent_.healthy)),
-                          extent_.device, world_);
+    if (!timed_out_) rules::add_suspects(finding, pointers_of(launches_), extent_.device, world_);
     const char* outcome = timed_out_ ? "its kernels were ended, and the context is lost; returned"
                                      : "the context is lost; returned";
     if (!call_.describe(finding, outcome)) return;
     if (delegated_) return delegated_->replace(std::move(finding));
-    delegated_.emplace(std::move(finding),
-                       incident::Delegation::Fault{gettid(), extent_.device, listed_, extent_.healthy});
+    delegated_.emplace(std::move(finding), incident::Delegation::Fault{gettid(), dump_number(extent_.device),
+                                                                       listed_, extent_.healthy});
   }
 
   FailedCall call_;
@@ -194,6 +219,7 @@ class FaultReport {
   bool timed_out_;
   Extent extent_;
   recorder::Reader recording_;
+  std::vector<recorder::RecordedCall> launches_;
   size_t listed_ = 0;
   std::optional<DelegatedFinding> delegated_;  // none if its rule is suppressed, and once it is published
 };
@@ -202,6 +228,7 @@ class FaultReport {
 
 CUresult follow_fault(FailedCall call, uint64_t context, const rules::World& world) {
   call.record.in_flight = 0;
+  context = lost_context(context, world.tracker);
   auto loss = known_loss(call.result, context, world);
   if (!loss) {
     std::optional<FaultReport> fault;
@@ -223,6 +250,18 @@ CUresult follow_fault(FailedCall call, uint64_t context, const rules::World& wor
   // ahead of a watchdog that polls, and have shown its traceback before that aborts.
   if (dumps_are_armed() && call.record.polls) usleep(300'000);
   return call.result;
+}
+
+CUresult state_of(uint64_t context) {
+  const cuda::InContext current(context);
+  if (!current) return CUDA_ERROR_INVALID_CONTEXT;
+  size_t unused = 0;
+  const CUresult result = cuda::ask(cuda::real.cuMemGetInfo_v2, &unused, &unused);
+  return cuda::is_sticky(result) ? result : CUDA_SUCCESS;
+}
+
+void note_working(uint64_t context) {
+  Losses::get().add_survivor(context);
 }
 
 std::vector<tracker::Object> working_contexts(const tracker::Tracker& tracker) {

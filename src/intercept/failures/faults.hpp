@@ -14,6 +14,11 @@ CUresult follow_fault(FailedCall call, uint64_t context, const rules::World& wor
 // The contexts that we saw being made, and that have neither ended nor been lost.
 std::vector<tracker::Object> working_contexts(const tracker::Tracker& tracker);
 
+// The error with which the context has been lost, if it has.
+CUresult state_of(uint64_t context);
+// Call when a wait in it has succeeded.
+void note_working(uint64_t context);
+
 // A new context starts with no fault.
 void forget_fault(uint64_t context);
 

@@ -9,6 +9,7 @@
 #include "cuda/queries.hpp"
 #include "intercept/failures/faults.hpp"
 #include "intercept/failures/own_dump.hpp"
+#include "support/file.hpp"
 
 namespace rollcage::intercept::failures {
 namespace {
@@ -86,33 +87,44 @@ CUresult run(const Fence& fence) {
 
 CUresult query_fence(uint64_t context) {
   const auto fence = Fences::get().find(context);
+  if (!fence) return state_of(context);
   const InContext current(context);
-  return fence && current ? real.cuStreamQuery(fence->stream) : CUDA_SUCCESS;
+  return current ? real.cuStreamQuery(fence->stream) : CUDA_SUCCESS;
 }
 
 // A dump does not say whose it is. The driver does, with an error, soon after it has finished writing.
-CUresult find_owner_of_dump(uint64_t own_context, const tracker::Tracker& tracker) {
-  const std::vector<tracker::Object> contexts = working_contexts(tracker);
+void await_owner_of_dump(const std::vector<tracker::Object>& contexts, std::chrono::seconds patience) {
   const auto start = std::chrono::steady_clock::now();
-  for (bool patient = true; patient && has_unclaimed_dump(); std::this_thread::sleep_for(1ms)) {
-    const auto failed = std::ranges::find_if(contexts, [](const tracker::Object& context) {
-      return cuda::is_sticky(query_fence(context.handle));
-    });
-    if (failed != contexts.end()) claim_dump(failed->device);
-    const bool writing = query_fence(own_context) == CUDA_ERROR_NOT_READY;
-    patient = std::chrono::steady_clock::now() - start < (writing ? 30s : 10s);
+  for (bool patient = !contexts.empty(); patient && has_unclaimed_dump(); std::this_thread::sleep_for(1ms)) {
+    bool writing = false;
+    for (const tracker::Object& context : contexts) {
+      const CUresult result = query_fence(context.handle);
+      if (cuda::is_sticky(result)) return claim_dump(context.device);
+      writing |= result == CUDA_ERROR_NOT_READY;
+    }
+    patient = std::chrono::steady_clock::now() - start < (writing ? 30s : patience);
   }
+}
+
+// For a dump that may be that of a context which is gone.
+constexpr std::chrono::seconds kShortPatience = 3s;
+
+CUresult examine_dump(uint64_t own_context, const tracker::Tracker& tracker) {
+  const std::vector<tracker::Object> contexts = working_contexts(tracker);
+  const bool may_be_old = take_overdue_dump();
+  await_owner_of_dump(contexts, may_be_old ? kShortPatience : 10s);
   if (const CUresult result = query_fence(own_context); cuda::is_sticky(result)) return result;
   if (!has_unclaimed_dump()) return CUDA_SUCCESS;
   // The driver has stalled in its dump. With one context, there is no doubt whose kernel faulted.
-  if (contexts.size() == 1) return CUDA_ERROR_LAUNCH_FAILED;
-  claim_dump(tracker::kNoDevice);
+  if (contexts.size() == 1 && !may_be_old) return CUDA_ERROR_LAUNCH_FAILED;
+  discard_unclaimed_dump();
   return CUDA_SUCCESS;
 }
 
 }  // namespace
 
-void prepare_fence(uint64_t context) {
+void prepare_fence(uint64_t context, CUdevice device) {
+  renew_dump_number(device);
   Fences::get().remove(context);
   const InContext current(context);
   const RelaxedCapture relaxed;
@@ -125,23 +137,32 @@ void prepare_fence(uint64_t context) {
           CUDA_SUCCESS &&
       run(fence) == CUDA_SUCCESS) {
     Fences::get().add(context, fence);
+  } else if (static std::atomic_flag said; !said.test_and_set()) {
+    support::notice("our empty kernel cannot run, so a wait may succeed just after a fault");
   }
+}
+
+void settle_dump_of_ended_context(const tracker::Tracker& tracker) {
+  if (!has_unclaimed_dump()) return;
+  const RelaxedCapture relaxed;
+  await_owner_of_dump(working_contexts(tracker), kShortPatience);
+  discard_unclaimed_dump();
 }
 
 CUresult hidden_fault(uint64_t awaited_context, const rules::World& world) {
   // A fault stops the whole device, so a green context is served by the fence of its primary one.
   const auto known = world.tracker.objects.find(awaited_context);
   const uint64_t context = known && known->primary ? known->primary : awaited_context;
-  const auto fence =
-      world.thread.find_live(tracker::Kind::context, context) ? Fences::get().find(context) : std::nullopt;
-  if (!fence) return CUDA_SUCCESS;
+  if (!world.thread.find_live(tracker::Kind::context, context)) return CUDA_SUCCESS;
+  const auto fence = Fences::get().find(context);
   const InContext current(context);
   const RelaxedCapture relaxed;
-  const CUresult result = current ? run(*fence) : CUDA_SUCCESS;
+  const CUresult result = fence && current ? run(*fence) : CUDA_SUCCESS;
   if (cuda::is_sticky(result)) return result;
-  if (has_unclaimed_dump()) return find_owner_of_dump(context, world.tracker);
+  if (has_unclaimed_dump()) return examine_dump(context, world.tracker);
   // Another thread may have met the error, and claimed the dump, since the fence ran.
   const CUresult latest = query_fence(context);
+  if (latest == CUDA_SUCCESS) note_working(context);
   return cuda::is_sticky(latest) ? latest : CUDA_SUCCESS;
 }
 

@@ -11,7 +11,9 @@
 namespace rollcage::intercept::failures {
 
 // Call for a new context, before any kernel can be running in it: loading code may wait for those.
-void prepare_fence(uint64_t context);
+void prepare_fence(uint64_t context, CUdevice device);
+// Call when a context has ended, or the dump of a fault that no call had met would be blamed on another.
+void settle_dump_of_ended_context(const tracker::Tracker& tracker);
 
 // Call after a wait or copy has succeeded. Returns the error that it should have returned, if any.
 CUresult hidden_fault(uint64_t awaited_context, const rules::World& world);

@@ -6,6 +6,8 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <thread>
 
 #include "diagnose/dump_files.hpp"
@@ -22,7 +24,12 @@ struct DumpFolder : std::string {
   }
 };
 
-// A device has failed with no dump yet, so the next one says nothing of the others.
+struct Numbers {
+  support::ForkSafeMutex mutex;
+  std::map<CUdevice, int> by_device;
+  int next = 0;
+};
+
 std::atomic<bool> dump_is_overdue;
 
 std::string unclaimed_dump() {
@@ -36,13 +43,32 @@ bool dumps_are_armed() {
 }
 
 bool has_unclaimed_dump() {
-  const std::string path = unclaimed_dump();
-  if (access(path.c_str(), F_OK) != 0) return false;
-  return !dump_is_overdue.exchange(false) || unlink(path.c_str()) != 0;
+  return access(unclaimed_dump().c_str(), F_OK) == 0;
+}
+
+void discard_unclaimed_dump() {
+  unlink(unclaimed_dump().c_str());
+}
+
+bool take_overdue_dump() {
+  return dump_is_overdue.exchange(false);
+}
+
+int dump_number(CUdevice device) {
+  auto& numbers = support::forever<Numbers>();
+  const std::lock_guard lock(numbers.mutex);
+  return numbers.by_device.try_emplace(device, numbers.next++).first->second;
+}
+
+void renew_dump_number(CUdevice device) {
+  auto& numbers = support::forever<Numbers>();
+  const std::lock_guard lock(numbers.mutex);
+  numbers.by_device.erase(device);
 }
 
 std::string claimed_dump(CUdevice device) {
-  return diagnose::claimed_dump_path(support::forever<DumpFolder>(), std::to_string(getpid()), device);
+  return diagnose::claimed_dump_path(support::forever<DumpFolder>(), std::to_string(getpid()),
+                                     dump_number(device));
 }
 
 void claim_dump(CUdevice device) {

@@ -53,6 +53,13 @@ MISTAKE(broken_capture_is_never_tried_again, "capture-invalidated", SUCCESS, "br
   return capture_while([] {});
 }
 
+MISTAKE(broken_capture_whose_stream_ends, "capture-invalidated", SUCCESS, "broken by  cuMemFree on") {
+  CUstream stream = new_stream();
+  expect(broken_capture(stream) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  must(cuStreamDestroy(stream));
+  return capture_while([] {});
+}
+
 CORRECT(stream_joins_a_capture_through_the_event_of_a_launch, SUCCESS) {
   CUfunction kernel = function();
   CUdeviceptr out = on_device(4);

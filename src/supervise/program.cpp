@@ -9,7 +9,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <filesystem>
 
+#include "diagnose/dump_files.hpp"
 #include "support/path.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
@@ -27,6 +30,7 @@ bool is_32_bit_program(const std::string& name) {
     path = std::string(folder) + "/" + name;
     if (access(path.c_str(), X_OK) == 0) break;
   }
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return false;
   const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   char start[EI_CLASS + 1] = {};
   return pread(file.get(), start, sizeof start, 0) > 0 && std::string_view(start, SELFMAG) == ELFMAG &&
@@ -53,6 +57,17 @@ support::Result<> add_auditor(const std::string& program) {
   auditors.push_back(path);
   setenv("LD_AUDIT", support::join(auditors, ":").c_str(), 1);
   return {};
+}
+
+void disarm_gpu_dumps() {
+  if (!std::getenv(diagnose::kDumpFolderVariable)) return;
+  std::vector<std::string> names{diagnose::kDumpFolderVariable};
+  for (char** entry = environ; *entry; ++entry) {
+    std::string name(*entry, std::strcspn(*entry, "="));
+    if (name.starts_with("CUDA_") && name.find("COREDUMP") != std::string::npos)
+      names.push_back(std::move(name));
+  }
+  for (const std::string& name : names) unsetenv(name.c_str());
 }
 
 Started start_program(const std::vector<std::string>& arguments, void (*prepare)()) {

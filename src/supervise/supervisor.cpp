@@ -39,8 +39,10 @@ class Supervisor {
   Supervisor(const std::vector<std::string>& arguments, const settings::Settings& settings)
       : arguments_(arguments), settings_(settings) {
     support::ask_helpers_as_children();
-    if (const auto added = add_auditor(arguments[0]); !added)
+    if (const auto added = add_auditor(arguments[0]); !added) {
       support::notice("running unguarded: " + added.error().message);
+      disarm_gpu_dumps();
+    }
     if (auto listener = support::listen_for_requests()) {
       listener_ = std::move(*listener);
       setenv(support::kSupervisorVariable, listener_.name.c_str(), 1);

@@ -1,5 +1,6 @@
 """Programs that cannot take the auditor run as they would without it."""
 
+import ctypes
 import os
 import shutil
 import sys
@@ -75,6 +76,54 @@ def test_only_our_auditor_is_taken_out(build, bare, installed):
 def test_failed_exec_keeps_its_error(bare, installed):
     code = "import os, shutil\nshutil.rmtree('installed')\nos.execv('/nowhere', ['x'])"
     assert "FileNotFoundError" in bare(installed, sys.executable, "-c", code).stderr
+
+
+def test_large_environment_neither_harms_nor_grows_the_parent(bare, installed):
+    code = """
+import os, shutil
+shutil.rmtree("installed")
+large = {**os.environ, **{f"V{number}": "1" for number in range(20000)}}
+def spawn(times):
+    assert not any(os.waitpid(os.posix_spawn("/bin/true", ["true"], large), 0)[1] for _ in range(times))
+    return int(open("/proc/self/statm").read().split()[0])
+assert abs(spawn(5) - spawn(50)) < 1000"""
+    run = bare(installed, sys.executable, "-c", code)
+    assert (run.returncode, run.stderr) == (0, ""), run
+
+
+@pytest.mark.parametrize("front", [[], ["env"]])
+def test_fifo_that_is_executed_is_not_opened(front, rollcage, tmp_path):
+    os.mkfifo(tmp_path / "fifo", 0o755)
+    libc, opened = ctypes.CDLL(None), 0x20
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb") as events:
+        libc.inotify_add_watch(events.fileno(), bytes(tmp_path / "fifo"), opened)
+        assert (rollcage(*front, "./fifo").returncode, events.read()) == (126, None)
+
+
+@pytest.mark.parametrize("way", ["guarded", "unset", "removed", "unreadable", "valgrind", "aligned"])
+def test_gpu_dumps_are_armed_only_with_the_guard(way, build, bare, installed):
+    """Else the dump would hide a kernel's fault."""
+    if way == "valgrind" and not shutil.which("valgrind"):
+        pytest.skip("no Valgrind")
+    if way == "unreadable":
+        next(installed.parent.parent.rglob("librollcage-audit.so")).unlink()
+    aligned = LARGE_STORAGE.replace("[1 << 16]", "[8] __attribute__((aligned(256)))")
+    front = {
+        "unset": ["env", "-u", "LD_AUDIT"],
+        "removed": ["sh", "-c", 'rm -r installed; exec "$0"'],
+        "valgrind": ["valgrind", "-q", "--tool=none"],
+        "aligned": ["env", f"LD_PRELOAD={build('aligned.so', aligned, '-shared', '-fPIC')}"],
+    }.get(way, [])
+    shown = bare(installed, "--kernel-timeout=9", *front, "printenv", env={"CUDA_OTHER": "COREDUMP"}).stdout
+    assert "CUDA_OTHER=COREDUMP" in shown
+    assert any("DUMP" in line.partition("=")[0] for line in shown.splitlines()) == (way == "guarded")
+
+
+def test_users_own_gpu_dumps_stay_armed(rollcage):
+    run = rollcage(
+        "env", "-u", "LD_AUDIT", "printenv", "CUDA_COREDUMP_FILE", env={"CUDA_COREDUMP_FILE": "mine"}
+    )
+    assert run.stdout == "mine\n"
 
 
 def test_valgrind_starts_the_program_and_reports_nothing(with_large_storage, rollcage):

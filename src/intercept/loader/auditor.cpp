@@ -7,6 +7,7 @@
 #include <link.h>
 
 #include "intercept/loader/children.hpp"
+#include "intercept/loader/environment.hpp"
 #include "intercept/loader/freestanding.hpp"
 #include "intercept/loader/redirect.hpp"
 #include "intercept/loader/thread_storage.hpp"
@@ -29,7 +30,8 @@ const char* executed_path(char** environment) {
   const char* path = executed_path(environment);
   rollcage::intercept::note_stderr();
   rollcage::intercept::note_start(path, arguments, environment);
-  rollcage::intercept::note_auditors(path, environment);
+  rollcage::intercept::note_environment(environment);
+  rollcage::intercept::spare_valgrind(path, environment);
 }
 
 }  // namespace

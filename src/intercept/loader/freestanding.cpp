@@ -50,6 +50,8 @@ char* append(char* out, size_t number) {
 
 void read_start(const char* path, FileStart& bytes) {
   bytes[0] = 0;
+  struct stat status {};
+  if (system_call(SYS_stat, path, &status) != 0 || !S_ISREG(status.st_mode)) return;
   const long file = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (file < 0) return;
   const long size = system_call(SYS_pread64, file, bytes, sizeof bytes - 1, 0);

@@ -34,7 +34,8 @@ size_t leading_number(const char* text);
 char* append(char* out, const char* text);
 char* append(char* out, size_t number);
 
-// Reads the start of a file into `bytes`, as a string. A "#!" line is never longer than this.
+// Reads the start of a regular file into `bytes`, as a string; to open a FIFO or a device would disturb it. A
+// "#!" line is never longer than this.
 using FileStart = char[257];
 void read_start(const char* path, FileStart& bytes);
 

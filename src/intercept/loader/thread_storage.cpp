@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "intercept/loader/environment.hpp"
 #include "intercept/loader/freestanding.hpp"
 #include "intercept/loader/loaded_object.hpp"
 
@@ -85,8 +86,10 @@ void restart(size_t room) {
   auto** environment = static_cast<char**>(allocate((entry_count + 3) * sizeof(char*)));
   if (!arguments || !environment) return;
   size_t count = 0;
+  const bool dumps = has_our_dumps(initial_environment);
   for (char** entry = initial_environment; *entry; ++entry) {
-    if (!equal(*entry, spent_entry) && (room || !after(*entry, "LD_AUDIT="))) environment[count++] = *entry;
+    const bool needs_auditor = after(*entry, kAuditors) || (dumps && is_for_dumps(*entry));
+    if (!equal(*entry, spent_entry) && (room || !needs_auditor)) environment[count++] = *entry;
   }
   if (room) {
     environment[count++] = tunables;  // glibc reads every entry of this name, and the last one wins

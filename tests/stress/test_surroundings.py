@@ -59,7 +59,9 @@ def test_files_that_take_the_place_of_closed_streams_get_nothing_of_ours(bare, t
     [
         ("os.close(2); data = open('data', 'w')", False),
         ("os.close(2); ctypes.CDLL(None).creat(b'data', 0o600)", False),
-        ("data = open('data', 'w'); os.dup2(data.fileno(), 2)", True),
+        ("os.close(2); ctypes.CDLL(None).creat(b'data', 0o600); os.dup(2)", False),
+        ("os.dup(2); os.close(2); ctypes.CDLL(None).creat(b'data', 0o600); data = open('data')", False),
+        ("log = open('data', 'w'); os.dup2(log.fileno(), 1); os.dup2(1, 2); log.close()", True),
     ],
 )
 def test_file_that_takes_descriptor_two_later_gets_nothing_of_ours(take_it, is_stderr, rollcage, tmp_path):
@@ -67,6 +69,38 @@ def test_file_that_takes_descriptor_two_later_gets_nothing_of_ours(take_it, is_s
     run = rollcage(sys.executable, "-c", code)
     shown = ["error[handle-invalid]" in text for text in ((tmp_path / "data").read_text(), run.stderr)]
     assert (run.rules, shown) == (["handle-invalid"], [is_stderr, not is_stderr]), run
+
+
+@pytest.mark.parametrize(
+    ("take_it", "is_capture"),
+    [
+        ("os.close(2); reader = os.dup(os.memfd_create('data', 0))", False),
+        ("os.dup(2); file = tempfile.TemporaryFile(); reader = file.fileno(); os.dup2(reader, 2)", True),
+        ("os.dup(2); reader, writer = os.pipe(); os.dup2(writer, 2)", True),
+    ],
+    ids=["nameless-data", "pytest", "jupyter"],
+)
+def test_capture_of_stderr_gets_the_finding(take_it, is_capture, rollcage, tmp_path):
+    code = f"""import ctypes, os, tempfile
+cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0); {take_it}; cuda.cuStreamQuery(64); os.write(2, b'end')
+print(os.read(os.open(f'/proc/self/fd/{{reader}}', os.O_RDONLY), 9999))"""
+    run = rollcage(sys.executable, "-c", code, env={"TMPDIR": tmp_path})
+    assert ["error[handle-invalid]" in text for text in (run.stdout, run.stderr)] == [
+        is_capture,
+        not is_capture,
+    ]
+
+
+@pytest.mark.parametrize(("mode", "is_log"), [("a", True), ("w", False)])
+def test_daemon_that_outlives_the_supervisor_reports_in_its_log(mode, is_log, rollcage, tmp_path):
+    code = f"""import ctypes, os, time
+supervisor = os.getppid()
+if os.fork(): os._exit(0)
+with open('log', '{mode}') as log: os.dup2(log.fileno(), 2)
+while os.path.exists(f'/proc/{{supervisor}}/fd/2'): time.sleep(0.01)
+cuda = ctypes.CDLL('libcuda.so.1'); cuda.cuInit(0); cuda.cuStreamQuery(64)"""
+    run = rollcage(sys.executable, "-c", code)
+    assert (run.rules, "handle-invalid" in (tmp_path / "log").read_text()) == (["handle-invalid"], is_log)
 
 
 def test_compiles_with_closed_streams(job, bare, tree):

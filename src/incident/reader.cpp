@@ -1,6 +1,8 @@
 #include "incident/reader.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -10,6 +12,7 @@
 #include "findings/json.hpp"
 #include "formats/json_file.hpp"
 #include "incident/untyped.hpp"
+#include "support/file.hpp"
 #include "support/path.hpp"
 #include "support/text.hpp"
 
@@ -127,21 +130,45 @@ std::string folder_of(std::string path) {
   return path.empty() ? "." : path;
 }
 
+// The command that unpacks the file; null if it is no archive.
+const char* unpacker_of(const fs::path& file) {
+  struct Mark {
+    size_t offset;
+    std::string_view bytes;
+    const char* unpacker;
+  };
+  static constexpr Mark kMarks[] = {{0, "PK\3\4", "unzip"},
+                                    {0, "7z\xbc\xaf", "7z x"},
+                                    {257, "ustar", "tar -xf"},
+                                    {0, "\x1f\x8b", "tar -xf"},
+                                    {0, "\3757zXZ", "tar -xf"},
+                                    {0, "BZh", "tar -xf"},
+                                    {0, "\x28\xb5\x2f\xfd", "tar -xf"}};
+  if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return nullptr;
+  std::string start(512, '\0');
+  const support::Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (::read(opened.get(), start.data(), start.size()) <= 0) return nullptr;
+  for (const Mark& mark : kMarks) {
+    if (start.compare(mark.offset, mark.bytes.size(), mark.bytes) == 0) return mark.unpacker;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::optional<Error> needs_unpacking(const std::string& path) {
   std::error_code error;
-  std::vector<fs::directory_entry> files = entries_of(path, error);
-  files.emplace_back(path, error);
-  for (const fs::directory_entry& file : files) {
-    const std::string ending = file.path().extension();
-    if (!file.is_regular_file(error) || !support::is_among(ending, ".zip .tar .tgz .gz .xz .bz2 .zst .7z"))
-      continue;
-    return Error{fmt::format("{} is an archive: unpack it ({}), and name the folder that comes out",
-                             file.path().native(),
-                             ending == ".zip"  ? "unzip"
-                             : ending == ".7z" ? "7z x"
-                                               : "tar -xf")};
+  std::vector<fs::path> files{path};
+  // In a folder the name must fit too, since many a document is a zip file inside.
+  for (const fs::directory_entry& entry : entries_of(path, error)) {
+    if (support::is_among(entry.path().extension().native(), ".zip .ZIP .tar .tgz .gz .xz .bz2 .zst .7z"))
+      files.push_back(entry.path());
+  }
+  for (const fs::path& file : files) {
+    if (const char* unpacker = unpacker_of(file)) {
+      return Error{fmt::format("{} is an archive: unpack it ({}), and name the folder that comes out",
+                               file.native(), unpacker)};
+    }
   }
   return std::nullopt;
 }

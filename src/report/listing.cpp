@@ -68,12 +68,15 @@ std::optional<Listing> source_around(const findings::Frame& frame, std::string t
   return listing;
 }
 
-// A line of absurd length, or else a call of an intrinsic that the finding names.
-size_t suspect_line(const std::vector<std::string_view>& lines, const findings::Finding& finding) {
+size_t absurdly_long_line(const std::vector<std::string_view>& lines) {
   constexpr size_t kAbsurd = 8000;
   const auto absurd =
       std::ranges::find_if(lines, [](std::string_view line) { return line.size() > kAbsurd; });
-  if (absurd != lines.end()) return absurd - lines.begin() + 1;
+  return absurd == lines.end() ? 0 : absurd - lines.begin() + 1;
+}
+
+// A call of an intrinsic that the finding names.
+size_t named_line(const std::vector<std::string_view>& lines, const findings::Finding& finding) {
   const std::string words = findings::to_text(finding);
   const std::string_view rest = formats::slice(words, words.find("llvm."));
   const std::string_view name = rest.substr(0, rest.find_first_of(" ,'(\n"));
@@ -123,7 +126,8 @@ std::vector<Listing> code_listings(const Group& group, size_t most, Excerpt exce
         continue;
       }
       const std::vector<std::string_view> lines = lines_of(input.bytes);
-      const size_t suspect = suspect_line(lines, group.first().incident.finding);
+      const size_t guess = excerpt == Excerpt::with_neighbours ? absurdly_long_line(lines) : 0;
+      const size_t suspect = guess != 0 ? guess : named_line(lines, group.first().incident.finding);
       const size_t shown = excerpt == Excerpt::with_neighbours ? most : std::min<size_t>(suspect, 1);
       listings.push_back(window(title, lines, suspect, shown));
       if (lines.size() > shown)

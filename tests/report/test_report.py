@@ -116,6 +116,26 @@ def test_markdown_quotes_only_the_lines_that_are_named(rollcage, tmp_path):
     assert "launch()" not in rollcage("report", changed, "--markdown").stdout
 
 
+def test_markdown_does_not_quote_a_line_for_its_length(rollcage, tmp_path):
+    folder = copy_of("compiler", tmp_path / "one")
+    job, code = read_json(folder / "job.json"), (folder / "input-1.ll").read_bytes()
+    line = b"; TOKEN" + b"A" * 9000 + b"\n"
+    (folder / "input-1.ll").write_bytes(line + code)
+    next(call for call in job["calls"] if call.get("inputs"))["inputs"][0]["size"] += len(line)
+    (folder / "job.json").write_text(json.dumps(job))
+    text, markdown = (rollcage("report", folder, *options).stdout for options in ([], ["--markdown"]))
+    assert "TOKEN" in text and "Device code" in markdown and "TOKEN" not in markdown
+
+
+@pytest.mark.parametrize("name", ["A.ZIP", "download"])
+@pytest.mark.parametrize(
+    ("form", "advice"), [("zip", "(unzip)"), ("gztar", "(tar -xf)"), ("tar", "(tar -xf)")]
+)
+def test_archive_with_an_odd_name(name, form, advice, rollcage, tmp_path):
+    Path(shutil.make_archive(tmp_path / "sent", form, STORED / "compiler")).rename(tmp_path / name)
+    assert f"{name} is an archive: unpack it {advice}" in rollcage("report", name).stderr
+
+
 @pytest.mark.parametrize("command", ["report", "replay", "reduce"])
 @pytest.mark.parametrize(("form", "advice"), [("zip", "(unzip)"), ("gztar", "(tar -xf)")])
 def test_incident_that_is_still_an_archive(command, form, advice, rollcage, tmp_path):

@@ -58,6 +58,15 @@ support::Digest observe(Dependency::Kind kind, const std::string& subject) {
   }
 }
 
+bool looks_different_here(const Dependency& dependency) {
+  const auto& [kind, path, seen] = dependency;
+  if (kind != Dependency::Kind::contents && kind != Dependency::Kind::status) return false;
+  if (seen == support::Digest{})
+    return static_cast<bool>(support::Descriptor(open(path.c_str(), O_PATH | O_CLOEXEC)));
+  const bool changes_by_itself = path.starts_with("/proc/") || path.starts_with("/sys/");
+  return !changes_by_itself && observe(kind, path) != seen;
+}
+
 support::Digest shared_files(const std::vector<Dependency>& dependencies) {
   std::map<std::pair<uint64_t, uint64_t>, size_t> first_names;
   std::string pattern;

@@ -29,6 +29,10 @@ struct Dependency {
 // What is to be seen now.
 support::Digest observe(Dependency::Kind kind, const std::string& subject);
 
+// Whether this thread finds something else at the path than the worker did, as it may under Landlock, or with
+// a preloaded library that redirects paths.
+bool looks_different_here(const Dependency& dependency);
+
 // Which of the paths lead to one file now. `#pragma once` and the search for headers go by that.
 support::Digest shared_files(const std::vector<Dependency>& dependencies);
 

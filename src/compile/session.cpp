@@ -132,6 +132,15 @@ void Session::keep(const Outcome& outcome) {
   cache_->count(false);
 }
 
+// A compiler that died is never given the program to try again in, and one that writes files changes them
+// itself.
+bool Session::saw_other_files(const Outcome& outcome) const {
+  return outcome.fate == Outcome::Fate::replied && job_.compiler.family == Family::nvrtc &&
+         !has_kind(dependencies_, Dependency::Kind::side_effect) &&
+         !has_kind(dependencies_, Dependency::Kind::program) &&
+         std::ranges::any_of(dependencies_, looks_different_here);
+}
+
 Outcome Session::run(const Watch& watch) {
   if (watch.cancelled && watch.cancelled()) return {Outcome::Fate::cancelled};
   if (engine_) return run_in_process();
@@ -143,6 +152,15 @@ Outcome Session::run(const Watch& watch) {
   Outcome outcome = run_in_worker(watch);
   // A kill from outside says nothing of the job. Only once: it may have been the kernel, short of memory.
   if (outcome.killed) outcome = run_in_worker(watch);
+  bool other_files = saw_other_files(outcome);
+  if (other_files) {  // perhaps only a header that was edited meanwhile
+    worker_.reset();
+    outcome = run_in_worker(watch);
+    other_files = saw_other_files(outcome);
+  }
+  if (other_files)
+    return {.fate = Outcome::Fate::unavailable,
+            .cause = "the program does not see the files that a worker sees"};
   if (has_kind(dependencies_, Dependency::Kind::program)) {
     return {.fate = Outcome::Fate::unavailable,
             .cause = "the compile reads a file that only the program has, such as one of its descriptors"};

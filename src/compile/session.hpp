@@ -46,6 +46,7 @@ class Session {
   bool can_cache();
   void look_up();
   bool still_holds(const std::vector<Dependency>& dependencies) const;
+  bool saw_other_files(const Outcome& outcome) const;
   void keep(const Outcome& outcome);
   Outcome run_in_worker(const Watch& watch);
   Outcome run_in_process();

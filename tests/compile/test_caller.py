@@ -1,6 +1,7 @@
 """A worker compiles as the calling thread would have, however that has changed since the last compile."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -48,6 +49,72 @@ def test_header_that_the_program_may_no_longer_read(drop, compiling, tmp_path):
     tmp_path.chmod(0o755)
     read = """say(Nvrtc(NVRTC, '#include "secret.h"').compile("-I.").status)"""
     assert compiling(f"{read}; {drop}; {read}").said == [[0], [6]]
+
+
+@as_root
+@pytest.mark.unsanitized
+def test_nvrtc_goes_on_after_chroot(compiling):
+    code = """
+        say(Nvrtc(NVRTC, "__device__ int a;").compile().status)
+        os.makedirs("empty", exist_ok=True), os.chroot("empty"), os.chdir("/")
+        say(Nvrtc(NVRTC, "__device__ int b;").compile().status)
+    """
+    for _ in "compiled", "cached":
+        assert compiling(code).said == [[0], [0]]
+
+
+@as_root
+@pytest.mark.unsanitized
+def test_header_in_a_descriptor_that_only_the_program_may_open(compiling, tmp_path):
+    tmp_path.chmod(0o755)
+    code = """
+        Nvrtc(NVRTC, "").compile()
+        header = os.memfd_create("h")
+        os.setgid(65534), os.setuid(65534)
+        say(Nvrtc(NVRTC, f'#include "/proc/{os.getpid()}/fd/{header}"').compile().status)
+    """
+    assert compiling(code).said == [[0]]
+
+
+REDIRECTS = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <string.h>
+static const char* real(const char* path) { return strncmp(path, "/virtual/", 9) ? path : path + 9; }
+#define NEXT(name) ((long (*)())dlsym(RTLD_NEXT, name))
+long fopen(const char* path, const char* mode) { return NEXT("fopen")(real(path), mode); }
+int open(const char* path, int flags, int mode) { return NEXT("open")(real(path), flags, mode); }
+int __xstat(int version, const char* path, void* out) { return NEXT("stat")(real(path), out); }
+"""
+
+
+@pytest.mark.unsanitized
+def test_preloaded_library_costs_the_worker_only_where_it_redirects_a_path(compiling, tmp_path):
+    command = ["gcc", "-w", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "redirects.so"]
+    subprocess.run(command, input=REDIRECTS, text=True, check=True)
+    (tmp_path / "h.h").write_text("__device__ int v;")
+    for folder, isolated in (".", True), ("/virtual", False):
+        code = f"""say(Nvrtc(NVRTC, '#include "{folder}/h.h"').compile("-I.").status)"""
+        run = compiling(code, env={"LD_PRELOAD": tmp_path / "redirects.so"})
+        assert (run.said, "not isolated" not in run.stderr) == ([[0]], isolated)
+
+
+@pytest.mark.unsanitized
+def test_header_that_landlock_denies(compiling, tmp_path):
+    (tmp_path / "h.h").write_text("__device__ int v;")
+    code = """
+        libc, NO_NEW_PRIVILEGES, READ_FILE = ctypes.CDLL(None), 38, 4
+        libc.prctl(NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+        Nvrtc(NVRTC, "").compile()
+        rules = libc.syscall(444, READ_FILE.to_bytes(8, "little"), 8, 0)
+        proc = os.open("/proc", os.O_PATH)
+        libc.syscall(445, rules, 1, READ_FILE.to_bytes(8, "little") + proc.to_bytes(4, "little"), 0)
+        if libc.syscall(446, rules, 0) == 0:
+            say(Nvrtc(NVRTC, '#include "h.h"').compile("-I.").status)
+    """
+    if not compiling(code, guarded=False).said:
+        pytest.skip("no Landlock")
+    assert compiling(code).said == [[6]]
 
 
 def test_change_in_the_middle_of_a_link_leaves_it_whole(compiling):

@@ -1,5 +1,7 @@
 #include "intercept/compilers/identity.hpp"
 
+#include <dlfcn.h>
+#include <fmt/core.h>
 #include <link.h>
 #include <sys/stat.h>
 
@@ -49,9 +51,24 @@ std::string path_of(const std::string& loader_path, uintptr_t address) {
   return support::absolute_path(loader_path);
 }
 
+// NVRTC loads these at its first compile, and goes on working when their folder is out of reach, as after
+// setuid or chroot. That compile is now a worker's or the cache's, so they are loaded for it.
+void load_nvrtc_builtins(const compile::Compiler& nvrtc) {
+  const bool alternative = support::file_name(nvrtc.path).starts_with("libnvrtc.alt.");
+  const std::string name =
+      std::string("libnvrtc-builtins") + (alternative ? ".alt.so." : ".so.") + nvrtc.release.text();
+  if (dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD)) return;
+  for (const std::string& folder : nvrtc.search_path) {
+    if (compile::Library::open(fmt::format("{}/{}", folder, name))) return;
+  }
+  (void)compile::Library::open(name);
+}
+
 KnownCompiler identify(const LoadedLibrary& library) {
   const std::string path = path_of(library.path, reinterpret_cast<uintptr_t>(library.exports[0].real));
-  return {library.generation, compile::identify_compiler(path), stamp_of(path)};
+  KnownCompiler known{library.generation, compile::identify_compiler(path), stamp_of(path)};
+  if (known.compiler && library.kind == LibraryKind::nvrtc) load_nvrtc_builtins(*known.compiler);
+  return known;
 }
 
 std::vector<std::string> loaded_nvrtc_builtins() {
@@ -84,7 +101,7 @@ std::optional<compile::Compiler> compiler_of(const LoadedLibrary& library) {
   lock.unlock();
 
   if (found.compiler && stamp_of(found.compiler->path) != found.stamp) {
-    found.compiler = support::Error{"its file has changed since it was loaded"};
+    found.compiler = support::Error{"its file has changed, or is out of reach, since it was loaded"};
   }
   if (!found.compiler) {
     static std::atomic_flag said;

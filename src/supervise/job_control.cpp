@@ -33,9 +33,9 @@ bool JobControl::has_own_group() const {
 }
 
 bool JobControl::give_terminal() {
-  if (!has_own_group() || tcgetpgrp(terminal_.get()) != getpgrp() ||
-      tcsetpgrp(terminal_.get(), program_) != 0)
-    return false;
+  if (!has_own_group() || tcgetpgrp(terminal_.get()) != getpgrp()) return false;
+  if (!forwarder_) forwarder_.emplace(program_);
+  if (tcsetpgrp(terminal_.get(), program_) != 0) return false;
   kill(-program_, SIGCONT);  // whoever has tried to use it meanwhile was stopped
   return true;
 }

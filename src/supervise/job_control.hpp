@@ -2,7 +2,10 @@
 
 #include <sys/types.h>
 
+#include <optional>
+
 #include "supervise/keeper.hpp"
+#include "supervise/key_forwarder.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::supervise {
@@ -19,6 +22,8 @@ class JobControl {
   ~JobControl() { take_terminal_back(); }
 
   pid_t program() const { return program_; }
+  // Whether what this process sends has reached the program already.
+  bool is_forwarder(pid_t sender) const { return sender != 0 && forwarder_ && sender == forwarder_->pid(); }
 
   // Nothing announces a change of group, so while there is a terminal, call look() a few times a second.
   bool has_terminal() const { return static_cast<bool>(terminal_); }
@@ -38,6 +43,7 @@ class JobControl {
   const Keeper& keeper_;
   bool leads_group_;
   support::Descriptor terminal_;
+  std::optional<KeyForwarder> forwarder_;
   bool pipeline_wants_terminal_ = false;
 };
 

@@ -73,7 +73,7 @@ void SignalRelay::relay(JobControl& job) {
     if (number == SIGCHLD || (sender != 0 && sender == keeper_.pid())) continue;
     const bool to_group = sent_to_group(number);
     // What the program sends to its parent is not for itself.
-    if (sender == getpid() || sender == job.program()) continue;
+    if (sender == getpid() || sender == job.program() || job.is_forwarder(sender)) continue;
     if (to_group) {
       job.follow_group_signal(number);
     } else if (info.ssi_code == SI_QUEUE) {

@@ -132,6 +132,17 @@ def test_ctrl_z_stops_the_rest_of_its_pipeline(job, shell):
     session.type(b"\x1a").shows(b"stopped 148").type(b"two\n").shows(b"ended 0")
 
 
+def test_ctrl_c_reaches_the_rest_of_its_pipeline_and_the_program_once(shell):
+    first = "os.setpgrp(); signal.pthread_sigmask(signal.SIG_BLOCK, keys := [signal.SIGINT])\n"
+    job = python(
+        first + ECHO + "signal.sigwait(keys); print('again', signal.sigtimedwait(keys, 0.5), file=sys.stderr)"
+    )
+    script = '"$@" | sh -c \'trap "echo interrupted" INT; cat\'; :'
+    shell(script, *job).type(b"one\n").shows(b"got ONE").type(b"\x03").shows(b"again None").shows(
+        b"interrupted"
+    )
+
+
 def test_pager_after_a_program_with_its_own_group_can_read_keys(shell):
     job = python("os.setpgrp()\n" + ECHO + "while True: print(flush=True); time.sleep(0.1)")
     script = '"$@" 2>/dev/null | sh -c \'read -r line; read -r key </dev/tty; echo "$line and $key"\'; :'

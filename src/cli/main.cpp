@@ -1,10 +1,14 @@
 // The command line. Only this file knows CLI11.
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <exception>
 
 #include "cli/commands.hpp"
 #include "settings/settings.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::cli {
@@ -222,10 +226,27 @@ class CommandLine {
   int status_ = 0;
 };
 
+// No catch is reached if a destructor runs out of memory, as that of a JSON value can.
+void end_plainly_when_out_of_memory() {
+  static const std::terminate_handler kUsual = std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::bad_alloc&) {
+      for (const char* piece : {"rollcage: ", kOutOfMemory, "\n"})
+        (void)support::write_all(STDERR_FILENO, piece);
+      _exit(kUnusable);
+    } catch (...) {
+      kUsual();
+    }
+    kUsual();
+  });
+}
+
 }  // namespace
 }  // namespace rollcage::cli
 
 int main(int count, char** arguments) try {
+  rollcage::cli::end_plainly_when_out_of_memory();
   return rollcage::cli::CommandLine().execute({arguments + 1, arguments + count});
 } catch (const std::bad_alloc&) {
   return rollcage::cli::unusable({rollcage::cli::kOutOfMemory});

@@ -1,6 +1,7 @@
 #include "supervise/supervisor.hpp"
 
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -182,8 +183,11 @@ class Supervisor {
       return reporter_.report_death({program_, true, status}, watched->recording());
     // A launcher that ends as its child did has nothing to add to that child's post-mortem.
     if (!WIFSIGNALED(status) || reporter_.saw_a_death()) return;
-    static recorder::Recording never_written;  // so it takes no memory
-    reporter_.report_death({program_, true, status}, never_written, arguments_[0]);
+    // Mapped only now, since as a static it would count against every command's `ulimit -v`.
+    void* zeros = mmap(nullptr, sizeof(recorder::Recording), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (zeros == MAP_FAILED) return;
+    reporter_.report_death({program_, true, status}, *static_cast<const recorder::Recording*>(zeros),
+                           arguments_[0]);
   }
 
   std::vector<WatchedProcess>::iterator find_watched(pid_t pid) {

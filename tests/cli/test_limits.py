@@ -187,6 +187,18 @@ def test_check_under_a_memory_cap_names_the_file_and_goes_on(bare, tree, tmp_pat
     head = ".version 8.0\n.target sm_75\n"
     (tmp_path / "small.ptx").write_text(head)
     (tmp_path / "large.ptx").write_text(head + " " * (60 << 20))
-    run = bare("sh", "-c", 'ulimit -v 140000; exec "$0" check large.ptx small.ptx', tree.rollcage)
+    run = bare("sh", "-c", 'ulimit -v 60000; exec "$0" check large.ptx small.ptx', tree.rollcage)
     assert (run.returncode, run.stdout) == (2, "small.ptx: PTX, no findings\n"), run
     assert "large.ptx: there is not enough memory" in run.stderr
+
+
+@pytest.mark.unsanitized
+def test_check_ends_plainly_wherever_memory_runs_out(bare, tree, tmp_path):
+    kernels = (f".entry k{number}() {{ .local .b8 d[600000]; }}\n" for number in range(20000))
+    (tmp_path / "many.ptx").write_text(".version 8.0\n.target sm_75\n" + "".join(kernels))
+    for megabytes in range(20, 400, 4):
+        run = bare("prlimit", f"--as={megabytes << 20}", tree.rollcage, "check", "--json", "many.ptx")
+        if run.returncode != 2:
+            break
+        assert "there is not enough memory" in run.stderr
+    assert run.returncode == 1, run.stderr

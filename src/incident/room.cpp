@@ -66,6 +66,13 @@ std::string sameness(const Incident& incident) {
   return key;
 }
 
+// A repository, the working folder, or one above that.
+bool is_users_project(const fs::path& folder) {
+  std::error_code error;
+  const fs::path way_down = fs::current_path(error).lexically_relative(fs::canonical(folder, error));
+  return (!way_down.empty() && *way_down.begin() != "..") || fs::exists(folder / ".git", error);
+}
+
 }  // namespace
 
 Room::Room(std::string out) : out_(std::move(out)) {
@@ -77,8 +84,6 @@ Room::Room(std::string out) : out_(std::move(out)) {
       fs::remove_all(folder, error);
     } else if (draft || fnmatch(kIncidentNames, name.c_str(), 0) == 0) {
       folders_.push_back(folder.path());
-    } else {
-      has_other_things_ = true;
     }
   });
   std::ranges::sort(folders_);
@@ -121,7 +126,8 @@ support::Result<> Room::check(findings::Severity severity) const {
 }
 
 void Room::hide_from_git() const {
-  if (has_other_things_) return;
+  std::error_code error;
+  if (is_users_project(out_) || fs::exists(fs::symlink_status(out_ + "/.gitignore", error))) return;
   (void)support::write_file(out_ + "/.gitignore",
                             fmt::format("/.gitignore\n/{}*\n/{}\n", kDraftPrefix, kIncidentNames), 0644);
 }

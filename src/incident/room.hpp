@@ -29,13 +29,12 @@ class Room {
   // Fails at either limit. For an error, only errors count.
   support::Result<> check(findings::Severity severity) const;
 
-  // Has git pass over the incidents, unless the user keeps other things there.
+  // Has git pass over the incidents, unless the folder is the user's project or has its own .gitignore.
   void hide_from_git() const;
 
  private:
   std::string out_;
   std::vector<std::string> folders_;
-  bool has_other_things_ = false;
 };
 
 }  // namespace rollcage::incident

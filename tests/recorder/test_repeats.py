@@ -66,3 +66,13 @@ def test_git_passes_over_incidents_but_not_the_users_files(rollcage, tree, tmp_p
     assert untracked() == "rollcage-reports/notes.json\n"
     rollcage("--out=.", tree.program("scenarios"), "freed_twice")
     assert not (tmp_path / ".gitignore").exists()
+
+
+@pytest.mark.parametrize(("held", "hidden"), [(".DS_Store", True), (".gitignore", False), (".git", False)])
+def test_folder_that_holds_something_else(held, hidden, rollcage, tree, tmp_path):
+    out = tmp_path / "rollcage-reports"
+    out.mkdir()
+    (out / held).write_text("mine")
+    assert rollcage(tree.program("scenarios"), "freed_twice").rules
+    assert (out / held).read_text() == "mine"
+    assert any(path.read_text() != "mine" for path in out.glob(".gitignore")) == hidden

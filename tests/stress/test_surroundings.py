@@ -145,7 +145,7 @@ def test_folder_of_incidents_is_bounded(incidents, size, stored, rollcage, tree,
     run = rollcage(tree.program("scenarios"), "freed_twice")
     assert "error[device-memory-freed]" in run.stderr
     assert (len(run.incidents), "is full, with" in run.stderr) == (stored, not stored)
-    assert len(list(out.iterdir())) == incidents + 1 + stored
+    assert len(list(out.glob("[!.]*"))) == incidents + 1 + stored
 
 
 def test_only_an_old_draft_is_cleared_away(rollcage, tree, tmp_path):

@@ -12,6 +12,7 @@
 #include "support/file.hpp"
 #include "support/guest.hpp"
 #include "support/path.hpp"
+#include "support/supervisor_link.hpp"
 
 namespace rollcage::intercept {
 namespace {
@@ -33,9 +34,9 @@ void* choose_hook(Export& called) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called,
-                                                              support::FileIdentity first_stderr) {
-  support::note_first_stderr(first_stderr);
+extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called, const ProcessStart& start) {
+  support::note_first_stderr(start.first_stderr);
+  support::note_first_supervisor(start.supervisor);
   const int program_errno = errno;
   const support::Uncancellable uncancellable;
   void* target = called->real;

@@ -7,6 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -15,6 +16,8 @@ namespace rollcage::support {
 namespace {
 
 constexpr size_t kMostDescriptorsSent = 2;
+
+std::atomic<const char*> first_supervisor_name = "";
 
 Descriptor new_socket() {
   return Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -67,9 +70,14 @@ std::optional<std::string> receive_packet(const Descriptor& connection, int mill
 
 }  // namespace
 
+void note_first_supervisor(const char* name) {
+  first_supervisor_name = name;
+}
+
 Descriptor send_request(Request request, std::string_view bytes, std::span<const int> descriptors) {
   const char* name = std::getenv(kSupervisorVariable);
-  if (!name) return {};
+  if (!name) name = first_supervisor_name;
+  if (!*name) return {};
   Descriptor socket = new_socket();
   if (!with_address(connect, socket, name) || !trusted_peer(socket)) return {};
   Packet packet(static_cast<char>(request) + std::string(bytes));

@@ -18,6 +18,9 @@ namespace rollcage::support {
 // Holds the socket's name.
 constexpr char kSupervisorVariable[] = "ROLLCAGE_SUPERVISOR";
 
+// For a guest in a program, which may clear its environment. `name` must last.
+void note_first_supervisor(const char* name);
+
 enum class Request : char {
   watch,    // with the recording and, from Linux 5.3, a pidfd
   adopt,    // a helper is about to lose its parent. After the answer, the sender gives the helper's pid

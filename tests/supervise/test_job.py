@@ -181,6 +181,16 @@ os.kill(os.getpid(), signal.SIGKILL)"""
     assert (run.stdout, run.rules.count("compiler-crashed")) == ("left\n", 3), run
 
 
+def test_helpers_leave_no_zombie_after_the_environment_is_cleared(in_a_container, compilers):
+    code = f"""
+os.environ.clear()
+library, program = ctypes.CDLL("{compilers["stand_in"]}"), ctypes.c_void_p()
+library.nvrtcCreateProgram(ctypes.byref(program), b"abort", None, 0, None, None)
+library.nvrtcCompileProgram(program, 0, None)"""
+    run = in_a_container(*python(code))
+    assert (run.stdout, run.rules) == ("left\n", ["compiler-crashed"]), run
+
+
 def test_programs_own_orphans_still_go_to_the_first_process(in_a_container, tree):
     orphan = """
 if os.fork() == 0:

@@ -34,8 +34,14 @@ struct LoadedLibrary {
   size_t export_count;
 };
 
+// How the process began. It may since have closed its stderr or cleared its environment.
+struct ProcessStart {
+  support::FileIdentity first_stderr;
+  const char* supervisor;  // the name of its socket, or empty
+};
+
 // `rollcage_bind` in the guard: chooses a hook for this function, or `real`. It may be called for one Export
 // by several threads at once.
-using BindFunction = void* (*)(Export*, support::FileIdentity first_stderr);
+using BindFunction = void* (*)(Export*, const ProcessStart&);
 
 }  // namespace rollcage::intercept

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include "intercept/loader/environment.hpp"
 #include "intercept/loader/exports.hpp"
 #include "intercept/loader/freestanding.hpp"
 #include "intercept/loader/loaded_object.hpp"
@@ -110,7 +111,7 @@ Function loader_function(const char* name) {
   return nullptr;
 }
 
-void* bind_nothing(Export* called, support::FileIdentity /*first_stderr*/) {
+void* bind_nothing(Export* called, const ProcessStart& /*start*/) {
   return called->real;
 }
 
@@ -154,7 +155,7 @@ extern "C" void* rollcage_resolve(Export* called) {
     bind = load_guard();
     __atomic_store_n(&guard, bind, __ATOMIC_RELEASE);
   }
-  void* target = bind(called, first_stderr());
+  void* target = bind(called, {first_stderr(), first_supervisor()});
   __atomic_store_n(&called->target, target, __ATOMIC_RELEASE);
   return target;
 }

@@ -48,8 +48,8 @@ std::vector<RecordedCall> unfinished_launches(std::span<const RecordedCall> call
       } else {
         contexts.insert(record.context);
       }
-    } else if (call->has(recorder::Trait::may_end_context) && record.context) {
-      contexts.insert(record.context);
+    } else if (call->has(recorder::Trait::starts_gpu) && record.context) {
+      contexts.insert(record.context);  // as after a reset
     } else if (call->role == Role::mark && events.erase(record.event) > 0) {
       streams.insert(stream_of(record));
     } else if (call->role == Role::work && record.event && finished) {

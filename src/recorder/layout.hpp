@@ -25,18 +25,17 @@ enum class Role : uint8_t {
 // What else a call is, as bits. The driver's are given in entry_points.txt.
 enum class Trait : uint32_t {
   releases = 1 << 0,         // it ends a handle or memory
-  starts_gpu = 1 << 1,       // it can take seconds with no kernel running
+  starts_gpu = 1 << 1,       // it can take seconds with no kernel running; its record names a context it made
   links = 1 << 2,            // it may compile
   blocks = 1 << 3,           // a copy that waits for earlier work
   gets_context = 1 << 4,     // without making it current
   creates_context = 1 << 5,  // and makes it current
   pushes_context = 1 << 6,
   leaves_context = 1 << 7,
-  may_end_context = 1 << 8,  // it has, if its record names one
-  of_compiler = 1 << 9,      // it is not the driver's
+  of_compiler = 1 << 8,  // it is not the driver's
   // No calls, but marks that are left among them just before PyCUDA aborts.
-  pycuda_drops_block = 1 << 10,
-  pycuda_drops_stack = 1 << 11,
+  pycuda_drops_block = 1 << 9,
+  pycuda_drops_stack = 1 << 10,
 };
 
 constexpr uint32_t bits(std::same_as<Trait> auto... traits) {

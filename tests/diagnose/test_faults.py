@@ -88,8 +88,14 @@ def test_context_with_no_fence_says_so_and_still_gets_its_error(faulting):
     assert "our empty kernel cannot run" in run.stderr
 
 
-@on_both
-def test_dump_from_before_a_reset_is_not_held_against_the_new_context(driver, faulting):
+@pytest.mark.gpu
+def test_fault_that_outlasts_a_reset_is_located(faulting):
+    run = faulting("unseen_until_a_reset", "--locate-faults")
+    assert (run.stdout[:21], run.rules) == ("SETUP FAILED with 700", ["device-fault"]), run
+    assert "fault      illegal address" in run.stderr and "cuLaunchKernel(store" in run.stderr
+
+
+def test_dump_from_before_a_reset_is_not_held_against_a_context_that_works(faulting):
     run = faulting("unseen_until_a_reset", "--locate-faults")
     assert (run.stdout[:9], run.rules) == ("RESULT 0 ", []), run
 

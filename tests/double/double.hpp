@@ -6,6 +6,7 @@
 // and expect the same of each. It runs no device code: it knows the kernels `store`, `spin`,
 // `fail_assertion` and `lose_context` by name. It has two devices.
 //
+// Unlike driver 580 after an illegal address, it works again once the lost contexts have ended.
 // DOUBLE_DRIVER_VERSION=13010 gives what NVIDIA documents for that version, which was not seen.
 
 #pragma GCC visibility push(default)

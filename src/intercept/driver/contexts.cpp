@@ -16,9 +16,9 @@ std::atomic<uint64_t>* primary_of(CUdevice device) {
 }
 
 void end_context(Call& call, uint64_t context) {
-  call.record().context = context;
+  const int device = call.thread().device_of(Kind::context, context);
   call.tracker().end(Kind::context, context, call.moment(), call.serial_at_start());
-  if (ProcessState::get().faults_can_hide) failures::settle_dump_of_ended_context(call.tracker());
+  if (ProcessState::get().faults_can_hide) failures::settle_dump_of_ended_context(device, call.tracker());
 }
 
 void end_primary(Call& call, CUdevice device) {
@@ -56,6 +56,7 @@ void Initialize::update(Call& call) {
 
 void CreateContext::update(Call& call) {
   begin_context(call, Kind::context, word(*context_), device_);
+  call.record().context = word(*context_);
   char name[256] = {};
   ask(real.cuDeviceGetName, name, static_cast<int>(sizeof name) - 1, device_);
   recorder::note_fact(fmt::format("GPU {}", device_),

@@ -142,11 +142,11 @@ void prepare_fence(uint64_t context, CUdevice device) {
   }
 }
 
-void settle_dump_of_ended_context(const tracker::Tracker& tracker) {
+void settle_dump_of_ended_context(CUdevice device, const tracker::Tracker& tracker) {
   if (!has_unclaimed_dump()) return;
   const RelaxedCapture relaxed;
   await_owner_of_dump(working_contexts(tracker), kShortPatience);
-  discard_unclaimed_dump();
+  claim_dump(device);
 }
 
 CUresult hidden_fault(uint64_t awaited_context, const rules::World& world) {

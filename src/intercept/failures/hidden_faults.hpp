@@ -13,7 +13,8 @@ namespace rollcage::intercept::failures {
 // Call for a new context, before any kernel can be running in it: loading code may wait for those.
 void prepare_fence(uint64_t context, CUdevice device);
 // Call when a context has ended, or the dump of a fault that no call had met would be blamed on another.
-void settle_dump_of_ended_context(const tracker::Tracker& tracker);
+// The dump is kept, since driver 580 returns the error when a context is next made on that device.
+void settle_dump_of_ended_context(CUdevice device, const tracker::Tracker& tracker);
 
 // Call after a wait or copy has succeeded. Returns the error that it should have returned, if any.
 CUresult hidden_fault(uint64_t awaited_context, const rules::World& world);

@@ -25,7 +25,7 @@ inline void Blocks::changed(Cell& cell) const {
   copy_to_mirror(cell);
 }
 
-void Blocks::end_cell(Cell& cell, const Moment& moment, uint64_t before) const {
+inline void Blocks::end_cell(Cell& cell, const Moment& moment, uint64_t before) const {
   if (cell.block.ended || cell.block.serial >= before) return;
   cell.block.ended = moment;
   changed(cell);
@@ -67,24 +67,25 @@ Blocks::Map::const_iterator Blocks::erase_overlapping(uint64_t base, uint64_t si
   return entry;
 }
 
-Blocks::LiveBlock Blocks::renew(const Block& block) {
-  Cell* cell = recent(block.base).load(std::memory_order_acquire);
-  if (!cell) return {};
-  const std::lock_guard lock(*cell);
-  Block& held = cell->block;
-  if (held.base != block.base || held.size != block.size) return {};
-  static_cast<Life&>(held) = block;
-  held.memory = block.memory;
-  held.context = block.context;
-  held.inode = block.inode;
-  held.device = block.device;
-  changed(*cell);
-  return cell->find_live_locked();
+void Blocks::add_pooled(uint64_t serial, const Moment& moment, uint64_t base, uint64_t size, int device,
+                        LiveBlock& added) {
+  if (Cell* cell = size ? recent(base).load(std::memory_order_acquire) : nullptr) {
+    const std::lock_guard lock(*cell);
+    if (Block& held = cell->block; held.base == base && held.size == size && held.memory == Memory::pooled) {
+      held.serial = serial;
+      held.created = moment;
+      held.ended.reset();
+      held.device = device;
+      changed(*cell);
+      added = cell->find_live_locked();
+      return;
+    }
+  }
+  added = add({{serial, moment}, Memory::pooled, base, size, 0, 0, device});
 }
 
 Blocks::LiveBlock Blocks::add(const Block& block) {
   if (block.size == 0) return {};
-  if (const LiveBlock renewed = renew(block)) return renewed;
   const std::lock_guard lock(mutex_);
   if (blocks_.empty()) ever_used_.store(true, std::memory_order_relaxed);
   bound_memory();

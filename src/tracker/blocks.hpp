@@ -79,6 +79,10 @@ class Blocks {
 
   // Replaces whatever it overlaps.
   LiveBlock add(const Block& block);
+  // The same for a pool's block. It makes no Block where the range is as before, which would take a fifth of
+  // all that we add to an allocation and its free.
+  void add_pooled(uint64_t serial, const Moment& moment, uint64_t base, uint64_t size, int device,
+                  LiveBlock& added);
   void forget(uint64_t base, uint64_t size);
 
   // Ends the block unless it has been replaced since.
@@ -120,7 +124,6 @@ class Blocks {
 
   std::atomic<Cell*>& recent(uint64_t base) const { return recent_[support::spread(base, recent_.size())]; }
   std::optional<Block> search(uint64_t address) const;
-  LiveBlock renew(const Block& block);
   // These three take a locked cell.
   void copy_to_mirror(Cell& cell) const;
   void changed(Cell& cell) const;

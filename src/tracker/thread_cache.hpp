@@ -53,15 +53,15 @@ class ThreadCache {
     Blocks::LiveBlock& known = known_block(address);
     return known.still_holds(address) || look_up(address, known);
   }
-  void remember(uint64_t address, const Blocks::LiveBlock& seen) { known_block(address) = seen; }
+  // Where the answer for that address is kept.
+  Blocks::LiveBlock& known_block(uint64_t address) {
+    return blocks_[support::spread(address, blocks_.size())];
+  }
 
   support::ArgumentMemory arguments;
   Moment context_released;  // when this thread last popped or cleared its context
 
  private:
-  Blocks::LiveBlock& known_block(uint64_t address) {
-    return blocks_[support::spread(address, blocks_.size())];
-  }
   [[gnu::cold, gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle, LiveHandle& known);
   [[gnu::cold, gnu::noinline]] bool look_up(uint64_t address, Blocks::LiveBlock& known);
 

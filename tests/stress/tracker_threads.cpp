@@ -22,7 +22,9 @@ void work(unsigned seed) {
     if (issued[place].exchange(true)) continue;
     const uint64_t base = (place + 1) << 12;
     const Moment now{"call", 0, tick};
-    tracker.device.add({tracker.begin_life(now), Memory::pooled, base, random() % 8 ? 4096U : 512U});
+    Blocks::LiveBlock added;
+    tracker.device.add_pooled(tracker.begin_life(now).serial, now, base, random() % 8 ? 4096U : 512U, 0,
+                              added);
     tracker.objects.add({tracker.begin_life(now), Kind::stream, base});
     // Fresh ranges bring on the sweep of old ones.
     const uint64_t fresh = (uint64_t{seed + 1} << 32) + tick;

@@ -21,6 +21,25 @@ class TrackerTest : public testing::Test {
   uint64_t tick_ = 0;
 };
 
+TEST(PooledBlock, TheSameRangeAgainIsAnotherLife) {
+  Blocks blocks;
+  Blocks::LiveBlock first;
+  Blocks::LiveBlock second;
+  blocks.add_pooled(1, {"first"}, 0x1000, 64, 0, first);
+  blocks.end(first, {"free"});
+  blocks.add_pooled(2, {"second"}, 0x1000, 64, 1, second);
+  blocks.end(first, {"late"});
+  EXPECT_FALSE(first.still_holds(0x1000));
+  EXPECT_TRUE(second.still_holds(0x103f));
+  const Block block = blocks.find(0x1000).value_or(Block());
+  EXPECT_STREQ(block.created.call, "second");
+  EXPECT_EQ(std::pair(block.serial, block.device), std::pair(uint64_t{2}, 1));
+
+  blocks.add_pooled(3, {"shorter"}, 0x1000, 32, 1, second);
+  EXPECT_TRUE(second.still_holds(0x1000));
+  EXPECT_FALSE(blocks.find(0x1020));
+}
+
 TEST_F(TrackerTest, AnOwnerEndsWhatItOwnsAndNothingElse) {
   add(Kind::context, 1);
   add(Kind::library, 2);

@@ -23,9 +23,8 @@ void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t add
   }
   tracker::Tracker& tracker = thread.process.tracker;
   // Only a Free ends pooled memory, and that needs no serial of its own, for which threads would contend.
-  thread.remember(
-      address,
-      tracker.device.add({{tracker.next_serial(), moment}, Memory::pooled, address, size, 0, 0, device}));
+  tracker.device.add_pooled(tracker.next_serial(), moment, address, size, device,
+                            thread.known_block(address));
 }
 
 void Allocate::update(Call& call) {

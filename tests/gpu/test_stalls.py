@@ -1,5 +1,6 @@
 """Hangs and faults on a real GPU."""
 
+import fcntl
 import re
 import sys
 
@@ -11,6 +12,14 @@ pytestmark = pytest.mark.gpu
 
 NATIVE = CLIENTS / "stalls.cu"
 PYTHON = CLIENTS / "stalls.py"
+
+
+@pytest.fixture(autouse=True)
+def one_at_a_time(tmp_path_factory):
+    """Many core dumps at once are suspected of making driver 580 lose its GPU."""
+    with open(tmp_path_factory.getbasetemp().parent / "stalls.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def at(path, text):

@@ -24,7 +24,7 @@ namespace rollcage::inspect {
 namespace {
 
 // Where a defect would strike, as the edits that avoid it. There are none if it would not.
-struct LiveBlock {
+struct Sighting {
   std::string message;
   std::vector<formats::Edit> edits;
 };
@@ -66,7 +66,7 @@ void shorten_ir_names(std::string_view text, size_t limit, std::vector<formats::
   }
 }
 
-LiveBlock long_identifiers(std::string_view bytes, const Context& context) {
+Sighting long_identifiers(std::string_view bytes, const Context& context) {
   std::vector<formats::Edit> edits;
   if (!context.overruns_on_long_names()) return {};
   if (formats::looks_like_ptx(bytes)) {
@@ -128,7 +128,7 @@ bool has_long_line(std::string_view text, size_t limit) {
   return false;
 }
 
-LiveBlock long_paths(std::string_view bytes, const Context& context) {
+Sighting long_paths(std::string_view bytes, const Context& context) {
   const size_t limit = context.limits.path;
   std::vector<formats::Edit> edits;
   if (!has_long_line(bytes, limit)) return {};
@@ -160,13 +160,13 @@ uint64_t take_alignment(std::string_view operand, std::vector<formats::Edit>& ed
   return 1;
 }
 
-LiveBlock newer_intrinsics(std::string_view bytes, const Context& context) {
+Sighting newer_intrinsics(std::string_view bytes, const Context& context) {
   if (context.ir_version >= kFirstLlvm7Ir || !formats::looks_like_ir(bytes)) return {};
   if (bytes.find("llvm.mem") == bytes.npos) return {};
   const formats::IrModule module = formats::read_ir(bytes);
   if (!reads_as_llvm_3(module, context)) return {};
 
-  LiveBlock sighting;
+  Sighting sighting;
   std::unordered_set<std::string_view> newer;
   for (const formats::IrFunction& function : module.functions) {
     if (!is_memory_intrinsic(function.name) || function.parameters.size() != 4) continue;
@@ -193,7 +193,7 @@ LiveBlock newer_intrinsics(std::string_view bytes, const Context& context) {
     }
   }
   // A declaration alone does no harm.
-  return sighting.message.empty() ? LiveBlock{} : sighting;
+  return sighting.message.empty() ? Sighting{} : sighting;
 }
 
 // "i32 i64 i32" for `declare i32 @f(i64 %a, i32 %b)`.
@@ -207,7 +207,7 @@ std::string declared_types(const formats::IrFunction& function) {
   return types;
 }
 
-LiveBlock grid_syncs(std::string_view bytes, const Context& context) {
+Sighting grid_syncs(std::string_view bytes, const Context& context) {
   if (!context.may_be_dumped || bytes.find(kGridSync) == bytes.npos || !formats::looks_like_ir(bytes) ||
       bytes.find(kOwnGridSync) != bytes.npos) {
     return {};
@@ -237,7 +237,7 @@ LiveBlock grid_syncs(std::string_view bytes, const Context& context) {
 
 struct Defect {
   const findings::Rule& rule;
-  LiveBlock (*find)(std::string_view bytes, const Context&);
+  Sighting (*find)(std::string_view bytes, const Context&);
   std::string_view repair;
 };
 
@@ -254,7 +254,7 @@ constexpr Defect kDefects[] = {
 std::vector<Concern> find_defects(const Unit& unit, const Context& context) {
   std::vector<Concern> concerns;
   for (const Defect& defect : kDefects) {
-    LiveBlock sighting = defect.find(unit.bytes, context);
+    Sighting sighting = defect.find(unit.bytes, context);
     if (sighting.edits.empty()) continue;
     concerns.push_back({Concern::Kind::hazard, {defect.rule, std::move(sighting.message)}});
   }
@@ -265,7 +265,7 @@ std::vector<findings::Finding> repair_defects(std::string& bytes, const Context&
   std::vector<findings::Finding> repairs;
   if (bytes.size() > formats::size_limit(bytes)) return repairs;
   for (const Defect& defect : kDefects) {
-    LiveBlock sighting = defect.find(bytes, context);
+    Sighting sighting = defect.find(bytes, context);
     // Nesting takes a pass over the text to learn, which sound code is spared.
     if (sighting.edits.empty() || !formats::check_limits(bytes)) continue;
     bytes = formats::apply_edits(bytes, std::move(sighting.edits));

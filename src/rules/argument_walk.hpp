@@ -26,9 +26,8 @@ inline uint64_t word_at(const void* start, uint64_t offset) {
 //   bool entry(index, start, size)   before an argument is read
 //   void plausible(index, address)   for one that looks like an address
 //   bool pointer(slot, address)      for a pointer other than null that the kernel may follow. Until its PTX
-//   has
-//                                    been read, that is any plausible one, which may be the reason to read
-//                                    it.
+//                                    has been read, that is any plausible one, which may be the reason to
+//                                    read it.
 template <class Locate, class Visitor>
 [[gnu::always_inline]] inline bool walk_arguments(const tracker::KernelFacts& kernel, Locate locate,
                                                   bool guesses, Visitor&& visitor) {

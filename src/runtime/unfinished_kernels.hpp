@@ -22,7 +22,7 @@ class UnfinishedKernels {
   bool has_recent(const Name& kernel) const {
     return recent_[place_of(kernel)].load(std::memory_order_relaxed) == kernel.get();
   }
-  // Call it after the launch. Returns whether the kernel is new to this kernels.
+  // Call it after the launch. Returns whether the kernel is new here.
   bool add(const Name& kernel);
   // Marks the end of the launch just added with an event on the stream.
   void mark(const Name& kernel, CUstream stream);

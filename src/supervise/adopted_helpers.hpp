@@ -15,7 +15,7 @@ namespace rollcage::supervise {
 class AdoptedHelpers {
  public:
   void begin(support::ReceivedRequest request);
-  // RecordedCall look() when one of these is ready.
+  // Call look() when one of these is ready.
   void add_sources(std::vector<pollfd>& sources) const;
   void look();
 

@@ -25,8 +25,8 @@ inline constexpr Rule kDeviceFault{
     "run with --locate-faults to have the kernel and line named",
     "Kernels run after their launch has returned, so a fault is returned by some later, innocent call, and "
     "by every call after it. The first on each device is reported, with the launches that were not known to "
-    "have "
-    "finished. Under --locate-faults the GPU's core dump gives the kernel, the kind of fault and the line. "
+    "have finished. Under --locate-faults the GPU's core dump gives the kernel, the kind of fault and the "
+    "line. "
     "The context is lost."};
 
 inline constexpr Rule kCaptureInvalidated{

@@ -1,4 +1,6 @@
 import functools
+import subprocess
+import textwrap
 
 import pytest
 from compile.running import compilers, compiling  # noqa: F401 (fixtures)
@@ -42,3 +44,13 @@ def bare(environment, tmp_path):
 def rollcage(bare, tree):
     """The same with `rollcage` in front."""
     return functools.partial(bare, tree.rollcage)
+
+
+@pytest.fixture
+def build(tmp_path):
+    def compile_c(name, source, *options):
+        command = ["gcc", "-x", "c", "-", "-x", "none", "-o", tmp_path / name, *options]
+        subprocess.run(command, input=textwrap.dedent(source), text=True, check=True)
+        return tmp_path / name
+
+    return compile_c

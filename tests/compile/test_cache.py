@@ -1,7 +1,5 @@
 """A result is reused only while everything that the compiler looked at is unchanged."""
 
-import subprocess
-
 import pytest
 
 WHO = "say(compiled_by(stand_in('')))"
@@ -67,11 +65,10 @@ def test_two_headers_become_one_file(link, compiling):
 
 
 @pytest.mark.unsanitized
-def test_library_that_the_compiler_loads(compiling, tmp_path):
+def test_library_that_the_compiler_loads(build, compiling, tmp_path):
     def answer(folder=None, text=None):
         if folder:
-            command = ["gcc", "-shared", "-x", "c", "-", "-o", tmp_path / folder / "libpart.so"]
-            subprocess.run(command, input=f'char answer[] = "{text}";', text=True, check=True)
+            build(f"{folder}/libpart.so", f'char answer[] = "{text}";', "-shared")
         search = {"LD_LIBRARY_PATH": f"{tmp_path}/first:{tmp_path}/second"}
         [[said]] = compiling("say(stand_in('library').get('PTX'))", env=search).said
         return said

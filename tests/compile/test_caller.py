@@ -1,7 +1,6 @@
 """A worker compiles as the calling thread would have, however that has changed since the last compile."""
 
 import os
-import subprocess
 
 import pytest
 
@@ -89,9 +88,8 @@ int __xstat(int version, const char* path, void* out) { return NEXT("stat")(real
 
 
 @pytest.mark.unsanitized
-def test_preloaded_library_costs_the_worker_only_where_it_redirects_a_path(compiling, tmp_path):
-    command = ["gcc", "-w", "-shared", "-fPIC", "-x", "c", "-", "-o", tmp_path / "redirects.so"]
-    subprocess.run(command, input=REDIRECTS, text=True, check=True)
+def test_preloaded_library_costs_the_worker_only_where_it_redirects_a_path(build, compiling, tmp_path):
+    build("redirects.so", REDIRECTS, "-w", "-shared", "-fPIC")
     (tmp_path / "h.h").write_text("__device__ int v;")
     for folder, isolated in (".", True), ("/virtual", False):
         code = f"""say(Nvrtc(NVRTC, '#include "{folder}/h.h"').compile("-I.").status)"""

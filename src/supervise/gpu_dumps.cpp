@@ -19,15 +19,22 @@ constexpr char kLightDump[] =
     "memory,"
     "skip_abort";
 
-std::string users_dump_variable() {
-  if (std::getenv(diagnose::kDumpFolderVariable)) return {};  // they are those of an outer rollcage
+// The names of the driver's that are set.
+std::vector<std::string> dump_variables() {
+  std::vector<std::string> names;
   for (char** entry = environ; *entry; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('='));
     if (name.starts_with("CUDA_") && name.find("COREDUMP") != std::string_view::npos)
-      return std::string(name);
+      names.emplace_back(name);
   }
-  return {};
+  return names;
+}
+
+std::string users_dump_variable() {
+  if (std::getenv(diagnose::kDumpFolderVariable)) return {};  // they are those of an outer rollcage
+  const std::vector<std::string> names = dump_variables();
+  return names.empty() ? "" : names.front();
 }
 
 }  // namespace
@@ -75,6 +82,12 @@ support::Result<std::string> GpuDumps::path(int pid, int number) const {
   if (folder_.empty()) return support::Error{"GPU core dumps could not be armed"};
   std::string claimed = diagnose::claimed_dump_path(folder_, std::to_string(pid), number);
   return access(claimed.c_str(), F_OK) == 0 ? claimed : diagnose::dump_path(folder_, std::to_string(pid));
+}
+
+void disarm_gpu_dumps() {
+  if (!std::getenv(diagnose::kDumpFolderVariable)) return;
+  unsetenv(diagnose::kDumpFolderVariable);
+  for (const std::string& name : dump_variables()) unsetenv(name.c_str());
 }
 
 std::vector<incident::File> take_dump(findings::Finding& finding, const incident::Delegation::Fault& fault,

@@ -33,6 +33,9 @@ class GpuDumps {
   std::map<int, support::Descriptor> triggers_;
 };
 
+// For a program that will have no guard, from which a dump would hide a kernel's fault.
+void disarm_gpu_dumps();
+
 // Adds what the dump at `path` shows to a finding, as diagnose::add_dump does, and moves the dump into the
 // files that it returns.
 std::vector<incident::File> take_dump(findings::Finding& finding, const incident::Delegation::Fault& fault,

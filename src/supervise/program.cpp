@@ -9,10 +9,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <filesystem>
 
-#include "diagnose/dump_files.hpp"
 #include "support/path.hpp"
 #include "support/process.hpp"
 #include "support/text.hpp"
@@ -57,17 +55,6 @@ support::Result<> add_auditor(const std::string& program) {
   auditors.push_back(path);
   setenv("LD_AUDIT", support::join(auditors, ":").c_str(), 1);
   return {};
-}
-
-void disarm_gpu_dumps() {
-  if (!std::getenv(diagnose::kDumpFolderVariable)) return;
-  std::vector<std::string> names{diagnose::kDumpFolderVariable};
-  for (char** entry = environ; *entry; ++entry) {
-    std::string name(*entry, std::strcspn(*entry, "="));
-    if (name.starts_with("CUDA_") && name.find("COREDUMP") != std::string::npos)
-      names.push_back(std::move(name));
-  }
-  for (const std::string& name : names) unsetenv(name.c_str());
 }
 
 Started start_program(const std::vector<std::string>& arguments, void (*prepare)()) {

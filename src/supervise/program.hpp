@@ -13,9 +13,6 @@ namespace rollcage::supervise {
 // Adds the auditor to LD_AUDIT, after any that are there, unless it is there already.
 support::Result<> add_auditor(const std::string& program);
 
-// For a program that will have no guard, from which a dump would hide a kernel's fault.
-void disarm_gpu_dumps();
-
 struct Started {
   pid_t pid = 0;
   int error = 0;  // the errno of exec, if that failed

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "supervise/adopted_helpers.hpp"
+#include "supervise/gpu_dumps.hpp"
 #include "supervise/program.hpp"
 #include "supervise/reporter.hpp"
 #include "supervise/signals.hpp"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 
@@ -136,14 +137,16 @@ def test_exit_status_says_how_the_replay_went(stored, rollcage):
     edit_json(stored / "job.json", lambda job: job["calls"][1]["inputs"][0].pop("size"))
     module = stored / "input-1.ll"
     broken = module.read_text()
-    for text, status, words in (
-        (broken, 1, "as recorded 2 of 2 runs: crashes (SIGSEGV"),
-        (broken.replace("llvm.memset", "plain"), 0, "2 of 2 runs: compiles"),
-        (broken + "nonsense", 3, "otherwise   2 of 2 runs: fails (status 9)"),
+    for text, status, label, words in (
+        (broken, 1, "as recorded", "crashes (SIGSEGV"),
+        (broken.replace("llvm.memset", "plain"), 0, "no failure", "compiles"),
+        (broken + "nonsense", 3, "otherwise", "fails (status 9)"),
     ):
         module.write_text(text)
         run = rollcage("replay", stored, "--runs", "2")
-        assert run.returncode == status and words in run.stdout, run
+        # This crash reads stale heap, so the environment decides its site, and each site has a row.
+        rows = re.findall(rf"^{label} +(\d) of 2 runs: {re.escape(words)}", run.stdout, re.MULTILINE)
+        assert (run.returncode, sum(map(int, rows))) == (status, 2), run
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ void send_crash_site(int signal_number) {
           MessageHeader header;
           uint64_t offset;
         } message{{Topic::crash_site, sizeof(uint64_t)}, address - compiler_start};
-        send(program_socket, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+        send(program_socket, &message, sizeof message, MSG_NOSIGNAL);
         return _URC_END_OF_STACK;
       },
       nullptr);

@@ -18,10 +18,21 @@ SAYS_ARGUMENTS = """
 """
 # Each way starts its first argument.
 WAYS = """
-import os, subprocess, sys
+import ctypes, os, subprocess, sys
 subprocess.run(sys.argv[1:])
 os.system(sys.argv[1])
 os.waitpid(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+def strings(*texts):
+    return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))
+folder, name = os.path.split(sys.argv[1])
+for path in sys.argv[1], folder:
+    os.set_inheritable(opened := os.open(path, os.O_PATH), True)
+    if os.fork() == 0:
+        if path != folder:
+            os.execve(opened, sys.argv[1:], os.environ)
+        variables = strings(*map("=".join, os.environ.items()))
+        sys.exit(f"failed: {ctypes.CDLL(None).execveat(opened, name.encode(), strings(name), variables, 0)}")
+    os.wait()
 os.execvp(sys.argv[1], sys.argv[1:])
 """
 
@@ -57,7 +68,7 @@ def test_install_is_removed_during_the_run(bare, installed):
     run = bare(
         installed, sys.executable, "-c", "import shutil; shutil.rmtree('installed')" + WAYS, "/bin/echo"
     )
-    assert (run.returncode, run.stdout, run.stderr) == (0, "\n" * 4, ""), run
+    assert (run.returncode, run.stdout, run.stderr) == (0, "\n" * 6, ""), run
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -73,9 +84,16 @@ def test_only_our_auditor_is_taken_out(build, bare, installed):
     assert bare(installed, "sh", "-c", script, env={"LD_AUDIT": other}).stdout == f"{other}:{other}\n"
 
 
-def test_failed_exec_keeps_its_error(bare, installed):
-    code = "import os, shutil\nshutil.rmtree('installed')\nos.execv('/nowhere', ['x'])"
-    assert "FileNotFoundError" in bare(installed, sys.executable, "-c", code).stderr
+def test_every_way_to_start_a_program_keeps_it_guarded(build, rollcage):
+    says = '#include <stdio.h>\n#include <stdlib.h>\nint main(void) { puts(getenv("LD_AUDIT")); }'
+    run = rollcage(sys.executable, "-c", WAYS, build("says", says))
+    assert (run.stdout.count("librollcage-audit.so\n"), run.stderr) == (6, ""), run
+
+
+@pytest.mark.parametrize(("program", "error"), [("'/nowhere'", "FileNotFoundError"), ("99", "Bad file")])
+def test_failed_exec_keeps_its_error(program, error, bare, installed):
+    code = f"import os, shutil\nshutil.rmtree('installed')\nos.execve({program}, ['x'], os.environ)"
+    assert error in bare(installed, sys.executable, "-c", code).stderr
 
 
 def test_large_environment_neither_harms_nor_grows_the_parent(bare, installed):

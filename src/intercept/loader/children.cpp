@@ -11,6 +11,7 @@
 #include "intercept/loader/loaded_object.hpp"
 
 extern "C" [[gnu::visibility("hidden")]] char rollcage_before_execve[];
+extern "C" [[gnu::visibility("hidden")]] char rollcage_before_execveat[];
 
 namespace rollcage::intercept {
 namespace {
@@ -23,9 +24,9 @@ const char* file_name(const char* path) {
   return name;
 }
 
-bool is_32_bit(const char* path) {
+bool is_32_bit(long folder, const char* path) {
   FileStart start;
-  read_start(path, start);
+  read_start(path, start, folder);
   if (const char* line = after(start, "#!")) {
     FileStart interpreter;
     char* end = interpreter;
@@ -37,19 +38,75 @@ bool is_32_bit(const char* path) {
   return after(start, ELFMAG "\1") != nullptr;
 }
 
-bool can_take_auditor(const char* path) {
+// The environment to give the program instead, or null to leave it.
+char** spared_environment(long folder, const char* path, char** environment) {
+  if (!environment) return nullptr;
+  if (!has_auditor(environment)) return has_our_dumps(environment) ? unguarded(environment) : nullptr;
   // access() goes by the real user and drops capabilities, as the exec will.
-  return system_call(SYS_faccessat, AT_FDCWD, own_path(), R_OK) == 0 && !is_32_bit(path);
+  const bool loads = system_call(SYS_faccessat, AT_FDCWD, own_path(), R_OK) == 0 && !is_32_bit(folder, path);
+  return loads ? nullptr : unguarded(environment);
+}
+
+constexpr size_t kCallSize = 5;
+
+// Where the function has `mov $number, %eax; syscall`, or null.
+char* find_system_call(char* code, size_t size, int number) {
+  const int wanted[] = {0xb8, number & 0xff, number >> 8, 0, 0, 0x0f, 0x05};
+  constexpr size_t kCount = sizeof wanted / sizeof *wanted;
+  for (; size >= kCount; ++code, --size) {
+    size_t same = 0;
+    while (same < kCount && static_cast<uint8_t>(code[same]) == wanted[same]) ++same;
+    if (same == kCount) return code;
+  }
+  return nullptr;
+}
+
+void write_call(char* code, const char* target) {
+  constexpr uint8_t kCall = 0xe8;
+  const auto start = reinterpret_cast<intptr_t>(code);
+  const intptr_t distance = reinterpret_cast<intptr_t>(target) - start - intptr_t{kCallSize};
+  const intptr_t page = start & ~intptr_t{4095};
+  const size_t span = start + kCallSize - page;
+  // It stays executable throughout: a policy might not let it become so again.
+  if (distance != static_cast<int32_t>(distance) ||
+      system_call(SYS_mprotect, page, span, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+    return;
+  code[0] = static_cast<char>(kCall);
+  for (size_t index = 1; index < kCallSize; ++index)
+    code[index] = static_cast<char>(distance >> 8 * (index - 1));
+  system_call(SYS_mprotect, page, span, PROT_READ | PROT_EXEC);
 }
 
 }  // namespace
 
-// Runs at the start of execve, perhaps in the child of a vfork, on a small stack. If it returns, libc makes
-// the call as it was given.
-extern "C" void rollcage_check_execve(const char* path, char** arguments, char** environment) {
-  if (!environment || (has_auditor(environment) ? can_take_auditor(path) : !has_our_dumps(environment)))
-    return;
-  if (char** spared = unguarded(environment)) system_call(SYS_execve, path, arguments, spared);
+struct ExecveArguments {
+  const char* path;
+  char** arguments;
+  char** environment;
+};
+
+struct ExecveatArguments {
+  long folder;
+  ExecveArguments program;
+  long flags;
+};
+
+// These run just before the system call, perhaps in the child of a vfork, on a small stack. If they return,
+// libc makes the call as it was given.
+
+extern "C" void rollcage_check_execve(const ExecveArguments& call) {
+  if (char** spared = spared_environment(AT_FDCWD, call.path, call.environment))
+    system_call(SYS_execve, call.path, call.arguments, spared);
+}
+
+extern "C" void rollcage_check_execveat(const ExecveatArguments& call) {
+  const auto& [path, arguments, environment] = call.program;
+  // As from fexecve: the descriptor is the program's own file, and need not be open for reading.
+  const bool is_file = (call.flags & AT_EMPTY_PATH) != 0 && path && !*path;
+  char link[48];
+  append(append(link, "/proc/self/fd/"), size_t{static_cast<unsigned>(call.folder)});
+  if (char** spared = spared_environment(call.folder, is_file ? link : path, environment))
+    system_call(SYS_execveat, call.folder, path, arguments, spared, call.flags);
 }
 
 void spare_valgrind(const char* path, char** environment) {
@@ -67,27 +124,17 @@ void spare_valgrind(const char* path, char** environment) {
 // A call takes the place of the instruction that loads the system call's number. Where the code is not as
 // expected, or may not be changed, it is left alone.
 void watch_exec(const link_map& map) {
-  constexpr uint8_t kCall = 0xe8;
-  constexpr size_t kSize = 5;
   const LoadedObject object(map);
   if (*own_path() != '/' || !after(object.soname(), "libc.so.")) return;
-  auto* code = static_cast<char*>(object.find_function("execve"));
-  if (code && after(code, "\xf3\x0f\x1e\xfa")) code += 4;  // endbr64
-  constexpr uint8_t kExpected[] = {0xb8, SYS_execve, 0, 0, 0, 0x0f, 0x05};
-  for (size_t index = 0; index < sizeof kExpected; ++index) {
-    if (!code || static_cast<uint8_t>(code[index]) != kExpected[index]) return;
+  for (const Elf64_Sym& symbol : object) {
+    const char* name = object.name(symbol);
+    const bool plain = equal(name, "execve");
+    if (!LoadedObject::exported(symbol) || !(plain || equal(name, "execveat") || equal(name, "fexecve")))
+      continue;
+    auto* const function = static_cast<char*>(object.address(symbol));
+    if (char* code = find_system_call(function, symbol.st_size, plain ? SYS_execve : SYS_execveat))
+      write_call(code, plain ? rollcage_before_execve : rollcage_before_execveat);
   }
-  const auto start = reinterpret_cast<intptr_t>(code);
-  const intptr_t distance = reinterpret_cast<intptr_t>(rollcage_before_execve) - start - intptr_t{kSize};
-  const intptr_t page = start & ~intptr_t{4095};
-  const size_t span = start + kSize - page;
-  // It stays executable throughout: a policy might not let it become so again.
-  if (distance != static_cast<int32_t>(distance) ||
-      system_call(SYS_mprotect, page, span, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
-    return;
-  code[0] = static_cast<char>(kCall);
-  for (size_t index = 1; index < kSize; ++index) code[index] = static_cast<char>(distance >> 8 * (index - 1));
-  system_call(SYS_mprotect, page, span, PROT_READ | PROT_EXEC);
 }
 
 }  // namespace rollcage::intercept

@@ -48,11 +48,11 @@ char* append(char* out, size_t number) {
   return append(out, digit);
 }
 
-void read_start(const char* path, FileStart& bytes) {
+void read_start(const char* path, FileStart& bytes, long folder) {
   bytes[0] = 0;
   struct stat status {};
-  if (system_call(SYS_stat, path, &status) != 0 || !S_ISREG(status.st_mode)) return;
-  const long file = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (system_call(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISREG(status.st_mode)) return;
+  const long file = system_call(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (file < 0) return;
   const long size = system_call(SYS_pread64, file, bytes, sizeof bytes - 1, 0);
   bytes[size > 0 ? size : 0] = 0;

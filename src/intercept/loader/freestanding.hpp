@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <sys/syscall.h>
 
 #include <cstddef>
@@ -37,7 +38,7 @@ char* append(char* out, size_t number);
 // Reads the start of a regular file into `bytes`, as a string; to open a FIFO or a device would disturb it. A
 // "#!" line is never longer than this.
 using FileStart = char[257];
-void read_start(const char* path, FileStart& bytes);
+void read_start(const char* path, FileStart& bytes, long folder = AT_FDCWD);
 
 // Zeroed pages that are never given back, or null.
 void* allocate(size_t bytes);

@@ -55,22 +55,36 @@ rollcage_first_call:
         jmp *%r11
         .cfi_endproc
 
-// Called in place of the first instruction of libc's execve, whose work it does last. See children.cpp.
-        .globl rollcage_before_execve
-        .hidden rollcage_before_execve
-rollcage_before_execve:
+// Called in place of the instruction in libc that loads the number of a system call, whose work it does last.
+// The call's arguments are in their registers, and the check gets them as a structure. See children.cpp.
+        .macro before name, number
+        .globl rollcage_before_\name
+        .hidden rollcage_before_\name
+rollcage_before_\name:
         .cfi_startproc
-        .irp register, rdi, rsi, rdx, rcx
+        push %rbp
+        .cfi_def_cfa_offset 16
+        .cfi_offset %rbp, -16
+        mov %rsp, %rbp
+        .cfi_def_cfa_register %rbp
+        .irp register, r9, r8, r10, rdx, rsi, rdi
         push %\register
-        .cfi_adjust_cfa_offset 8
         .endr
-        call rollcage_check_execve
-        .irp register, rcx, rdx, rsi, rdi
+        mov %rsp, %rdi
+        and $-16, %rsp
+        call rollcage_check_\name
+        lea -48(%rbp), %rsp
+        .irp register, rdi, rsi, rdx, r10, r8, r9
         pop %\register
-        .cfi_adjust_cfa_offset -8
         .endr
-        mov $__NR_execve, %eax
+        pop %rbp
+        .cfi_def_cfa %rsp, 8
+        mov $\number, %eax
         ret
         .cfi_endproc
+        .endm
+
+        before execve, __NR_execve
+        before execveat, __NR_execveat
 
         .section .note.GNU-stack, "", @progbits

@@ -10,12 +10,11 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
+
+#include "support/descriptor_passing.hpp"
 
 namespace rollcage::support {
 namespace {
-
-constexpr size_t kMostDescriptorsSent = 2;
 
 std::atomic<const char*> first_supervisor_name = "";
 
@@ -40,32 +39,17 @@ std::optional<ucred> trusted_peer(const Descriptor& socket) {
   return peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0 ? std::optional(peer) : std::nullopt;
 }
 
-struct Packet {
-  explicit Packet(std::string contents) : bytes(std::move(contents)) {}
-  Packet(const Packet&) = delete;
-
-  std::string bytes;
-  iovec data{bytes.data(), bytes.size()};
-  alignas(cmsghdr) char control[CMSG_SPACE(kMostDescriptorsSent * sizeof(int))] = {};
-  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-};
-
 std::optional<std::string> receive_packet(const Descriptor& connection, int milliseconds,
                                           std::vector<Descriptor>& descriptors) {
   pollfd sent{connection.get(), POLLIN};
   if (!connection || TEMP_FAILURE_RETRY(poll(&sent, 1, milliseconds)) != 1) return std::nullopt;
   const ssize_t size = recv(connection.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
   if (size <= 0) return std::nullopt;
-  Packet packet(std::string(size, '\0'));
-  if (recvmsg(connection.get(), &packet.header, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) != size) return std::nullopt;
-  const cmsghdr* rights = CMSG_FIRSTHDR(&packet.header);
-  for (size_t at = 0; rights && rights->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < rights->cmsg_len;
-       at += sizeof(int)) {
-    int number = -1;
-    std::memcpy(&number, CMSG_DATA(rights) + at, sizeof number);
-    descriptors.emplace_back(number);
-  }
-  return std::move(packet.bytes);
+  std::string packet(size, '\0');
+  if (receive_with_descriptors(connection.get(), packet.data(), packet.size(), MSG_DONTWAIT, descriptors) !=
+      size)
+    return std::nullopt;
+  return packet;
 }
 
 }  // namespace
@@ -80,14 +64,9 @@ Descriptor send_request(Request request, std::string_view bytes, std::span<const
   if (!*name) return {};
   Descriptor socket = new_socket();
   if (!with_address(connect, socket, name) || !trusted_peer(socket)) return {};
-  Packet packet(static_cast<char>(request) + std::string(bytes));
-  if (!descriptors.empty()) {
-    cmsghdr* rights = CMSG_FIRSTHDR(&packet.header);
-    *rights = {CMSG_LEN(descriptors.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
-  }
-  packet.header.msg_controllen = descriptors.empty() ? 0 : CMSG_SPACE(descriptors.size_bytes());
-  return sendmsg(socket.get(), &packet.header, MSG_NOSIGNAL) > 0 ? std::move(socket) : Descriptor();
+  const std::string packet = static_cast<char>(request) + std::string(bytes);
+  if (send_with_descriptors(socket.get(), packet.data(), packet.size(), descriptors) <= 0) return {};
+  return socket;
 }
 
 bool send_packet(const Descriptor& connection, std::string_view bytes) {

@@ -44,27 +44,47 @@ uint64_t bytes_in(const std::string& folder) {
   return bytes;
 }
 
-// All of the user's own frames, since many lines may call one helper.
-std::string place_of(const findings::Site& site) {
-  std::string place;
-  for (const auto* frames : {&site.python, &site.native}) {
-    for (const findings::Frame& frame : *frames) {
-      if (frame.user)
-        place += fmt::format(" {}:{}", frame.file, frame.file.empty() ? frame.offset : frame.line);
+// What two findings share if one repeats the other.
+class Sameness {
+ public:
+  // The texts of details are left out, since they hold ages and the names that clients make up.
+  explicit Sameness(const Incident& incident)
+      : key_(fmt::format("{}\n{}\n{}\n{}\n", name(incident.finding.severity),
+                         support::without_numbers(incident.finding.message),
+                         incident.process.rank.value_or(-1), incident.process.program)) {
+    add(incident.finding.at);
+    for (const findings::Detail& detail : incident.finding.details) {
+      key_ += '\n' + detail.label;
+      add(detail.site);
     }
   }
-  return place;
-}
 
-// The texts of details are left out, since they hold ages and the names that clients make up.
-std::string sameness(const Incident& incident) {
-  const findings::Finding& finding = incident.finding;
-  std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n{}", name(finding.severity), support::without_numbers(finding.message),
-                  place_of(finding.at), incident.process.rank.value_or(-1), incident.process.program);
-  for (const findings::Detail& detail : finding.details) key += '\n' + detail.label + place_of(detail.site);
-  return key;
-}
+  // Notebooks and job runners put the same source in a new folder each time. So a file that is gone is known
+  // by its name.
+  bool repeats(const Sameness& earlier) const {
+    return key_ == earlier.key_ &&
+           std::ranges::equal(files_, earlier.files_, [](const std::string& now, const std::string& then) {
+             std::error_code error;
+             return now == then || (!fs::exists(then, error) && !error);
+           });
+  }
+
+ private:
+  // All of the user's own frames, since many lines may call one helper.
+  void add(const findings::Site& site) {
+    for (const auto* frames : {&site.python, &site.native}) {
+      for (const findings::Frame& frame : *frames) {
+        if (!frame.user) continue;
+        key_ += fmt::format(" {}:{}", support::file_name(frame.file),
+                            frame.file.empty() ? frame.offset : frame.line);
+        files_.push_back(frame.file);
+      }
+    }
+  }
+
+  std::string key_;
+  std::vector<std::string> files_;
+};
 
 // A repository, the working folder, or one above that.
 bool is_users_project(const fs::path& folder) {
@@ -91,7 +111,7 @@ Room::Room(std::string out) : out_(std::move(out)) {
 
 std::optional<std::string> Room::find_repeat(const Incident& incident) const {
   if (incident.finding.severity == findings::Severity::error) return std::nullopt;
-  const std::string key = sameness(incident);
+  const Sameness sameness(incident);
   for (const std::string& folder : folders_) {
     if (support::file_name(folder).find(incident.finding.rule) == std::string_view::npos) continue;
     const auto stored = read_finding(folder);
@@ -99,7 +119,7 @@ std::optional<std::string> Room::find_repeat(const Incident& incident) const {
     // A process knows which of its own findings are repeats.
     const Process& earlier = stored->incident.process;
     const bool own = earlier.pid == incident.process.pid && stored->incident.time >= kLoadedAt;
-    if (!own && sameness(stored->incident) == key) return folder;
+    if (!own && sameness.repeats(Sameness(stored->incident))) return folder;
   }
   return std::nullopt;
 }

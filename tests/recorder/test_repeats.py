@@ -8,6 +8,17 @@ import sys
 import pytest
 from python.programs import IMPORTS, write
 
+# Each run of `launch` is warned of.
+WARNED = """
+start()
+module, kernel, value = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64()
+ptx = b".version 8.0 .target sm_75 .entry k(.param .u64 p) { ld.param.u64 a, [p]; st.u8 [a], 0; }"
+check(cuda.cuModuleLoadData(ctypes.byref(module), ptx))
+check(cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"k"))
+value.value = ctypes.addressof(value)
+launch = "cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, ctypes.byref(value), None)\\n"
+"""
+
 
 def test_warning_is_stored_once_and_an_error_each_time(rollcage, tree):
     for name in "freed_argument", "freed_twice", "host_argument":
@@ -37,19 +48,19 @@ def test_folder_that_is_full_of_warnings_still_takes_an_error(rollcage, tree, tm
     assert len(list(tmp_path.glob("rollcage-reports/*-device-memory-freed"))) == 1
 
 
+@pytest.mark.parametrize(("removed", "counts"), [(True, [2]), (False, [1, 1])])
+def test_copy_in_a_new_folder_is_a_repeat_once_the_old_one_is_gone(removed, counts, rollcage, tmp_path):
+    for folder in tmp_path / "job-1", tmp_path / "job-2":
+        folder.mkdir()
+        run = rollcage(sys.executable, write(folder, WARNED + "exec(launch)"), env=IMPORTS)
+        if removed:
+            shutil.rmtree(folder)
+    assert [finding["count"] for finding in run.findings] == counts, run
+
+
 @pytest.mark.unsanitized  # a hundred incidents take minutes there
 def test_warnings_of_one_process_do_not_crowd_out_its_error(rollcage, tmp_path):
-    program = """
-        start()
-        module, kernel, value = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_uint64()
-        ptx = b".version 8.0 .target sm_75 .entry k(.param .u64 p) { ld.param.u64 a, [p]; st.u8 [a], 0; }"
-        check(cuda.cuModuleLoadData(ctypes.byref(module), ptx))
-        check(cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"k"))
-        value.value = ctypes.addressof(value)
-        launch = "cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, ctypes.byref(value), None)\\n"
-        exec(compile(launch * 105, "many.py", "exec"))
-        cuda.cuStreamQuery(dead_stream())
-    """
+    program = WARNED + 'exec(compile(launch * 105, "many.py", "exec"))\ncuda.cuStreamQuery(dead_stream())'
     run = rollcage(sys.executable, write(tmp_path, program), env=IMPORTS)
     assert run.rules == ["argument-host-memory"] * 100 + ["stream-destroyed"], run
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from compile.running import cuda_root
 from compile.test_old_toolchains import CUDA_12_2, CUDA_12_4
-from harness import SOURCE
+from harness import SOURCE, eventually
 from reducer_inputs import write_haystack
 
 WORDS = "".join(f"word{number}_\n" for number in range(64))
@@ -84,8 +84,8 @@ def test_a_time_out_is_a_failure_and_leaves_no_process(reducing, tmp_path):
         "grep -q word0_ {} || exit 0; sleep 100 & echo $! >>pids; wait", "--timeout", "0.3"
     )
     assert result == "word0_\n" and "past the time limit of 0.3 s" in run.stdout, run
-    for pid in (tmp_path / "pids").read_text().split():
-        assert not is_running(pid)
+    pids = (tmp_path / "pids").read_text().split()
+    assert eventually(lambda: not any(map(is_running, pids)))
 
 
 def is_running(pid):

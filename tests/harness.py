@@ -40,6 +40,8 @@ class Tree:
 
     def environment(self, double):
         variables = {name: value for name, value in os.environ.items() if not name.startswith("ROLLCAGE_")}
+        # It would split a print into several writes, between which a signal or another process's line can come.
+        variables.pop("PYTHONUNBUFFERED", None)
         if double:
             variables["LD_LIBRARY_PATH"] = str(self.double.parent)
         if self.sanitized:

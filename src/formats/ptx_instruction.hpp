@@ -1,14 +1,24 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "formats/ptx_tokens.hpp"
+
 namespace rollcage::formats {
 
+// What an instruction runs under.
+struct PtxGuard {
+  std::string_view predicate;  // empty if it always runs
+  bool negated = false;
+};
+
 struct PtxInstruction {
-  std::string_view guard;  // the predicate that it runs under, if any
+  PtxGuard guard;
   std::string_view opcode;
   std::vector<std::string_view> modifiers;
   std::vector<std::string_view> operands;
@@ -18,6 +28,25 @@ struct PtxInstruction {
     return std::ranges::any_of(wanted, [&](std::string_view modifier) { return has(modifier); });
   }
   bool is_64_bit() const { return has_any({".u64", ".s64", ".b64"}); }
+  // Whether control can go elsewhere than to the next instruction, calls apart.
+  bool branches() const;
+
+  // Each name in its first operand, unless that is an address.
+  template <class Visit>
+  void for_each_result(Visit visit) const {
+    if (operands.empty() || operands[0].starts_with('[')) return;
+    PtxTokens tokens(operands[0]);
+    for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+      if (token[0] == '%' || is_ptx_name_character(token[0])) visit(token);
+    }
+  }
+
+  struct Place {
+    std::string_view name;
+    uint32_t offset;
+  };
+  // Where an ld.param reads.
+  std::optional<Place> parameter_loaded() const;
 
   // False for a statement that is no instruction.
   bool read(std::string_view statement);

@@ -5,9 +5,8 @@
 #include <bit>
 #include <utility>
 
-#include "formats/bytes.hpp"
 #include "formats/limits.hpp"
-#include "formats/ptx_instruction.hpp"
+#include "formats/ptx_blocks.hpp"
 #include "formats/ptx_switches.hpp"
 #include "formats/ptx_tokens.hpp"
 
@@ -51,35 +50,39 @@ class PointerFlow {
     for (const PtxVariable& parameter : kernel.parameters) {
       parameters_.emplace(parameter.name, &parameter - kernel.parameters.data());
     }
-    PtxTokens tokens(kernel.body);
-    PtxInstruction instruction;
-    for (auto statement = tokens.next_statement(); !statement.empty(); statement = tokens.next_statement()) {
-      if (statement.ends_with(':')) switches_.add_label(PtxTokens(statement).next());
-      if (!instruction.read(statement)) continue;
-      note_access(instruction);
-      switches_.add(instruction);
-      if (!instruction.operands.empty() && !note_arithmetic(instruction)) note_results(instruction);
-    }
+    blocks_.read(kernel.body, [this](const PtxInstruction& instruction, size_t block) {
+      note_access(instruction, block);
+      switches_.add(instruction, block);
+      if (!note_arithmetic(instruction)) note_results(instruction);
+    });
+    settle();
   }
 
-  std::vector<ParameterSlot> bases() {
-    settle();
-    std::vector<ParameterSlot> slots;
-    std::erase_if(accessed_, [&](const Access& access) { return !values_[access.base].origin.from_slot(); });
-    slots.reserve(accessed_.size());
-    for (const Access& access : accessed_) slots.push_back(values_[access.base].origin.slot);
+  std::vector<PointerAccess> accesses() const {
+    std::vector<PointerAccess> found;
+    for (const Access& access : accessed_) {
+      const Origin& origin = values_[access.base].origin;
+      if (origin.from_slot()) found.push_back({origin.slot, access.block, access.guard});
+    }
+    return found;
+  }
+
+  std::vector<ParameterSlot> bases() const {
+    const std::vector<PointerAccess> all = accesses();
+    std::vector<ParameterSlot> slots(all.size());
+    std::ranges::transform(all, slots.begin(), &PointerAccess::slot);
     std::sort(slots.begin(), slots.end());
     slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
 
     constexpr size_t kMostSlots = 64;
-    std::vector<uint64_t> in_block(switches_.block() + 1);
-    for (const Access& access : accessed_) {
-      const size_t bit =
-          std::lower_bound(slots.begin(), slots.end(), values_[access.base].origin.slot) - slots.begin();
+    std::vector<uint64_t> in_block(blocks_.size());
+    for (const PointerAccess& access : all) {
+      const size_t bit = std::lower_bound(slots.begin(), slots.end(), access.slot) - slots.begin();
       if (bit < kMostSlots) in_block[access.block] |= uint64_t{1} << bit;
     }
     std::vector<ParameterSlot> firm;
-    for (uint64_t left = switches_.reached_either_way(std::move(in_block)); left != 0; left &= left - 1)
+    for (uint64_t left = switches_.reached_either_way(blocks_, std::move(in_block)); left != 0;
+         left &= left - 1)
       firm.push_back(slots[std::countr_zero(left)]);
     return firm;
   }
@@ -93,6 +96,7 @@ class PointerFlow {
   struct Access {
     size_t base;
     size_t block;
+    PtxGuard guard;
   };
 
   struct Value {
@@ -129,15 +133,15 @@ class PointerFlow {
     assignments_.push_back({operation, target, left, right});
   }
 
-  void note_access(const PtxInstruction& instruction) {
+  void note_access(const PtxInstruction& instruction, size_t block) {
     constexpr std::array<std::string_view, 5> kAccesses{"ld", "ldu", "st", "atom", "red"};
     if (std::ranges::count(kAccesses, instruction.opcode) == 0) return;
     if (instruction.has_any({".param", ".shared", ".local", ".const"}) ||
-        switches_.is_switch(instruction.guard))
+        switches_.is_switch(instruction.guard.predicate))
       return;
     for (const std::string_view operand : instruction.operands) {
       PtxTokens tokens(operand);
-      if (tokens.accept("[")) accessed_.push_back({value_of(tokens.next()), switches_.block()});
+      if (tokens.accept("[")) accessed_.push_back({value_of(tokens.next()), block, instruction.guard});
     }
   }
 
@@ -170,26 +174,21 @@ class PointerFlow {
 
   // The slot that an ld.param of 64-bit values starts at.
   Origin loaded_slot(const PtxInstruction& instruction) const {
-    if (instruction.opcode != "ld" || !instruction.has(".param") || !instruction.is_64_bit()) return {};
-    PtxTokens tokens(instruction.operands.back());
-    tokens.accept("[");
-    const auto parameter = parameters_.find(tokens.next());
-    const uint64_t offset = tokens.accept("+") ? ptx_integer(tokens.next()).value_or(kHugeSize) : 0;
-    if (parameter == parameters_.end() || offset >= (1U << 31) || !tokens.accept("]")) return {};
-    return {Origin::parameter, {parameter->second, static_cast<uint32_t>(offset)}};
+    const auto place = instruction.is_64_bit() ? instruction.parameter_loaded() : std::nullopt;
+    if (!place) return {};
+    const auto parameter = parameters_.find(place->name);
+    if (parameter == parameters_.end()) return {};
+    return {Origin::parameter, {parameter->second, place->offset}};
   }
 
   void note_results(const PtxInstruction& instruction) {
-    if (instruction.operands[0].starts_with('[')) return;
     Origin loaded = loaded_slot(instruction);
-    PtxTokens tokens(instruction.operands[0]);
-    for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
-      if (token[0] != '%' && !is_ptx_name_character(token[0])) continue;
+    instruction.for_each_result([&](std::string_view name) {
       const bool inside =
           loaded.from_slot() && loaded.slot.offset + 8 <= kernel_.parameters[loaded.slot.parameter].size;
-      assign(token, inside ? loaded : Origin{Origin::unknown});
+      assign(name, inside ? loaded : Origin{Origin::unknown});
       loaded.slot.offset += 8;
-    }
+    });
   }
 
   Origin evaluate(const Assignment& assignment) const {
@@ -231,6 +230,7 @@ class PointerFlow {
   std::vector<Value> values_{{{Origin::index}, true}, {{Origin::unknown}, true}};
   std::vector<Assignment> assignments_;
   std::vector<Access> accessed_;
+  PtxBlocks blocks_;
   PtxSwitches switches_;
 };
 
@@ -240,12 +240,17 @@ std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel) {
   return PointerFlow(kernel).bases();
 }
 
+std::vector<PointerAccess> pointer_accesses(const PtxFunction& kernel) {
+  return PointerFlow(kernel).accesses();
+}
+
 std::unordered_map<std::string, KernelSignature> kernel_signatures(std::string_view ptx) {
   std::unordered_map<std::string, KernelSignature> signatures;
   if (!check_limits(ptx)) return signatures;
   for (const PtxFunction& function : read_ptx(ptx).functions) {
     if (!function.kernel || function.body.empty()) continue;
     KernelSignature signature{{}, dereferenced_parameters(function)};
+    if (!signature.dereferenced.empty()) signature.text = function.text;
     for (const PtxVariable& parameter : function.parameters) {
       signature.parameters.push_back({parameter.size, parameter.alignment});
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "formats/ptx.hpp"
+#include "formats/ptx_instruction.hpp"
 
 namespace rollcage::formats {
 
@@ -24,6 +25,14 @@ struct ParameterSlot {
 // can switch off. The access may still be a conditional one. At most the first 64 are found.
 std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel);
 
+// One of those loads, stores and atomics.
+struct PointerAccess {
+  ParameterSlot slot;
+  size_t block = 0;  // as PtxBlocks numbers them
+  PtxGuard guard;
+};
+std::vector<PointerAccess> pointer_accesses(const PtxFunction& kernel);
+
 // What a launch must supply. It outlives the text that it was read from.
 struct KernelSignature {
   struct Parameter {
@@ -32,6 +41,7 @@ struct KernelSignature {
   };
   std::vector<Parameter> parameters;
   std::vector<ParameterSlot> dereferenced;
+  std::string text;  // of the kernel, for PtxReach; empty if nothing is dereferenced
 };
 
 // None for PTX that is past a limit.

@@ -5,14 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "formats/ptx_tokens.hpp"
-
 namespace rollcage::formats {
-
-void PtxSwitches::add_label(std::string_view name) {
-  blocks_.emplace_back();
-  labels_[name] = block();
-}
 
 PtxSwitches::Source PtxSwitches::source_of(std::string_view operand) const {
   if (operand.starts_with('!') || operand.starts_with('-')) operand.remove_prefix(1);
@@ -46,38 +39,31 @@ PtxSwitches::Source PtxSwitches::source_of_result(const PtxInstruction& instruct
   return instruction.has_any({".eq", ".ne", ".equ", ".neu"}) ? Source::equality : Source::order;
 }
 
-void PtxSwitches::add(const PtxInstruction& instruction) {
-  const std::string_view opcode = instruction.opcode;
-  if (opcode == "bra" || opcode == "brx" || opcode == "ret" || opcode == "exit" || opcode == "trap") {
-    const bool has_target = opcode == "bra" && !instruction.operands.empty();
-    blocks_.back() = {has_target ? instruction.operands[0] : "", !instruction.guard.empty(),
-                      source_of(instruction.guard)};
-    if (has_target && labels_.contains(instruction.operands[0])) end_of_loops_ = blocks_.size();
-    blocks_.emplace_back();
+void PtxSwitches::add(const PtxInstruction& instruction, size_t block) {
+  if (instruction.branches()) {
+    guards_.resize(block);
+    guards_.push_back(source_of(instruction.guard.predicate));
     return;
   }
-  if (instruction.operands.empty() || instruction.operands[0].starts_with('[')) return;
+  if (instruction.operands.empty()) return;
   const Source source = source_of_result(instruction);
-  PtxTokens results(instruction.operands[0]);
-  for (std::string_view result = results.next(); !result.empty(); result = results.next()) {
+  instruction.for_each_result([&](std::string_view result) {
     if (source == Source::other) {
       registers_.erase(result);
     } else {
       registers_[result] = source;
     }
-  }
+  });
 }
 
 // A block's bits only ever grow, 64 times at the most.
-uint64_t PtxSwitches::reached_either_way(std::vector<uint64_t> bits) const {
-  const size_t nowhere = blocks_.size();
+uint64_t PtxSwitches::reached_either_way(const PtxBlocks& blocks, std::vector<uint64_t> bits) const {
+  const size_t nowhere = blocks.size();
   bits.resize(nowhere + 1);
-  std::vector<std::pair<size_t, size_t>> successors;
+  std::vector<PtxBlocks::Exits> successors;
   std::vector<std::vector<size_t>> predecessors(nowhere + 1);
   for (size_t index = 0; index < nowhere; ++index) {
-    const auto label = labels_.find(blocks_[index].target);
-    const auto [next, target] = successors.emplace_back(blocks_[index].falls_through ? index + 1 : nowhere,
-                                                        label == labels_.end() ? nowhere : label->second);
+    const auto [next, target] = successors.emplace_back(blocks.exits(index));
     predecessors[next].push_back(index);
     predecessors[target].push_back(index);
   }
@@ -87,7 +73,9 @@ uint64_t PtxSwitches::reached_either_way(std::vector<uint64_t> bits) const {
     const size_t index = pending.back();
     pending.pop_back();
     const auto [next, target] = successors[index];
-    const bool switched = blocks_[index].guard >= (index < end_of_loops_ ? Source::equality : Source::order);
+    const bool switched =
+        index < guards_.size() &&
+        guards_[index] >= (index < blocks.end_of_loops() ? Source::equality : Source::order);
     const uint64_t grown = bits[index] | (switched ? bits[next] & bits[target] : bits[next] | bits[target]);
     if (std::exchange(bits[index], grown) != grown)
       pending.insert(pending.end(), predecessors[index].begin(), predecessors[index].end());

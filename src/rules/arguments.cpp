@@ -234,6 +234,13 @@ bool KernelCall::ends_a_range(const tracker::Tracker& tracker, uint64_t address)
   return false;
 }
 
+bool KernelCall::may_follow(formats::ParameterSlot slot) const {
+  std::vector<std::string_view> arguments;
+  for (const auto& parameter : kernel_->layout().parameters)
+    arguments.emplace_back(static_cast<const char*>(locate(arguments.size())), parameter.size);
+  return kernel_->may_follow(slot, arguments);
+}
+
 bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64_t address) const {
   const World& world = check.world;
   if (world.thread.is_live_device_memory(address)) return true;
@@ -245,7 +252,7 @@ bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64
       kernel_->is_from_library() || reaches_pageable_memory(world.queries, world.queries.current_device());
   const auto stray = find_stray(slot.parameter, address, world.tracker, may_be_on_host);
   return !stray || ends_a_range(world.tracker, address) || may_be_a_base(world.tracker, address) ||
-         may_be_captured(check.call, world) ||
+         may_be_captured(check.call, world) || (dereferenced && !may_follow(slot)) ||
          warn_or_refuse(check, stray_argument(use(check.call), *stray, dereferenced));
 }
 

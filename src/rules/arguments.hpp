@@ -45,6 +45,7 @@ class KernelCall {
   bool is_stale(const Queries& queries) const;
   bool warn_or_refuse(Check& check, Finding finding) const;
   bool ends_a_range(const tracker::Tracker& tracker, uint64_t address) const;
+  bool may_follow(formats::ParameterSlot slot) const;
   bool check_pointer(Check& check, formats::ParameterSlot slot, uint64_t address) const;
 
   uint64_t handle_ = 0;

@@ -123,4 +123,13 @@ const KernelFacts::Dereferenced& KernelFacts::dereferenced() const {
   return dereferenced_;
 }
 
+bool KernelFacts::may_follow(formats::ParameterSlot slot, formats::LaunchArguments arguments) const {
+  std::call_once(reach_once_, [this] {
+    const formats::KernelSignature* signature = image_ ? image_->signature(name_, true) : nullptr;
+    const auto functions = formats::read_ptx(signature ? signature->text : std::string_view()).functions;
+    if (!functions.empty()) reach_ = std::make_unique<formats::PtxReach>(functions[0]);
+  });
+  return !reach_ || reach_->may_follow(slot, arguments);
+}
+
 }  // namespace rollcage::tracker

@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "formats/image.hpp"
-#include "formats/ptx_pointers.hpp"
+#include "formats/ptx_reach.hpp"
 
 // What is known of loaded code. These are the tracker's notes on modules, libraries, functions and kernels.
 namespace rollcage::tracker {
@@ -90,6 +90,8 @@ class KernelFacts {
     return looked_into_.load(std::memory_order_acquire) ? &dereferenced_ : nullptr;
   }
   const Dereferenced& dereferenced() const;
+  // For one of those: false if these arguments leave the kernel nothing to do with it, as a count of 0 does.
+  bool may_follow(formats::ParameterSlot slot, formats::LaunchArguments arguments) const;
 
  private:
   std::string name_;
@@ -103,6 +105,9 @@ class KernelFacts {
   mutable std::once_flag look_once_;
   mutable std::atomic<bool> looked_into_ = false;
   mutable Dereferenced dereferenced_;
+  mutable std::once_flag reach_once_;
+  mutable std::unique_ptr<const formats::PtxReach>
+      reach_;  // made only for a kernel that gets a stray pointer
 };
 
 }  // namespace rollcage::tracker

@@ -3,7 +3,7 @@
 #include "formats/bytes.hpp"
 #include "formats/image.hpp"
 #include "formats/ir.hpp"
-#include "formats/ptx_pointers.hpp"
+#include "formats/ptx_reach.hpp"
 #include "fuzz/device_code.hpp"
 #include "fuzz/target.hpp"
 #include "reduce/passes/pass.hpp"
@@ -47,6 +47,10 @@ void fuzz_ptx(std::string_view text) {
     for (const formats::ParameterSlot& slot : signature.dereferenced) {
       require(uint64_t{slot.offset} + 8 <= signature.parameters.at(slot.parameter).size,
               "a pointer lies within its parameter");
+    }
+    for (const formats::PtxFunction& kernel : formats::read_ptx(signature.text).functions) {
+      const std::string_view arguments[] = {text, std::string_view("\0\0\0\0\0\0\0\0", 8), name};
+      formats::PtxReach(kernel).may_follow(signature.dereferenced.at(0), arguments);
     }
   }
   check_as_saved(text);

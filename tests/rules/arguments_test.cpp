@@ -17,11 +17,11 @@ class ArgumentRules : public RulesTest {
   }
 
   Check launch(void* const* array, void* const* extra = nullptr) {
-    constexpr std::string_view kPtx = R"(.version 8.0 .target sm_75 .address_size 64
+    const std::string ptx = R"(.version 8.0 .target sm_75 .address_size 64
       .entry store(.param .u64 target, .param .u64 number) {
-        ld.param.u64 a, [target]; ld.param.u64 n, [number]; st.global.u64 [a], n; })";
-    auto kernel =
-        std::make_shared<tracker::KernelFacts>("store", std::make_shared<tracker::ImageFacts>(kPtx));
+        ld.param.u64 a, [target]; ld.param.u64 n, [number]; )" +
+                            before_store_ + "st.global.u64 [a], n; }";
+    auto kernel = std::make_shared<tracker::KernelFacts>("store", std::make_shared<tracker::ImageFacts>(ptx));
     kernel->prepare({"store", Parameters{{0, 8}, {8, 8}}}, from_library_,
                     [](const std::string&) { return 1; });
     const KernelCall call(kHandle, Kind::function, kernel, array, extra, thread_.arguments, call_.started);
@@ -45,6 +45,7 @@ class ArgumentRules : public RulesTest {
   static constexpr uint64_t kFreed = kOnDevice + kPage;
   static constexpr uint64_t kHandle = 0x7000;
   bool from_library_ = false;
+  std::string before_store_;
 };
 
 TEST_F(ArgumentRules, AFreedPointerThatTheKernelFollowsIsAWarning) {
@@ -58,6 +59,17 @@ TEST_F(ArgumentRules, OneThatItDoesNotFollowMattersOnlyUnderStrict) {
   EXPECT_EQ(rule_of(launch_with(kOnDevice, kFreed + 8)), "");
   world_.strict = true;
   EXPECT_EQ(rule_of(launch_with(kOnDevice, kFreed + 8)), "argument-freed");
+}
+
+TEST_F(ArgumentRules, ALaunchOverNoElementsMayBeGivenAnyPointer) {
+  before_store_ = "cvt.u64.u32 i, %tid.x; setp.ge.u64 past, i, n; @past ret;";
+  for (const bool strict : {false, true}) {
+    world_.strict = strict;
+    EXPECT_EQ(rule_of(launch_with(kFreed + 8, 0)), "");
+    EXPECT_EQ(rule_of(launch_packed(kFreed + 8, 16)), "");
+    EXPECT_EQ(rule_of(launch_with(address_of(last_page()), 0)), "");
+    EXPECT_EQ(rule_of(launch_with(kFreed + 8, 1)), "argument-freed");
+  }
 }
 
 TEST_F(ArgumentRules, PointersJustOutsideALiveBlockPass) {

@@ -22,10 +22,9 @@ inline constexpr Rule kLaunchBufferSize{
 inline constexpr Rule kArgumentFreed{
     "argument-freed", Severity::warning, "a kernel argument points into freed memory",
     "keep the allocation alive until the kernel has run",
-    "The kernel may fault, or may overwrite whatever is allocated there "
-    "next. A number can look like an address, so "
-    "by default this is reported only where the kernel's PTX shows a load "
-    "or store through that argument, which no other argument can switch off. Under "
+    "The kernel may fault, or may overwrite whatever is allocated there next. A number can look like an "
+    "address, so by default this is reported only where the kernel's PTX shows a load or store through that "
+    "argument, which no other argument can switch off. A launch over no elements is not reported. Under "
     "--strict every 8-byte argument is taken for an address, except in the kernels of NVIDIA's libraries."};
 
 inline constexpr Rule kArgumentHostMemory{

@@ -59,7 +59,8 @@ CORRECT(userfaultfd_supplies_both_sides_of_a_copy, SUCCESS) {
   return cuMemcpyDtoH(filled_on_demand(), block, kMiB);
 }
 
-// store_at(base, offset), and maybe_load(pointer, wanted), which follows the pointer only if that is wanted.
+// store_at(base, offset); maybe_load(pointer, wanted), which follows the pointer only if that is wanted; and
+// load_some(pointer, count), in which that many threads follow it.
 constexpr char kIndirectKernels[] = R"(.version 8.0
 .target sm_75
 .address_size 64
@@ -73,6 +74,12 @@ constexpr char kIndirectKernels[] = R"(.version 8.0
   ld.param.u64 %a, [pointer]; ld.param.u32 %v1, [wanted]; setp.eq.u32 %no, %v1, 0; @%no bra done;
   ld.volatile.u32 %v2, [%a];
 done: ret;
+}
+.visible .entry load_some(.param .u64 pointer, .param .u32 count) {
+  .reg .b64 %a; .reg .b32 %v<4>; .reg .pred %past;
+  ld.param.u64 %a, [pointer]; ld.param.u32 %v1, [count]; mov.u32 %v2, %tid.x; setp.ge.s32 %past, %v2, %v1;
+  @%past ret;
+  ld.volatile.u32 %v3, [%a]; ret;
 }
 )";
 
@@ -97,6 +104,15 @@ MISTAKE(sparse_array_has_nothing_mapped, "argument-freed", SUCCESS, "by cuMemUnm
 CORRECT(host_pointer_is_switched_off_by_another_argument, SUCCESS) {
   must(launch_indirect("maybe_load", address_of(on_host(kPage)), 0));
   return cuCtxSynchronize();
+}
+
+CORRECT(host_pointer_goes_with_a_count_of_zero, SUCCESS) {
+  must(launch_indirect("load_some", address_of(on_host(kPage)), 0));
+  return cuCtxSynchronize();
+}
+
+MISTAKE(host_pointer_goes_with_a_count_of_one, "argument-host-memory", SUCCESS, "argument 1 of") {
+  return launch_indirect("load_some", address_of(on_host(kPage)), 1);
 }
 
 }  // namespace

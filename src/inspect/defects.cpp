@@ -128,11 +128,21 @@ bool has_long_line(std::string_view text, size_t limit) {
   return false;
 }
 
+// A string of PTX may run over many short lines.
+bool has_open_quote_on_a_line(std::string_view text) {
+  for (size_t at = text.find('"'); at != text.npos; at = text.find('"', at + 1)) {
+    at = text.find_first_of("\"\n", at + 1);
+    if (at == text.npos || text[at] == '\n') return true;
+  }
+  return false;
+}
+
 Sighting long_paths(std::string_view bytes, const Context& context) {
   const size_t limit = context.limits.path;
   std::vector<formats::Edit> edits;
-  if (!has_long_line(bytes, limit)) return {};
-  if (formats::looks_like_ptx(bytes)) {
+  const bool is_ptx = formats::looks_like_ptx(bytes);
+  if (!has_long_line(bytes, limit) && !(is_ptx && has_open_quote_on_a_line(bytes))) return {};
+  if (is_ptx) {
     for (const formats::PtxFile& file : formats::read_ptx(bytes).files) {
       if (file.path.size() > limit) edits.push_back({file.path, shortened_path(file.path)});
     }

@@ -174,6 +174,16 @@ TEST(Repairs, LongPathKeepsItsFileName) {
   EXPECT_TRUE(text.ends_with("d/a.cu\", 1, 2\n"));
 }
 
+TEST(Repairs, LongPathMayRunOverManyLines) {
+  const auto with_lines = [](size_t count) {
+    std::string path;
+    for (size_t line = 0; line < count; ++line) path += std::string(99, 'd') + '\n';
+    return ptx_module("// \"\n.file 1 \"" + path + "\"\n");
+  };
+  EXPECT_EQ(rules_in({with_lines(160)}), Rules{});
+  EXPECT_EQ(rules_in({with_lines(161)}), Rules{"long-path"});
+}
+
 TEST(Repairs, NewerIntrinsicGetsTheAlignmentThatBothPointersHave) {
   const auto module = [](const std::string& arguments, const std::string& parameters) {
     return ir_kernel(kMemcpy + arguments, "declare void @llvm.memcpy.p0i8.p0i8.i64" + parameters, "1, i32 5");

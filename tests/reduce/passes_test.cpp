@@ -91,6 +91,14 @@ TEST(Passes, RemoveASymbolWithAllThatMentionsIt) {
   EXPECT_EQ(without_blocks.find("DONE"), text.npos) << without_blocks;
 }
 
+TEST(Passes, CutAnInlinedPositionOnlyAtItsComma) {
+  const auto kernel = [](const std::string& rest) {
+    return ".entry k()\n{\n.loc 1 2 3" + rest + "\nret;\n}\n";
+  };
+  EXPECT_EQ(after_pass(kernel(", function_name f, inlined_at 1 9 1"), "debug information"), kernel(""));
+  EXPECT_EQ(after_pass(kernel(" function_name f"), "debug information"), kernel(" function_name f"));
+}
+
 TEST(Passes, NameEveryNumberedValueAndBlock) {
   EXPECT_EQ(after_pass(kIr, "numbered values"), R"(define i32 @f(i32 %v.0, i1 %c) {
 v.1:

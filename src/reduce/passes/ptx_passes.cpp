@@ -116,10 +116,9 @@ Changes debug_information(std::string_view text) {
       change.push_back({item.text.substr(comma, word + 5 - comma), ""});
     for (const std::string_view statement : item.statements) {
       // The rest of an inlined position points into .debug_str.
-      if (statement.starts_with(".loc") && statement.find("function_name") != text.npos)
-        change.push_back({statement.substr(statement.find(','),
-                                           statement.find_last_not_of(" \t\r\n") + 1 - statement.find(',')),
-                          ""});
+      const std::string_view rest = formats::slice(statement, statement.find(','));
+      if (statement.starts_with(".loc") && rest.find("function_name") != text.npos)
+        change.push_back({rest.substr(0, rest.find_last_not_of(" \t\r\n") + 1), ""});
     }
   }
   return change.empty() ? Changes{} : Changes{change};

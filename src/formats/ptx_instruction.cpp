@@ -10,16 +10,6 @@ bool PtxInstruction::branches() const {
   return opcode == "bra" || opcode == "brx" || opcode == "ret" || opcode == "exit" || opcode == "trap";
 }
 
-std::optional<PtxInstruction::Place> PtxInstruction::parameter_loaded() const {
-  if (opcode != "ld" || !has(".param") || operands.empty()) return std::nullopt;
-  PtxTokens tokens(operands.back());
-  tokens.accept("[");
-  const std::string_view name = tokens.next();
-  const std::optional<uint64_t> offset = tokens.accept("+") ? ptx_integer(tokens.next()) : 0;
-  if (!offset || *offset >= (1U << 31) || !tokens.accept("]")) return std::nullopt;
-  return Place{name, static_cast<uint32_t>(*offset)};
-}
-
 bool PtxInstruction::read(std::string_view statement) {
   if (statement[0] == '.' || !statement.ends_with(';')) return false;
   PtxTokens tokens(statement);

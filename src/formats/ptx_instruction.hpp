@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <initializer_list>
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -40,13 +38,6 @@ struct PtxInstruction {
       if (token[0] == '%' || is_ptx_name_character(token[0])) visit(token);
     }
   }
-
-  struct Place {
-    std::string_view name;
-    uint32_t offset;
-  };
-  // Where an ld.param reads.
-  std::optional<Place> parameter_loaded() const;
 
   // False for a statement that is no instruction.
   bool read(std::string_view statement);

@@ -46,10 +46,7 @@ Origin sum(const Origin& left, const Origin& right) {
 
 class PointerFlow {
  public:
-  explicit PointerFlow(const PtxFunction& kernel) : kernel_(kernel) {
-    for (const PtxVariable& parameter : kernel.parameters) {
-      parameters_.emplace(parameter.name, &parameter - kernel.parameters.data());
-    }
+  explicit PointerFlow(const PtxFunction& kernel) : kernel_(kernel), parameters_(kernel) {
     blocks_.read(kernel.body, [this](const PtxInstruction& instruction, size_t block) {
       note_access(instruction, block);
       switches_.add(instruction, block);
@@ -174,11 +171,8 @@ class PointerFlow {
 
   // The slot that an ld.param of 64-bit values starts at.
   Origin loaded_slot(const PtxInstruction& instruction) const {
-    const auto place = instruction.is_64_bit() ? instruction.parameter_loaded() : std::nullopt;
-    if (!place) return {};
-    const auto parameter = parameters_.find(place->name);
-    if (parameter == parameters_.end()) return {};
-    return {Origin::parameter, {parameter->second, place->offset}};
+    const auto slot = instruction.is_64_bit() ? parameters_.loaded_by(instruction) : std::nullopt;
+    return slot ? Origin{Origin::parameter, *slot} : Origin{};
   }
 
   void note_results(const PtxInstruction& instruction) {
@@ -225,7 +219,7 @@ class PointerFlow {
   }
 
   const PtxFunction& kernel_;
-  std::unordered_map<std::string_view, uint32_t> parameters_;
+  PtxParameters parameters_;
   std::unordered_map<std::string_view, size_t> registers_;
   std::vector<Value> values_{{{Origin::index}, true}, {{Origin::unknown}, true}};
   std::vector<Assignment> assignments_;

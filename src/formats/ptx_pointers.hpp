@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,20 +8,13 @@
 
 #include "formats/ptx.hpp"
 #include "formats/ptx_instruction.hpp"
+#include "formats/ptx_parameters.hpp"
 
 namespace rollcage::formats {
 
-// Eight bytes within a kernel's parameters.
-struct ParameterSlot {
-  uint32_t parameter = 0;
-  uint32_t offset = 0;
-
-  auto operator<=>(const ParameterSlot&) const = default;  // NOLINT(modernize-use-nullptr)
-};
-
-// In order, the slots that the kernel's own body uses as the base address of a global or generic load, store
-// or atomic. A value that might as well be an index is left out, and so is a pointer that another argument
-// can switch off. The access may still be a conditional one. At most the first 64 are found.
+// In order, the 8-byte slots that the kernel's own body uses as the base address of a global or generic load,
+// store or atomic. A value that might as well be an index is left out, and so is a pointer that another
+// argument can switch off. The access may still be a conditional one. At most the first 64 are found.
 std::vector<ParameterSlot> dereferenced_parameters(const PtxFunction& kernel);
 
 // One of those loads, stores and atomics.

@@ -100,11 +100,6 @@ const PtxRanges::Operation* PtxRanges::operation_of(const PtxInstruction& instru
   return found == std::end(kOperations) ? nullptr : found;
 }
 
-PtxRanges::PtxRanges(const PtxFunction& kernel) {
-  for (const PtxVariable& parameter : kernel.parameters)
-    parameters_.emplace(parameter.name, &parameter - kernel.parameters.data());
-}
-
 size_t PtxRanges::register_of(std::string_view name) {
   const auto [entry, added] = names_.try_emplace(name, registers_.size());
   if (added) registers_.push_back({.otherwise = range_of_special_register(name)});
@@ -147,10 +142,9 @@ bool PtxRanges::add_assignment(const PtxInstruction& instruction) {
 
 void PtxRanges::add(const PtxInstruction& instruction) {
   if (instruction.branches() || instruction.operands.empty() || add_assignment(instruction)) return;
-  const auto place = instruction.parameter_loaded();
-  const auto parameter = place ? parameters_.find(place->name) : parameters_.end();
-  const uint64_t size = parameter == parameters_.end() ? 0 : integer_bits(instruction.modifiers.back()) / 8;
-  uint64_t offset = place ? place->offset : 0;
+  const auto slot = parameters_.loaded_by(instruction);
+  const uint64_t size = slot ? integer_bits(instruction.modifiers.back()) / 8 : 0;
+  uint64_t offset = slot ? slot->offset : 0;
   instruction.for_each_result([&](std::string_view name) {
     const size_t target = register_of(name);
     registers_[target].assigned = true;
@@ -158,7 +152,7 @@ void PtxRanges::add(const PtxInstruction& instruction) {
     if (size == 0) return;
     // Compilers load an int as .u32, and leave its sign to the instructions that use it.
     const bool is_signed = size >= 4 || instruction.modifiers.back().starts_with(".s");
-    loads_.push_back({target, parameter->second, offset, size, is_signed});
+    loads_.push_back({target, slot->parameter, offset, size, is_signed});
     offset += size;
   });
 }

@@ -9,6 +9,7 @@
 
 #include "formats/ptx.hpp"
 #include "formats/ptx_instruction.hpp"
+#include "formats/ptx_parameters.hpp"
 #include "formats/range.hpp"
 
 namespace rollcage::formats {
@@ -20,7 +21,7 @@ using LaunchArguments = std::span<const std::string_view>;
 // the assignments to it, in any order, for any thread of any grid.
 class PtxRanges {
  public:
-  explicit PtxRanges(const PtxFunction& kernel);
+  explicit PtxRanges(const PtxFunction& kernel) : parameters_(kernel) {}
 
   // Give it the body in order.
   void add(const PtxInstruction& instruction);
@@ -63,7 +64,7 @@ class PtxRanges {
   size_t operand_of(std::string_view text, unsigned bits);
   bool add_assignment(const PtxInstruction& instruction);
 
-  std::unordered_map<std::string_view, size_t> parameters_;
+  PtxParameters parameters_;
   std::unordered_map<std::string_view, size_t> names_;
   std::vector<Register> registers_{1};  // the first can be anything
   std::vector<Assignment> assignments_;

@@ -64,7 +64,11 @@ struct Api {
         to_device(reinterpret_cast<decltype(to_device)>(find("cuMemcpyHtoD_v2"))),
         to_host(reinterpret_cast<decltype(to_host)>(find("cuMemcpyDtoH_v2"))),
         allocate(reinterpret_cast<decltype(allocate)>(find("cuMemAllocAsync"))),
-        free(reinterpret_cast<decltype(free)>(find("cuMemFreeAsync"))) {}
+        free(reinterpret_cast<decltype(free)>(find("cuMemFreeAsync"))),
+        begin_capture(reinterpret_cast<decltype(begin_capture)>(find("cuStreamBeginCapture_v2"))),
+        end_capture(reinterpret_cast<decltype(end_capture)>(find("cuStreamEndCapture"))),
+        destroy_graph(reinterpret_cast<decltype(destroy_graph)>(find("cuGraphDestroy"))),
+        launch_graph(reinterpret_cast<decltype(launch_graph)>(find("cuGraphLaunch"))) {}
 
   decltype(&cuCtxGetCurrent) get_current;
   decltype(&cuLaunchKernel) launch;
@@ -72,6 +76,10 @@ struct Api {
   decltype(&cuMemcpyDtoH) to_host;
   decltype(&cuMemAllocAsync) allocate;
   decltype(&cuMemFreeAsync) free;
+  decltype(&cuStreamBeginCapture) begin_capture;
+  decltype(&cuStreamEndCapture) end_capture;
+  decltype(&cuGraphDestroy) destroy_graph;
+  decltype(&cuGraphLaunch) launch_graph;
 };
 
 // What each thread has of its own.
@@ -86,6 +94,7 @@ struct Lane {
   CUdeviceptr large = 0;
   CUdeviceptr small[3] = {};
   std::vector<char> host;
+  CUgraph graph = nullptr;
 };
 
 double median(std::vector<double> values) {
@@ -100,9 +109,10 @@ class Bench {
     must(cuCtxGetCurrent(&context_));
   }
 
-  // Prints the median over the rounds, for each API, of the time of one `step` on a thread.
+  // Prints the median over the rounds, for each API, of the time of one `step` on a thread. `tidy` follows
+  // each round, and is not timed.
   template <class Step>
-  void measure(const char* name, int steps, Step step) {
+  void measure(const char* name, int steps, Step step, void (*tidy)(const Api&, Lane&) = nullptr) {
     std::vector<std::vector<double>> times(apis_.size());
     std::barrier together(static_cast<ptrdiff_t>(lanes_.size()));
     const auto work = [&](Lane& lane) {
@@ -116,6 +126,7 @@ class Bench {
         const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
         if (&lane == lanes_.data() && turn >= apis_.size()) times[which].push_back(took.count() / steps);
         must(cuStreamSynchronize(lane.stream));
+        if (tidy) tidy(apis_[which], lane);
       }
     };
     {
@@ -138,6 +149,31 @@ class Bench {
   size_t rounds_;
   std::vector<Api> apis_;
 };
+
+CUresult launch_once(const Api& api, CUfunction kernel, Lane& lane) {
+  unsigned length = 1;
+  void* values[] = {&lane.small[0], &lane.small[1], &lane.small[2], &length};
+  return api.launch(kernel, 1, 1, 1, 1, 1, 1, 0, lane.stream, values, nullptr);
+}
+
+void time_graphs(CUfunction kernel, int rounds, const std::vector<Api>& apis) {
+  constexpr int kNodes = 5000;
+  const auto capture = [&](const Api& api, Lane& lane) {
+    must(api.begin_capture(lane.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int node = 0; node < kNodes; ++node) must(launch_once(api, kernel, lane));
+    must(api.end_capture(lane.stream, &lane.graph));
+  };
+  Bench(1, rounds / 4, apis).measure("capture-5000-nodes", 1, capture, [](const Api& api, Lane& lane) {
+    must(api.destroy_graph(lane.graph));
+  });
+  Lane source;
+  CUgraphExec executable = nullptr;
+  capture(apis[0], source);
+  must(cuGraphInstantiate(&executable, source.graph, 0));
+  Bench(1, rounds / 4, apis).measure("launch-5000-nodes", 4, [&](const Api& api, Lane& lane) {
+    must(api.launch_graph(executable, lane.stream));
+  });
+}
 
 // On the legacy stream, whose structures take the longest to find.
 int time_first_launch(CUfunction kernel) {
@@ -184,11 +220,7 @@ int main(int count, char** arguments) {
     CUcontext current = nullptr;
     must(api.get_current(&current));
   });
-  bench.measure("launch", 100, [&](const Api& api, Lane& lane) {
-    unsigned length = 1;
-    void* values[] = {&lane.small[0], &lane.small[1], &lane.small[2], &length};
-    must(api.launch(kernel, 1, 1, 1, 1, 1, 1, 0, lane.stream, values, nullptr));
-  });
+  bench.measure("launch", 100, [&](const Api& api, Lane& lane) { must(launch_once(api, kernel, lane)); });
   bench.measure("4KiB-to-device", 48 / share, [](const Api& api, Lane& lane) {
     must(api.to_device(lane.large, lane.host.data(), kSmall));
   });
@@ -202,4 +234,5 @@ int main(int count, char** arguments) {
   Bench(threads, std::max(3, rounds / 8), apis).measure("64MiB-to-host", 1, [](const Api& api, Lane& lane) {
     must(api.to_host(lane.host.data(), lane.large, kLarge));
   });
+  if (threads == 1 && rounds >= 4) time_graphs(kernel, rounds, apis);
 }

@@ -32,7 +32,7 @@ def compare_calls(options: list[str], rounds: str, loads: list[str], with_saniti
         with_sanitizer = False  # it takes minutes over the other loads
         print(title)
         for name, (direct, more) in guarded.items():
-            other = f"{sanitized[name][0] / bare[name][0]:10.2f}x" if sanitized else ""
+            other = f"{sanitized[name][0] / bare[name][0]:10.2f}x" if name in sanitized else ""
             print(
                 f"  {name:<24}{bare[name][0]:11.0f}{direct:11.0f}{more:9.0f}{1 + more / direct:7.3f}{other}"
             )

@@ -13,12 +13,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 KINDS_TABLE = Path(__file__).resolve().parent.parent / "src/tracker/kinds.def"
-# For each type of handle that is checked, its tracker::Kind.
+# For each type of handle, its tracker::Kind.
 HANDLE_KINDS = {
-    type_: kind
-    for kind, type_, rest in re.findall(r"^KIND\((\w+), (\w+),(.*)", KINDS_TABLE.read_text(), re.MULTILINE)
-    if "kUnchecked" not in rest
+    type_: kind for kind, type_ in re.findall(r"^KIND\((\w+), (\w+),", KINDS_TABLE.read_text(), re.MULTILINE)
 }
+CALLBACK_TYPES = re.compile(r"CU\w+Callback|CUhostFn|CUoccupancyB2DSize")
 QUICK_ROLES = {f"{role}+quick" for role in ("query", "plain", "work", "launch", "wait")}
 ROLES = {"query", "plain", "work", "launch", "mark", "wait", "poll", "replaced", *QUICK_ROLES}
 HEADERS = "#include <cuda.h>\n#include <cudaProfiler.h>\n"
@@ -40,20 +39,9 @@ class Parameter:
     type: str
     name: str
 
-    def use(self, handler: str) -> str:
-        """Its Parameter::Use and tracker::Kind. A handle that the handler is given to fill is the handler's."""
-        pointee = self.type.removesuffix("*")
-        if self.type in HANDLE_KINDS:
-            return f"Use::handle, Kind::{HANDLE_KINDS[self.type]}"
-        if pointee in HANDLE_KINDS and not re.search(rf"\b{self.name}\b", handler):
-            return f"Use::returned_handle, Kind::{HANDLE_KINDS[pointee]}"
-        return "Use::device_address" if self.type == "CUdeviceptr" else "Use::value"
-
     def recorded_name(self) -> str:
-        is_address = (
-            "*" in self.type or self.type in HANDLE_KINDS or self.type.startswith(("CUdeviceptr", "CUarray"))
-        )
-        return ("*" if is_address or self.type == "CUgraphNode" else "") + self.name
+        is_address = "*" in self.type or self.type in HANDLE_KINDS or self.type.startswith("CUdeviceptr")
+        return ("*" if is_address else "") + self.name
 
 
 @dataclass(frozen=True)
@@ -75,22 +63,92 @@ class Function:
 Traits = dict[str, list[str]]
 
 
-def read_table(path: Path) -> tuple[list[Row], Traits]:
-    rows = []
-    traits = {}
+class Pointers:
+    """The table's "pointer" lines."""
+
+    def __init__(self) -> None:
+        self.lines: list[tuple[str, str]] = []  # what is said, and of which pattern
+        self.used: set[tuple[str, str]] = set()
+
+    def said_of(self, function: Function, parameter: Parameter, count: bool) -> str | None:
+        name = f"{function.base_name}:{parameter.name}"
+        for line in self.lines:
+            if line[0].startswith("count=") == count and fnmatchcase(name, line[1]):
+                self.used.add(line)
+                return line[0].removeprefix("count=")
+        return None
+
+    def pointee(self, function: Function, parameter: Parameter) -> Pointee | None:
+        if CALLBACK_TYPES.fullmatch(parameter.type):
+            return Pointee("void", False)
+        if not parameter.type.endswith("*") or function.has_32_bit_pointers:
+            return None
+        element = parameter.type[:-1]
+        is_const = element.startswith("const ") and not element.endswith("*")
+        element = element.removeprefix("const ") if is_const else element
+        default = "ignored" if element == "void" else "read" if is_const else "written"
+        access = self.said_of(function, parameter, count=False) or default
+        if access == "ignored":
+            return None
+        count, _, fewer = (self.said_of(function, parameter, count=True) or "").partition("-")
+        place = [p.name for p in function.parameters].index(count) if count else -1
+        return Pointee(element, access == "written", place, int(fewer or 0))
+
+
+@dataclass(frozen=True)
+class Pointee:
+    element: str
+    is_written: bool
+    count: int = -1
+    fewer: int = 0
+
+    def source(self) -> str:
+        size = "1" if self.element == "void" else f"sizeof({self.element})"
+        if self.element != "void" and (self.is_written or self.count < 0):
+            size = f"std::min<size_t>({size}, 8)"
+        return braced([size, self.is_written, self.count, self.fewer])
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[Row]
+    traits: Traits
+    pointers: Pointers
+
+
+def read_table(path: Path) -> Table:
+    table = Table([], {}, Pointers())
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not line.strip() or line.startswith("#"):
             continue
         columns = line.split(None, 4)
         if len(columns) == 3 and columns[0] == "trait":
-            traits[columns[1]] = columns[2].split("|")
+            table.traits[columns[1]] = columns[2].split("|")
+        elif columns[0] == "pointer":
+            table.pointers.lines += [(columns[1], pattern) for pattern in line.split()[2:]]
         elif len(columns) == 5 and columns[1] in ROLES:
             names, role, refusal, probes, handler = columns
             plain_role = role.removesuffix("+quick")
-            rows.append(Row(names.split("|"), plain_role, refusal, probes, handler, role in QUICK_ROLES))
+            table.rows.append(
+                Row(names.split("|"), plain_role, refusal, probes, handler, role in QUICK_ROLES)
+            )
         else:
-            sys.exit(f"{path}:{number}: expected a trait, or a name, role, refusal, probes and handler")
-    return rows, traits
+            sys.exit(
+                f"{path}:{number}: expected a trait, a pointer, or a name, role, refusal, probes and handler"
+            )
+    return table
+
+
+def use_of(parameter: Parameter, pointee: Pointee | None, handler: str) -> tuple[str, str]:
+    """Its Parameter::Use and tracker::Kind. A handle that the handler is given to fill is the handler's."""
+    if parameter.type in HANDLE_KINDS:
+        return "handle", HANDLE_KINDS[parameter.type]
+    kind = HANDLE_KINDS.get(pointee.element) if pointee else None
+    if pointee and kind and not pointee.is_written:
+        return "handles", kind
+    if kind and kind != "graph_node" and not re.search(rf"\b{parameter.name}\b", handler):
+        return "returned_handle", kind
+    return "device_address" if parameter.type == "CUdeviceptr" else "value", "context"
 
 
 def traits_of(function: Function, traits: Traits) -> str:
@@ -127,7 +185,10 @@ def match_rows(functions: list[Function], rows: list[Row]) -> list[Row]:
 
 
 def handler_of(function: Function, row: Row) -> str:
-    return "Handler()" if row.handler == "-" or function.has_32_bit_pointers else row.handler
+    if row.handler == "-" or function.has_32_bit_pointers:
+        return "Handler()"
+    names = {parameter.name for parameter in function.parameters}
+    return re.sub(r"(\w+)\?", lambda found: found[1] if found[1] in names else "nullptr", row.handler)
 
 
 def words_of(function: Function) -> str:
@@ -147,6 +208,10 @@ def shortcut(index: int, function: Function, row: Row) -> str:
             f"!is_plainly_sound(Kind::{HANDLE_KINDS[p.type]}, word({p.name}))"
             for p in function.parameters
             if p.type in HANDLE_KINDS
+        ] + [
+            f"!is_plainly_writable({p.name}, __builtin_dwarf_cfa())"
+            for p in function.parameters
+            if "*" in p.type
         ]
         return f"""if ({" || ".join(doubts) or "false"}) return {in_full("nullptr", "std::nullopt")};
   {call}
@@ -155,6 +220,8 @@ def shortcut(index: int, function: Function, row: Row) -> str:
     handlers = row.handler.partition("(")[2].removesuffix(")")
     if row.role == "plain":
         way, arguments = "QuickPool", names
+    elif any(p.type == "CUgraphExec" for p in function.parameters):
+        way, arguments = "QuickGraph", names
     elif row.role == "launch":
         way, arguments = "QuickLaunch", [*streams, handlers]
     else:
@@ -166,11 +233,19 @@ def shortcut(index: int, function: Function, row: Row) -> str:
   return quick.finish(result) ? result : {in_full("quick.record()", "result")};"""
 
 
-def hook(index: int, function: Function, row: Row) -> str:
+def hook(index: int, function: Function, row: Row, pointers: Pointers) -> str:
     handler = handler_of(function, row)
     names = [parameter.name for parameter in function.parameters]
     declared = [f"{p.type} {p.name}" for p in function.parameters]
-    described = ", ".join(f'{{"{p.name}", {p.use(handler)}}}' for p in function.parameters)
+
+    def describe(parameter: Parameter) -> str:
+        pointee = pointers.pointee(function, parameter)
+        use, kind = use_of(parameter, pointee, handler)
+        return braced(
+            [f'"{parameter.name}"', f"Use::{use}", f"Kind::{kind}", pointee.source() if pointee else "{}"]
+        )
+
+    described = ", ".join(map(describe, function.parameters))
     probes = [] if row.probes in ("-", "any") else [f"CUDA_ERROR_{code}" for code in row.probes.split(",")]
     forward = f"call.forward([&] {{ return real.{function.name}({', '.join(names)}); }});"
 
@@ -197,12 +272,13 @@ constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)
     return text + f"CUresult {function.name}_hook({', '.join(declared)}) {{\n  {body}\n}}\n"
 
 
-def entry(index: int, function: Function, row: Row, traits: Traits) -> str:
+def entry(index: int, function: Function, row: Row, table: Table) -> str:
     start = f'"{function.name}", reinterpret_cast<void**>(&real.{function.name})'
     name = f'"{function.base_name}"'
     if row.role == "replaced":
         return f"    {{{start}, reinterpret_cast<void*>({row.handler}), {{{name}}}}},\n"
-    uses = [parameter.use(handler_of(function, row)) for parameter in function.parameters]
+    pointees = [table.pointers.pointee(function, parameter) for parameter in function.parameters]
+    uses = [use_of(*pair, handler_of(function, row))[0] for pair in zip(function.parameters, pointees)]
     last_place = {parameter.type: place for place, parameter in enumerate(function.parameters)}
     places = [
         last_place.get(kind, -1) for kind in ("CUstream", "CUevent", "CUcontext" * (row.role == "wait"))
@@ -210,7 +286,8 @@ def entry(index: int, function: Function, row: Row, traits: Traits) -> str:
     signature = [
         name,
         f"kParameters{index}",
-        sum(1 << place for place, use in enumerate(uses) if use.startswith("Use::handle")),
+        sum(1 << place for place, use in enumerate(uses) if use == "handle"),
+        sum(1 << place for place, pointee in enumerate(pointees) if pointee),
         f"CUDA_ERROR_{row.refusal}",
         row.role == "launch",
         f"kProbes{index}",
@@ -221,10 +298,10 @@ def entry(index: int, function: Function, row: Row, traits: Traits) -> str:
         f"reinterpret_cast<void*>({function.name}_hook)",
         braced(signature),
         f"Role::{row.role}",
-        traits_of(function, traits),
+        traits_of(function, table.traits),
         function.name.endswith(("_ptsz", "_ptds")),
         braced(places),
-        any(use.startswith("Use::returned_handle") for use in uses),
+        "returned_handle" in uses,
         '"' + ",".join(parameter.recorded_name() for parameter in function.parameters) + '"',
     ]
     return f"    {braced(fields)},\n"
@@ -238,8 +315,8 @@ def braced(fields: Iterable[object]) -> str:
     )
 
 
-def hooks_source(functions: list[Function], rows: list[Row], traits: Traits) -> str:
-    entries = list(enumerate(zip(functions, rows)))
+def hooks_source(functions: list[Function], table: Table) -> str:
+    entries = list(enumerate(zip(functions, match_rows(functions, table.rows))))
     return f"""{NOTICE}#include "intercept/driver/handlers.hpp"
 
 namespace rollcage::intercept::driver {{
@@ -251,11 +328,11 @@ namespace {{
 using recorder::Role;
 using tracker::Memory;
 using Use = Parameter::Use;
-{"".join(hook(index, *pair) for index, pair in entries if pair[1].role != "replaced")}
+{"".join(hook(index, *pair, table.pointers) for index, pair in entries if pair[1].role != "replaced")}
 }}  // namespace
 
 EntryPoint table[{len(functions)}] = {{
-{"".join(entry(index, *pair, traits) for index, pair in entries)}}};
+{"".join(entry(index, *pair, table) for index, pair in entries)}}};
 
 std::span<EntryPoint> entry_points() {{
   return table;
@@ -334,12 +411,16 @@ def main() -> None:
 
     header = preprocess(arguments.compiler, arguments.include)
     functions = read_functions(header)
-    table, traits = read_table(arguments.table)
-    rows = match_rows(functions, table)
+    table = read_table(arguments.table)
+    hooks = hooks_source(functions, table)
+    if unused := [
+        pattern for said, pattern in table.pointers.lines if (said, pattern) not in table.pointers.used
+    ]:
+        sys.exit(f"entry_points.txt: no pointer is decided by {', '.join(unused)}")
     arguments.out.mkdir(parents=True, exist_ok=True)
     write_if_changed(arguments.out / "cuda_functions.hpp", functions_header(functions))
     write_if_changed(arguments.out / "cuda_functions.cpp", functions_source(functions, header))
-    write_if_changed(arguments.out / "driver_hooks.cpp", hooks_source(functions, rows, traits))
+    write_if_changed(arguments.out / "driver_hooks.cpp", hooks)
     write_if_changed(arguments.out / "driver_stub.cpp", stub_source(functions))
 
 

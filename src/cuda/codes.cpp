@@ -21,12 +21,11 @@ bool is_sticky(CUresult result) {
 }
 
 bool breaks_capture(CUresult result) {
-  constexpr CUresult kBreaking[] = {CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                                    CUDA_ERROR_STREAM_CAPTURE_MERGE,
-                                    CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
-                                    CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-                                    CUDA_ERROR_CAPTURED_EVENT,
-                                    CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD};
+  constexpr CUresult kBreaking[] = {
+      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, CUDA_ERROR_STREAM_CAPTURE_MERGE,
+      CUDA_ERROR_STREAM_CAPTURE_UNMATCHED,   CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
+      CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,    CUDA_ERROR_CAPTURED_EVENT,
+      CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD};
   return std::ranges::count(kBreaking, result) > 0;
 }
 

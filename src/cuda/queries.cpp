@@ -55,10 +55,20 @@ bool Query::is_unknown_address(uint64_t address) {
          type == 0;
 }
 
-bool Query::is_capturing(uint64_t stream) {
+bool Query::is_in_managed_pool(uint64_t address) {
+  CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
+  unsigned managed = 0;
+  CUmemoryPool pool = nullptr;
+  void* answers[] = {&managed, &pool};
+  return ask(real.cuPointerGetAttributes, 2U, questions, answers, CUdeviceptr{address}) == CUDA_SUCCESS &&
+         managed && pool;
+}
+
+CUstreamCaptureStatus Query::capture_status(uint64_t stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return ask(real.cuStreamIsCapturing, reinterpret_cast<CUstream>(stream), &status) == CUDA_SUCCESS &&
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return ask(real.cuStreamIsCapturing, reinterpret_cast<CUstream>(stream), &status) == CUDA_SUCCESS
+             ? status
+             : CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 uint64_t Query::kernel_attribute(CUfunction_attribute name, uint64_t kernel, bool of_library) {

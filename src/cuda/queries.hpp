@@ -29,8 +29,15 @@ struct Query {
 
   // True only if the driver says for certain that the address is in none of its allocations.
   static bool is_unknown_address(uint64_t address);
+  static bool is_in_managed_pool(uint64_t address);
   // Not for the legacy stream.
-  static bool is_capturing(uint64_t stream);
+  static CUstreamCaptureStatus capture_status(uint64_t stream);
+  static bool is_capturing(uint64_t stream) {
+    return capture_status(stream) != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+  static bool is_capture_broken(uint64_t stream) {
+    return capture_status(stream) == CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+  }
 
   // `kernel` is a CUkernel if `of_library`, and else a CUfunction.
   static uint64_t kernel_attribute(CUfunction_attribute name, uint64_t kernel, bool of_library);

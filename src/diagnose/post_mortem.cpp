@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <span>
 
+#include "diagnose/callbacks.hpp"
 #include "diagnose/client_aborts.hpp"
 #include "findings/catalogue/process.hpp"
 #include "recorder/reader.hpp"
@@ -26,6 +27,27 @@ constexpr double kStuckSeconds = 1;
 
 bool asks_to_stop(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGPIPE;
+}
+
+// These go to the thread that has caused them, which only a handler could name.
+bool is_crash(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT ||
+         signal == SIGTRAP;
+}
+
+bool is_waiting(const RecordedCall& call) {
+  return (call.role == recorder::Role::wait && !call.has(recorder::Trait::blocks)) ||
+         call.role == recorder::Role::poll;
+}
+
+std::string circumstance(const std::vector<RecordedCall>& in_flight, const RecordedCall* callback,
+                         int signal) {
+  if (callback) return fmt::format("while a {} was running", callback->name);
+  if (in_flight.empty()) return "while no CUDA call was in flight";
+  if (in_flight.size() > 1) return fmt::format("with {} CUDA calls in flight", in_flight.size());
+  return fmt::format(
+      "{} {}", is_crash(signal) && is_waiting(in_flight[0]) ? "while a thread was waiting in" : "during",
+      in_flight[0].name);
 }
 
 std::string_view usual_cause(int signal) {
@@ -86,17 +108,29 @@ std::optional<Finding> post_mortem(const Death& death, const recorder::Recording
   const std::string who = death.is_program ? "the program" : fmt::format("process {}", death.pid);
   const std::string how =
       signal ? "was killed by " + support::signal_name(signal) : "ended without calling exit";
-  const std::string when = in_flight.empty() ? "while no CUDA call was in flight"
-                           : in_flight.size() == 1
-                               ? fmt::format("during {}", in_flight[0].name)
-                               : fmt::format("with {} CUDA calls in flight", in_flight.size());
-  Finding finding(findings::kProcessDied, fmt::format("{} {} {}", who, how, when));
+  const std::vector<RunningCallback> callbacks = running_callbacks(reader, 0);
+  const RecordedCall* callback = is_crash(signal) && !callbacks.empty() ? &callbacks[0].call : nullptr;
+  const bool exiting = recording.exiting != 0 || recording.exited != 0;
+  Finding finding(findings::kProcessDied,
+                  fmt::format("{} {} {}{}", who, how, circumstance(in_flight, callback, signal),
+                              exiting ? ", when it was already exiting" : ""));
   if (signal == 0 || asks_to_stop(signal)) finding.severity = findings::Severity::warning;
   if (signal != 0) finding.failure = {findings::Failure::Kind::crashed, support::signal_name(signal)};
-  if (in_flight.size() == 1) finding.at.id = in_flight[0].record.site;
+  if (callback || in_flight.size() == 1) finding.at.id = (callback ? *callback : in_flight[0]).record.site;
   if (signal == 0)
     finding.add("signal", "cannot be known: before Linux 6.15 only a process's parent is told");
   if (!usual_cause(signal).empty()) finding.add("signal", std::string(usual_cause(signal)));
+  if (is_crash(signal) && (callback || std::ranges::any_of(in_flight, is_waiting)))
+    finding.add("thread", "which one crashed is not known; it is seldom one that only waits");
+  for (const RunningCallback& running : callbacks) add_callback(finding, reader, running);
+  if (!in_flight.empty()) finding.help = "start from the call in flight";
+  if (exiting)
+    finding.help = "look at what runs at exit: destructors, finalizers and threads that are still at work";
+  if (callback) {
+    finding.help =
+        exiting ? "wait for the GPU's work before exiting, since its callbacks may use what is destroyed"
+                : "start from that function, and see that it and its data live as long as it can run";
+  }
   if (!reader.lost_with().empty()) {
     finding.add("fault", fmt::format("a context had been lost with {}", reader.lost_with()));
     finding.help =

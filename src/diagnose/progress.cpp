@@ -34,7 +34,8 @@ bool waits_for(const RecordedCall& stuck, const RecordedCall& launch, const reco
 
 }  // namespace
 
-void Progress::look(const recorder::Reader& recording, const ReadWord& read) {
+void Progress::look(const recorder::Reader& recording, const ReadWord& read, int pid) {
+  callbacks_ = running_callbacks(recording, pid);
   auto running = running_launches(recording, read);
   doubt_ = running ? "" : running.error().message;
   if (!running) return;
@@ -46,16 +47,71 @@ void Progress::look(const recorder::Reader& recording, const ReadWord& read) {
   first_seen_ = std::move(still);
 }
 
-support::Result<> Progress::add_to(findings::Finding& finding, const recorder::Reader& recording,
-                                   const RecordedCall& stuck, double seconds) const {
-  if (!doubt_.empty()) return support::Error{doubt_};
-  if (running_.launches.empty()) return support::Error{"no launch that is on record is running"};
+std::vector<const RunningCallback*> Progress::long_callbacks(double seconds) const {
+  std::vector<const RunningCallback*> found;
+  for (const RunningCallback& callback : callbacks_) {
+    if (support::seconds_between(callback.call.record.started, support::ticks()) >= seconds / 3)
+      found.push_back(&callback);
+  }
+  return found;
+}
+
+std::vector<const RecordedCall*> Progress::awaited_launches(const recorder::Reader& recording,
+                                                            const RecordedCall& stuck, double seconds) const {
   std::vector<const RecordedCall*> awaited;
   for (const RecordedCall& launch : running_.launches) {
     const bool lasts = support::seconds_between(first_seen_.at(launch.record.started), seen_) >= seconds / 3;
-    if (lasts && waits_for(stuck, launch, recording)) awaited.push_back(&launch);
+    if (doubt_.empty() && lasts && waits_for(stuck, launch, recording)) awaited.push_back(&launch);
   }
-  if (awaited.size() == 1 && !running_.unrecorded && !awaited[0]->kernel.empty()) {
+  return awaited;
+}
+
+const RunningCallback* Progress::awaited_callback(const recorder::Reader& recording,
+                                                  const RecordedCall& stuck, double seconds) const {
+  const auto callbacks = long_callbacks(seconds);
+  const auto found = std::ranges::find_if(callbacks, [&](const RunningCallback* callback) {
+    RecordedCall queued = callback->call;
+    queued.record.started = queued.record.arguments[recorder::kQueuedAt];
+    if (!queued.has(recorder::Trait::of_graph))
+      return queued.record.stream && waits_for(stuck, queued, recording);
+    // It does not say which launch it belongs to, so the call must wait for every graph that may be running.
+    std::vector<RecordedCall> graphs =
+        doubt_.empty() ? running_.launches : unfinished_launches(recording.calls());
+    std::erase_if(graphs, [](const RecordedCall& launch) { return !launch.kernel.empty(); });
+    return !graphs.empty() && std::ranges::all_of(graphs, [&](const RecordedCall& graph) {
+      return waits_for(stuck, graph, recording);
+    });
+  });
+  return found == callbacks.end() ? nullptr : *found;
+}
+
+bool Progress::is_held_by_callback(const recorder::Reader& recording, const RecordedCall& stuck,
+                                   double seconds) const {
+  return awaited_callback(recording, stuck, seconds) &&
+         std::ranges::all_of(awaited_launches(recording, stuck, seconds),
+                             [](const RecordedCall* launch) { return launch->kernel.empty(); });
+}
+
+support::Result<> Progress::add_to(findings::Finding& finding, const recorder::Reader& recording,
+                                   const RecordedCall& stuck, double seconds) const {
+  const RunningCallback* callback = awaited_callback(recording, stuck, seconds);
+  const auto callbacks = long_callbacks(seconds);
+  if (callbacks.empty() && !doubt_.empty()) return support::Error{doubt_};
+  if (callbacks.empty() && running_.launches.empty())
+    return support::Error{"no launch that is on record is running"};
+  for (const RunningCallback* one : callbacks) add_callback(finding, recording, *one);
+  if (callbacks.size() == 1 && is_held_by_callback(recording, stuck, seconds)) {
+    finding.culprit = {.at = {callback->call.record.site}, .launched = callback->call.record.started};
+    if (!callback->awaits_gil)
+      finding.help = "see what that function is waiting for; it must not wait for the GPU";
+  }
+  if (!doubt_.empty()) {
+    const std::vector<RecordedCall> unfinished = unfinished_launches(recording.calls());
+    if (!unfinished.empty()) add_launches(finding, "unfinished", recording, unfinished);
+  }
+  if (!doubt_.empty() || running_.launches.empty()) return {};
+  const std::vector<const RecordedCall*> awaited = awaited_launches(recording, stuck, seconds);
+  if (awaited.size() == 1 && !callback && !running_.unrecorded && !awaited[0]->kernel.empty()) {
     const RecordedCall& culprit = *awaited[0];
     finding.culprit = {.at = {culprit.record.site},
                        .kernel = support::shown_name(culprit.kernel),

@@ -52,6 +52,8 @@ const CPython* CPython::find() {
         find_symbol(other_build, "_Py_NegativeRefcount")) {        // debug
       return python;
     }
+    if (!find_symbol(python.running_state_, "PyThreadState_GetUnchecked"))
+      find_symbol(python.running_state_, "_PyThreadState_UncheckedGet");
     const std::string_view text = version();
     python.version_ = text.substr(0, text.find(' '));
     for (const Layout& layout : kLayouts) {

@@ -29,6 +29,8 @@ class CPython {
 
   // The calling thread's PyThreadState. Null if it has none, or if the interpreter is shutting down.
   Pointer thread() const { return is_finalizing_() ? nullptr : thread_state_(); }
+  bool is_finalizing() const { return is_finalizing_() != 0; }
+  bool holds_gil() const { return running_state_ && thread() && running_state_() == thread(); }
   Pointer innermost_frame() const;
   Pointer caller(Pointer frame) const { return field<Pointer>(frame, layout_->previous); }
   // Null for the frames that the interpreter keeps for itself.
@@ -85,6 +87,7 @@ class CPython {
   std::string_view version_;
   Pointer code_type_ = nullptr;
   Pointer (*thread_state_)() = nullptr;
+  Pointer (*running_state_)() = nullptr;
   int (*is_finalizing_)() = nullptr;
   int (*address_to_line_)(Pointer, int) = nullptr;
 };

@@ -38,6 +38,9 @@ enum class Trait : uint32_t {
   // No calls, but marks that are left among them just before PyCUDA aborts.
   pycuda_drops_block = 1 << 9,
   pycuda_drops_stack = 1 << 10,
+  // No call, but a function of the program's that the driver runs. Its site is where the driver was given it.
+  callback = 1 << 11,
+  of_graph = 1 << 12,
 };
 
 constexpr uint32_t bits(std::same_as<Trait> auto... traits) {
@@ -94,6 +97,8 @@ constexpr bool is_default_stream(uint64_t stream) {
 }
 
 constexpr int kArgumentWords = 8;
+// The argument word that holds the tick at which a callback was queued, unless it is a graph's.
+constexpr int kQueuedAt = 2;
 
 // What a kernel's launch keeps in place of its arguments.
 struct LaunchRecord {
@@ -118,7 +123,8 @@ struct alignas(64) CallRecord {
   Ref entry;
   Ref failure;  // the name of the result, unless that was success
   Ref kernel;   // the name of what was launched; `launch` then holds in place of `arguments`
-  uint32_t repeats : 27;
+  uint32_t repeats : 26;
+  uint32_t holds_gil : 1;  // noted only in a program that has callbacks
   uint32_t not_ready : 1;  // that is its failure
   uint32_t compiles : 1;   // it may be slow for that reason alone
   uint32_t polls : 1;
@@ -214,6 +220,11 @@ struct AllocationRecord {
   uint16_t ended;
 };
 
+struct AddressRange {
+  uint64_t start;
+  uint64_t size;
+};
+
 struct Recording {
   static constexpr uint64_t kMagic = 0x3163'6572'6c6c'6f72;  // "rollrec1"
   static constexpr uint32_t kArenaSize = 12 << 20;
@@ -227,7 +238,8 @@ struct Recording {
   int32_t own_pid;                  // as the process sees it
   std::atomic<uint32_t> timed_out;  // the only field that the supervisor writes: it has had the kernels ended
   std::atomic<uint32_t> errors;     // error findings so far
-  std::atomic<uint32_t> exited;     // the process reached exit()
+  std::atomic<uint32_t> exiting;    // it has begun to, or its Python interpreter has
+  std::atomic<uint32_t> exited;     // its exit handlers have run
   std::atomic<Ref> lost_with;       // the name of the error with which a context was last lost
   std::atomic<uint32_t> thread_count;
   std::atomic<uint32_t> lane_count;
@@ -235,6 +247,7 @@ struct Recording {
   std::atomic<uint32_t> fact_count;
   std::atomic<uint32_t> note_count;  // of all that were ever written
   std::atomic<uint32_t> allocation_count;
+  AddressRange python_runtime;  // which holds the GIL
   FactRecord facts[kFacts];
   NoteRecord notes[kNotes];
   alignas(8) char arena[kArenaSize];  // each item is its size in eight bytes, then its bytes, padded to eight

@@ -69,12 +69,20 @@ std::vector<RecordedCall> Reader::calls() const {
   return collect(Ring::kSize - 1, [](const CallRecord&) { return true; });
 }
 
-std::vector<RecordedCall> Reader::calls_in_flight() const {
+std::vector<RecordedCall> Reader::in_flight(bool callbacks) const {
   constexpr uint64_t kCallsFromCallbacks = 32;
-  const auto all =
-      collect(kCallsFromCallbacks, [](const CallRecord& record) { return record.in_flight != 0; });
+  auto all = collect(kCallsFromCallbacks, [](const CallRecord& record) { return record.in_flight != 0; });
+  std::erase_if(all, [&](const RecordedCall& call) { return call.has(Trait::callback) != callbacks; });
+  return all;
+}
+
+std::vector<RecordedCall> Reader::callbacks_in_flight() const {
+  return in_flight(true);
+}
+
+std::vector<RecordedCall> Reader::calls_in_flight() const {
   std::vector<RecordedCall> innermost;
-  for (const RecordedCall& call : all) {
+  for (const RecordedCall& call : in_flight(false)) {
     std::erase_if(innermost, [&](const RecordedCall& outer) { return outer.thread == call.thread; });
     innermost.push_back(call);
   }

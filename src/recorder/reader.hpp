@@ -44,7 +44,9 @@ class Reader {
   std::vector<RecordedCall> calls() const;
   // The innermost call in flight on each thread. Cheap.
   std::vector<RecordedCall> calls_in_flight() const;
-  // Those, and the runs of recent polls that have not succeeded. Cheap.
+  // What the driver is running of the program's. These are not among those.
+  std::vector<RecordedCall> callbacks_in_flight() const;
+  // The calls in flight, and the runs of recent polls that have not succeeded. Cheap.
   std::vector<RecordedCall> calls_waiting() const;
   // The launch whose call began at that tick, however many calls have come since.
   std::optional<RecordedCall> launch_at(uint64_t started) const;
@@ -61,6 +63,7 @@ class Reader {
   NamedValues facts() const;
   // In no order.
   std::vector<AllocationRecord> allocations() const;
+  AddressRange python_runtime() const { return recording_.python_runtime; }
   // The error with which a context was lost; empty if none was.
   std::string_view lost_with() const { return item(recording_.lost_with); }
   // `kernel` is as in NoteRecord.
@@ -71,6 +74,7 @@ class Reader {
   template <class Record>
   std::vector<Record> array(Ref ref) const;
   std::optional<EntryRecord> entry(Ref ref) const;
+  std::vector<RecordedCall> in_flight(bool callbacks) const;
   template <class Filter>
   std::vector<RecordedCall> collect(uint64_t newest, Filter wanted) const;
 

@@ -89,6 +89,11 @@ struct Store {
 
 }  // namespace
 
+void note_exiting() {
+  const Store& store = support::forever<Store>();
+  if (store.recording && !store.inherited) store.recording->exiting = 1;
+}
+
 Recording& own_recording() {
   auto& store = support::forever<Store>();
   const std::lock_guard lock(store.mutex);

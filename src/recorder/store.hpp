@@ -13,6 +13,9 @@ Recording& own_recording();
 // Whether a supervisor was given it.
 bool is_watched();
 
+// The process has begun to exit.
+void note_exiting();
+
 // As the arena fills, what is needed least is turned away first.
 enum class Need { native_stack, text, call_or_error };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "recorder/callbacks.hpp"
 #include "recorder/store.hpp"
 #include "recorder/xla.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 
 // How many different things a polling loop may ask about and still be folded.
 constexpr uint64_t kLoopLength = 16;
-constexpr uint32_t kMostRepeats = (1U << 27) - 1;
+constexpr uint32_t kMostRepeats = (1U << 26) - 1;
 
 bool same_arguments(const CallRecord& one, const CallRecord& other) {
   uint64_t difference = 0;
@@ -31,9 +32,25 @@ Ref intern_entry(std::string_view name, std::string_view parameters, Role role, 
   return intern_array<EntryRecord>({&record, 1}, Need::call_or_error);
 }
 
+void note_if_python_is_ending() {
+  if (const CPython* python = CPython::find(); python && python->is_finalizing()) note_exiting();
+}
+
+void note_gil(CallRecord& call) {
+  const CPython* python = has_callbacks() ? CPython::find() : nullptr;
+  if (python) call.holds_gil = python->holds_gil();
+}
+
 Writer::Writer() : thread_(gettid()), record_(claim_thread_record()) {
   [[maybe_unused]] static const int kAbandonedAtFork =
       pthread_atfork(nullptr, nullptr, support::PerThread<Writer>::abandon);
+  if (static_cast<pid_t>(thread_) == getpid()) {
+    // exit() destroys its thread's objects before it runs any handler.
+    struct Sentinel {
+      ~Sentinel() { note_exiting(); }
+    };
+    static thread_local const Sentinel kSentinel;
+  }
   const CPython* python = CPython::find();
   if (!python) return;
   note_fact("python", python->version());

@@ -15,6 +15,11 @@ namespace rollcage::recorder {
 // An entry point as the recorder knows it. `parameters` is as in EntryRecord.
 Ref intern_entry(std::string_view name, std::string_view parameters, Role role, uint32_t traits = 0);
 
+// The interpreter's finalization is the first part of an exit.
+void note_if_python_is_ending();
+// For a call that may wait, and so hold up a callback.
+void note_gil(CallRecord& call);
+
 // Writes one thread's calls, with no lock and no system call.
 class Writer {
  public:
@@ -54,7 +59,7 @@ class Writer {
     call.failure = call.kernel = 0;
     call.repeats = 0;
     call.polls = role == Role::poll;
-    call.captured = call.compiles = call.not_ready = 0;
+    call.captured = call.compiles = call.not_ready = call.holds_gil = 0;
     call.in_flight = 1;
     if (into) into->count.store(count + 1, std::memory_order_release);
     return call;

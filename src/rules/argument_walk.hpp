@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <span>
 
 #include "tracker/code.hpp"
@@ -8,17 +7,8 @@
 // The one walk of a kernel's arguments, which the quick path, the recorder and the rules all take.
 namespace rollcage::rules {
 
-// Linux puts no mapping that a program or the driver allocates outside this range, bar a fixed-address
-// executable's own data; sizes and strides are nearly always below it.
-constexpr bool looks_like_address(uint64_t value) {
-  return value >= uint64_t{1} << 32 && value < uint64_t{1} << 47;
-}
-
-inline uint64_t word_at(const void* start, uint64_t offset) {
-  uint64_t value = 0;
-  std::memcpy(&value, static_cast<const char*>(start) + offset, sizeof value);
-  return value;
-}
+using tracker::looks_like_address;
+using tracker::word_at;
 
 // `locate` gives the address of the argument with an index. With `guesses`, whatever is plausible is taken
 // for a pointer. Returns whether the walk came to its end. The visitor has any of these, and ends it with
@@ -64,6 +54,16 @@ template <class Locate, class Visitor>
   return std::ranges::all_of(known->fields, [&](formats::ParameterSlot slot) {
     return follow(slot, word_at(locate(slot.parameter), slot.offset));
   });
+}
+
+// For arguments that can be read.
+inline std::string pack_arguments(const tracker::KernelFacts::Layout& layout, void* const* array) {
+  std::string packed(layout.bytes, '\0');
+  for (const auto& [offset, size] : layout.parameters) {
+    const void* argument = *array++;
+    if (size != 0) std::memcpy(&packed[offset], argument, size);
+  }
+  return packed;
 }
 
 // Whether every argument of 8 bytes that looks like an address is taken for one.

@@ -5,11 +5,12 @@
 #include <set>
 
 #include "findings/catalogue/launches.hpp"
+#include "findings/catalogue/memory.hpp"
 #include "formats/bytes.hpp"
 #include "rules/captures.hpp"
 #include "rules/handles.hpp"
 #include "rules/images.hpp"
-#include "rules/memory.hpp"
+#include "rules/pointers.hpp"
 #include "support/host_memory.hpp"
 #include "support/text.hpp"
 
@@ -102,6 +103,16 @@ std::optional<StrayPointer> find_stray(size_t index, uint64_t address, const tra
   return StrayPointer{index, address, freed};
 }
 
+std::optional<StrayPointer> find_stray_tensor(const Check& check, size_t index, uint64_t address) {
+  const World& world = check.world;
+  if (address == 0 || world.thread.is_live_device_memory(address) ||
+      !world.queries.is_unknown_address(address) || world.tracker.reserved.find_live(address)) {
+    return std::nullopt;
+  }
+  return find_stray(index, address, world.tracker,
+                    reaches_pageable_memory(world.queries, world.queries.current_device()));
+}
+
 // `dereferenced`: the kernel's PTX shows an access through it.
 Finding stray_argument(const LaunchUse& use, const StrayPointer& stray, bool dereferenced) {
   Finding finding = about_kernel(
@@ -142,6 +153,13 @@ KernelCall::KernelCall(uint64_t handle, Kind kind, std::shared_ptr<const tracker
     return;
   state_ = array ? read_array(memory, now) : read_extra(memory, now);
 }
+
+KernelCall::KernelCall(const tracker::Node& node)
+    : handle_(node.function->object.handle),
+      kernel_(node.function, node.kernel()),
+      buffer_(node.arguments.data()),
+      kind_(node.function->object.kind),
+      state_(State::readable) {}
 
 KernelCall::State KernelCall::read_array(support::ArgumentMemory& memory, uint64_t now) {
   const auto& parameters = kernel_->layout().parameters;
@@ -186,19 +204,9 @@ KernelCall::State KernelCall::read_extra(support::ArgumentMemory& memory, uint64
   return may_be_padding ? State::unknown : State::bad_buffer_size;
 }
 
-tracker::KernelNode KernelCall::as_node(uint64_t site) const {
-  const tracker::KernelFacts::Layout& layout = kernel_->layout();
-  const bool is_read = state_ == State::readable || (layout.known && layout.parameters.empty());
-  tracker::KernelNode node{kernel_, site, {}, {}, !is_read};
-  for (uint32_t index = 0; is_read && index < layout.parameters.size(); ++index) {
-    const uint32_t size = layout.parameters[index].size;
-    for (uint32_t offset = 0; offset + sizeof(void*) <= size; offset += sizeof(void*)) {
-      const uint64_t value = word_at(locate(index), offset);
-      if (looks_like_address(value)) node.pointers.push_back({index, value});
-      if (value == 0 && size == sizeof(void*)) node.zeros.push_back(index);
-    }
-  }
-  return node;
+std::string KernelCall::packed_arguments() const {
+  if (state_ != State::readable) return {};
+  return array_ ? pack_arguments(kernel_->layout(), array_) : std::string(buffer_, kernel_->layout().bytes);
 }
 
 LaunchUse KernelCall::use(const CallFacts& call) const {
@@ -271,6 +279,19 @@ bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64
          warn_or_refuse(check, stray_argument(use(check.call), *stray, dereferenced));
 }
 
+bool KernelCall::check_tensor_map_argument(Check& check, uint32_t index) const {
+  const uint64_t address = word_at(locate(index), 0);
+  const auto made = check.world.tracker.tensor_maps.site_of(address);
+  const auto stray = made ? find_stray_tensor(check, index, address) : std::nullopt;
+  if (!stray || !stray->freed || may_be_captured(check.call, check.world)) return true;
+  Finding finding = about_kernel(
+      findings::kArgumentFreed, kernel_->name(),
+      fmt::format("argument {} of {} is a tensor map of freed memory", index + 1, check.call.name()));
+  finding.add("map", fmt::format("of {:#x}, made", address), *made);
+  add_history(finding, *stray->freed);
+  return warn_or_refuse(check, std::move(finding));
+}
+
 void KernelCall::check_pointers(Check& check) const {
   struct Pointers {
     bool pointer(formats::ParameterSlot slot, uint64_t address) const {
@@ -280,7 +301,34 @@ void KernelCall::check_pointers(Check& check) const {
     const KernelCall& call;
     Check& verdict;
   };
-  if (kernel_) walk(guesses_pointers(*kernel_, check.world.strict), Pointers{*this, check});
+  if (!kernel_ || !walk(guesses_pointers(*kernel_, check.world.strict), Pointers{*this, check})) return;
+  for (const uint32_t index : kernel_->layout().tensor_maps) {
+    if (!check_tensor_map_argument(check, index)) return;
+  }
+}
+
+// A kernel need not use a map, nor all of one, and NVIDIA's libraries fill in unused ones with anything.
+void check_tensor_map(Check& check, uint64_t address, uint64_t extent) {
+  const World& world = check.world;
+  if (world.queries.caller_is_nvidia(check.call.return_address)) return;
+  if (const auto stray = find_stray_tensor(check, 0, address)) {
+    Finding finding(stray->freed ? findings::kArgumentFreed : findings::kArgumentHostMemory,
+                    fmt::format("{} was given {}", check.call.name(),
+                                stray->freed ? "freed memory" : "host memory that the GPU cannot reach"));
+    finding.add("address", fmt::format("{:#x}", address));
+    if (stray->freed) add_history(finding, *stray->freed);
+    check.warn_or_refuse(std::move(finding));
+    return;
+  }
+  const auto block = world.strict ? world.tracker.device.find(address) : std::nullopt;
+  if (!block || block->ended || block->memory == tracker::Memory::mapped || extent <= block->end() - address)
+    return;
+  Finding finding(findings::kDeviceRangeInvalid,
+                  fmt::format("{} was given a tensor that ends {} past the end of its {}", check.call.name(),
+                              support::exact_size(extent - (block->end() - address)), name(block->memory)));
+  finding.severity = findings::Severity::warning;
+  add_history(finding, *block);
+  check.warn_or_refuse(std::move(finding));
 }
 
 Verdict KernelCall::explain(const CallFacts& call, const World& world, const LaunchShape& shape) const {

@@ -15,12 +15,15 @@ class KernelCall {
   KernelCall(uint64_t handle, Kind kind, std::shared_ptr<const tracker::KernelFacts> kernel,
              void* const* array, void* const* extra, support::ArgumentMemory& memory, uint64_t now);
 
+  // For one that has its arguments, and that outlives this.
+  explicit KernelCall(const tracker::Node& node);
+
   uint64_t handle() const { return handle_; }
   const tracker::KernelFacts* kernel() const { return kernel_.get(); }
 
   Kind kind() const { return kind_; }
-  // For a known kernel.
-  tracker::KernelNode as_node(uint64_t site) const;
+  // As the kernel lays them out. Empty if they cannot be read.
+  std::string packed_arguments() const;
 
   // Does nothing, and returns false, unless there are arguments and all can be read.
   template <class Visitor>
@@ -51,6 +54,7 @@ class KernelCall {
   bool ends_a_range(const tracker::Tracker& tracker, uint64_t address) const;
   bool may_follow(formats::ParameterSlot slot) const;
   bool check_pointer(Check& check, formats::ParameterSlot slot, uint64_t address) const;
+  bool check_tensor_map_argument(Check& check, uint32_t index) const;
 
   uint64_t handle_ = 0;
   std::shared_ptr<const tracker::KernelFacts> kernel_;
@@ -66,6 +70,9 @@ class KernelCall {
   const void* bad_address_ = nullptr;
   uint64_t bad_size_ = 0;
 };
+
+// Before a tensor map is made for the memory at `address`. `extent` is 0 where it is not known.
+void check_tensor_map(Check& check, uint64_t address, uint64_t extent);
 
 // An argument of a launch that may have faulted.
 struct PastArgument {

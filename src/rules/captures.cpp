@@ -12,13 +12,9 @@ bool may_be_captured(const CallFacts& call, const World& world) {
          world.queries.is_capturing(call.drivers_stream);
 }
 
-Finding invalidated_capture(std::string_view call, const tracker::Capture& capture) {
+void add_disturbance(Finding& finding, const tracker::Capture& capture) {
   const auto& cause = capture.disturbance;
-  const bool certain = cause && !cause->error.empty();
-  Finding finding(findings::kCaptureInvalidated,
-                  fmt::format("{} found its capture broken by {}", call,
-                              certain ? cause->moment.call : "an earlier call"));
-  if (certain) {
+  if (cause && !cause->error.empty()) {
     finding.add(
         "broken by",
         fmt::format("{} on thread {}, which returned {},", cause->moment.call, cause->thread, cause->error),
@@ -28,6 +24,14 @@ Finding invalidated_capture(std::string_view call, const tracker::Capture& captu
                 cause->moment.site);
   }
   finding.add("capture", fmt::format("begun by {}", capture.begun.call), capture.begun.site);
+}
+
+Finding invalidated_capture(std::string_view call, const tracker::Capture& capture) {
+  const auto& cause = capture.disturbance;
+  Finding finding(findings::kCaptureInvalidated,
+                  fmt::format("{} found its capture broken by {}", call,
+                              cause && !cause->error.empty() ? cause->moment.call : "an earlier call"));
+  add_disturbance(finding, capture);
   return finding;
 }
 

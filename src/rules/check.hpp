@@ -12,18 +12,27 @@ namespace rollcage::rules {
 using tracker::Kind;
 
 struct Parameter {
-  enum class Use : uint8_t { value, handle, returned_handle, device_address };
+  enum class Use : uint8_t { value, handle, handles, returned_handle, device_address };
+  // Of a pointer that the driver follows.
+  struct Pointee {
+    uint16_t size = 0;  // of an element, or of as much of a lone structure as is checked
+    bool is_written = false;
+    int8_t count = -1;  // of an array: the parameter that is its length, or points to that
+    uint8_t fewer = 0;  // it has so many elements less
+  };
 
   const char* name;
   Use use;
   Kind kind = Kind::context;  // of a handle
+  Pointee pointee;
 };
 
 // What the table says of an entry point.
 struct Signature {
   const char* name;  // with no suffix, as users know it
   std::span<const Parameter> parameters;
-  uint32_t handles = 0;  // a bit for each parameter that is one
+  uint32_t handles = 0;   // a bit for each parameter that is one
+  uint32_t pointers = 0;  // and for each that has a pointee
   CUresult refusal = CUDA_ERROR_INVALID_VALUE;
   bool launches = false;
   // Failures that correct programs cause on purpose.

@@ -4,6 +4,7 @@
 
 #include "findings/catalogue/memory.hpp"
 #include "rules/captures.hpp"
+#include "rules/handles.hpp"
 #include "rules/memory.hpp"
 #include "support/text.hpp"
 
@@ -146,8 +147,8 @@ Verdict check_registered(const RegionUse& use, const Block& block, const World& 
 // A small pinned block is part of a larger mapping that the driver keeps, so it stays writable when it is
 // freed.
 bool is_kept_by_driver(const Block& freed, uint64_t address) {
-  return freed.inode != 0 &&
-         support::query_mapping(address).value_or(support::Mapping{}).inode == freed.inode;
+  return freed.backing != 0 &&
+         support::query_mapping(address).value_or(support::Mapping{}).inode == freed.backing;
 }
 
 std::optional<Obstacle> find_host_obstacle(const RegionUse& use, const Reach& reach, const Queries& queries) {
@@ -177,7 +178,7 @@ std::optional<Obstacle> find_host_obstacle(const RegionUse& use, const Reach& re
 Verdict explain_side(std::string_view call, const Side& side, Access access, const World& world) {
   const RegionUse use{call, side.region, access};
   const uint64_t address = side.region.address;
-  if (side.space == Space::array || side.region.extent() == 0) return std::nullopt;
+  if (side.region.extent() == 0) return std::nullopt;
   for (const tracker::Blocks* blocks : {&world.tracker.device, &world.tracker.host}) {
     if (Verdict verdict = check_overrun(use, *blocks)) return verdict;
   }
@@ -186,6 +187,25 @@ Verdict explain_side(std::string_view call, const Side& side, Access access, con
   if (block && block->ended && !support::readable(reinterpret_cast<const void*>(address), 1))
     return ended_block(call, address, *block);
   return block && !block->ended ? std::nullopt : Verdict(not_device_memory(use));
+}
+
+Verdict check_later_side(std::string_view node, const Side& side, Access access, uint64_t accepted,
+                         const World& world) {
+  const uint64_t address = side.region.address;
+  const tracker::Tracker& tracker = world.tracker;
+  if (side.region.extent() == 0) return std::nullopt;
+  const auto block = tracker.device.find(address);
+  if (!block && tracker.of_graphs.find(address)) return std::nullopt;
+  if (block && !block->ended) {
+    // Another block has taken its address, or a mapping beyond the first has gone.
+    return block->created.tick > accepted || block->memory == Memory::mapped
+               ? check_overrun({node, side.region, access}, tracker.device)
+               : std::nullopt;
+  }
+  if (side.may_be_on_host()) return check_cpu_access(node, side, access, world);
+  const auto ended = block ? block : tracker.host.find(address);
+  const bool is_gone = ended && ended->ended && world.queries.is_unknown_address(address);
+  return is_gone ? Verdict(ended_block(node, address, *ended)) : std::nullopt;
 }
 
 }  // namespace
@@ -217,9 +237,17 @@ Verdict check_host_range(std::string_view call, const Region& region, Access acc
   return obstacle ? Verdict(unreachable_host_range(use, *obstacle)) : std::nullopt;
 }
 
+bool check_arrays(Check& check, const Transfer& transfer) {
+  const auto passes = [&](const Side& side, const char* name) {
+    return side.space != Space::array || check_handle(check, Kind::array, side.region.address, name);
+  };
+  return passes(transfer.target, "dstArray") && passes(transfer.source, "srcArray");
+}
+
 bool check_transfer(Check& check, const Transfer& transfer) {
+  if (!check_arrays(check, transfer)) return false;
   // A captured copy touches nothing until its graph runs.
-  if (check.world.tracker.captures.holds(check.call.stream)) return false;
+  if (check.world.tracker.captures.holds(check.call.stream)) return true;
   const auto passes = [&](const Side& side, Access access) {
     if (!side.may_be_on_host()) return true;
     Verdict verdict = check_cpu_access(check.call.name(), side, access, check.world);
@@ -227,6 +255,13 @@ bool check_transfer(Check& check, const Transfer& transfer) {
            (!may_be_captured(check.call, check.world) && check.warn_or_refuse(std::move(*verdict)));
   };
   return passes(transfer.target, Access::write) && passes(transfer.source, Access::read);
+}
+
+Verdict check_later_transfer(std::string_view node, const Transfer& transfer, uint64_t accepted,
+                             const World& world) {
+  if (Verdict verdict = check_later_side(node, transfer.target, Access::write, accepted, world))
+    return verdict;
+  return check_later_side(node, transfer.source, Access::read, accepted, world);
 }
 
 Verdict explain_transfer(const CallFacts& call, const World& world, const Transfer& transfer) {

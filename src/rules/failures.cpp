@@ -35,14 +35,14 @@ bool is_search_for_code(const CallFacts& call, const Queries& queries) {
          queries.caller_is_runtime(call.return_address) && !queries.runtime_is_using_code(call.site);
 }
 
-Verdict explain_parameters(const CallFacts& call, const tracker::Tracker& tracker) {
+Verdict explain_parameters(const CallFacts& call, const World& world) {
   for (size_t index = 0; index < call.arguments.size(); ++index) {
     const Parameter& parameter = call.signature.parameters[index];
     const uint64_t value = call.arguments[index];
     if (parameter.use == Parameter::Use::handle) {
-      if (Verdict verdict = explain_handle(call.name(), tracker, parameter.kind, value)) return verdict;
+      if (Verdict verdict = explain_handle(call.name(), world, parameter.kind, value)) return verdict;
     } else if (parameter.use == Parameter::Use::device_address && call.result == CUDA_ERROR_INVALID_VALUE) {
-      const auto block = tracker.device.find(value);
+      const auto block = world.tracker.device.find(value);
       if (block && block->ended) return ended_block(call.name(), value, *block);
     }
   }
@@ -53,7 +53,7 @@ Verdict find_cause(const CallFacts& call, const World& world, const std::functio
   const tracker::Tracker& tracker = world.tracker;
   if (tracker.forked_after_use) return use_after_fork(call.name(), tracker.initialized_by, tracker.first_use);
   if (lacks_context(call.result)) {
-    if (Verdict verdict = explain_parameters(call, tracker)) return verdict;
+    if (Verdict verdict = explain_parameters(call, world)) return verdict;
     return check_current_context(call.name(), tracker.objects, world.queries.current_context(),
                                  world.thread.context_released);
   }
@@ -61,7 +61,7 @@ Verdict find_cause(const CallFacts& call, const World& world, const std::functio
     if (Verdict verdict = check_detached_stream(call.name(), tracker.objects, call.stream)) return verdict;
   }
   if (Verdict verdict = particular()) return verdict;
-  return explain_parameters(call, tracker);
+  return explain_parameters(call, world);
 }
 
 }  // namespace

@@ -31,23 +31,12 @@ struct HandleUse {
   uint64_t handle;
 };
 
-std::string with_article(Kind kind) {
-  return fmt::format("{} {}", name(kind).starts_with('e') ? "an" : "a", name(kind));
-}
-
-Finding ended_handle(std::string_view call, const tracker::Object& ended) {
-  Finding finding(*findings::find_rule(kKindRules[index_of(ended.kind)].rule),
-                  fmt::format("{} was given {} that no longer exists", call, with_article(ended.kind)));
-  add_history(finding, ended);
-  return finding;
-}
-
 // For a handle that is no object of its kind; `other` is what else it is, if anything.
-// `all_seen` says that no handle of this kind can have been made unseen.
+// `certain` says that it cannot be one that was made unseen.
 Verdict check_unknown_handle(const HandleUse& use, const std::optional<tracker::Object>& other,
-                             bool all_seen) {
+                             bool certain) {
   const bool readable = support::readable(reinterpret_cast<const void*>(use.handle), sizeof(void*));
-  if (readable && !all_seen) return std::nullopt;
+  if (readable && !certain) return std::nullopt;
   const bool confused = other && !other->ended;
   Finding finding(findings::kHandleInvalid,
                   confused ? fmt::format("{} was given {} in place of {}", use.call,
@@ -60,14 +49,50 @@ Verdict check_unknown_handle(const HandleUse& use, const std::optional<tracker::
   return finding;
 }
 
+// Whether an object that was given in place of a `wanted` one cannot have ended unseen, and left that its
+// address.
+bool is_surely_alive(const Check& check, const tracker::Object& object, Kind wanted) {
+  if (object.ended || !object.created.call || has(object.kind, tracker::kCode) ||
+      serves_as(object.kind, Kind::context))
+    return false;
+  return !has(wanted, tracker::kCode) || !check.world.queries.caller_is_nvidia(check.call.return_address);
+}
+
+bool asks_after_context(const Check& check) {
+  return std::ranges::count(check.call.signature.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0;
+}
+
 // A primary context keeps its handle, and clients ask after other contexts on purpose. Any other use of a
 // destroyed context takes a reference to freed memory, which often works and sometimes corrupts the heap.
 bool is_safe_with_ended_context(const Check& check, uint64_t context) {
-  return std::ranges::count(check.call.signature.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0 ||
-         check.world.tracker.is_primary(context);
+  return asks_after_context(check) || check.world.tracker.is_primary(context);
 }
 
 }  // namespace
+
+std::string with_article(Kind kind) {
+  return fmt::format("{} {}", name(kind).find_first_of("ae") == 0 ? "an" : "a", name(kind));
+}
+
+Finding ended_handle(std::string_view call, const tracker::Object& ended) {
+  Finding finding(*findings::find_rule(kKindRules[index_of(ended.kind)].rule),
+                  fmt::format("{} was given {} that no longer exists", call, with_article(ended.kind)));
+  add_history(finding, ended);
+  return finding;
+}
+
+Finding null_handle(std::string_view call, Kind kind) {
+  return {findings::kHandleInvalid,
+          fmt::format("{} was given null in place of {}", call, with_article(kind))};
+}
+
+void check_second_destroy(Check& check, Kind kind, uint64_t number) {
+  Verdict verdict = explain_handle(check.call.name(), check.world, kind, number);
+  if (!verdict) return;
+  verdict->severity = findings::Severity::warning;
+  verdict->help = "destroy it once: the driver ignores this, but will give its number to another";
+  check.warn_or_refuse(std::move(*verdict));
+}
 
 bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char* parameter) {
   const World& world = check.world;
@@ -79,7 +104,7 @@ bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char*
   const auto known = world.tracker.objects.find(handle, kind);
   const bool complete = !world.tracker.made_unseen[index_of(kind)];
   const KindRules& codes = kKindRules[index_of(kind)];
-  if (world.queries.has_shut_down()) return true;
+  if (has(kind, tracker::kNumber) || world.queries.has_shut_down()) return true;
   if (known && known->ended && serves_as(known->kind, kind)) {
     if (!complete || (kind == Kind::context && is_safe_with_ended_context(check, handle))) return true;
     // NVIDIA's own libraries load code unseen, and may be holding a new handle at the same address.
@@ -88,14 +113,21 @@ bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char*
                                 known->ended_with_owner ? codes.ended_with_owner : codes.ended);
   }
   check.met_unknown_handle |= !known || known->ended;
-  if (has(kind, tracker::kNumber)) return true;
-  Verdict verdict = check_unknown_handle({check.call.name(), parameter, kind, handle}, known,
-                                         has(kind, tracker::kAlwaysSeen) && complete);
+  Verdict verdict = check_unknown_handle(
+      {check.call.name(), parameter, kind, handle}, known,
+      complete && (has(kind, tracker::kAlwaysSeen) || (known && is_surely_alive(check, *known, kind))));
+  if (verdict && known && kind == Kind::context && asks_after_context(check)) {
+    check.refusal = codes.ended;  // its address has gone to another object
+    return false;
+  }
   return !verdict || check.warn_or_refuse(std::move(*verdict), codes.unknown);
 }
 
-Verdict explain_handle(std::string_view call, const tracker::Tracker& tracker, Kind kind, uint64_t handle) {
+Verdict explain_handle(std::string_view call, const World& world, Kind kind, uint64_t handle) {
+  const tracker::Tracker& tracker = world.tracker;
   const auto object = tracker.objects.find(handle, kind);
+  if (object && has(kind, tracker::kNumber) && object->context != world.queries.current_context())
+    return std::nullopt;
   const bool ended = object && object->ended && serves_as(object->kind, kind);
   return ended && !tracker.made_unseen[index_of(kind)] ? Verdict(ended_handle(call, *object)) : std::nullopt;
 }

@@ -6,6 +6,11 @@
 
 namespace rollcage::rules {
 
+// "an event".
+std::string with_article(Kind kind);
+Finding ended_handle(std::string_view call, const tracker::Object& ended);
+Finding null_handle(std::string_view call, Kind kind);
+
 // Before a call. These return whether it may go on.
 [[gnu::cold]] bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char* parameter);
 
@@ -27,8 +32,11 @@ inline bool check_handles(Check& check) {
   return true;
 }
 
+// Before an object whose handle is a number is destroyed.
+void check_second_destroy(Check& check, Kind kind, uint64_t number);
+
 // After a call has failed, for one of its handles.
-Verdict explain_handle(std::string_view call, const tracker::Tracker& tracker, Kind kind, uint64_t handle);
+Verdict explain_handle(std::string_view call, const World& world, Kind kind, uint64_t handle);
 
 // After a call has failed for want of a context. `current` is 0 if the thread has none, and `released` is
 // then the call with which the thread gave up its last one.

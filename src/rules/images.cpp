@@ -8,7 +8,7 @@
 #include "findings/catalogue/launches.hpp"
 #include "formats/limits.hpp"
 #include "formats/ptx.hpp"
-#include "rules/memory.hpp"
+#include "rules/pointers.hpp"
 #include "support/host_memory.hpp"
 #include "support/text.hpp"
 

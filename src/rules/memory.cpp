@@ -3,19 +3,12 @@
 #include <fmt/core.h>
 
 #include "findings/catalogue/memory.hpp"
+#include "findings/catalogue/process.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::rules {
 
 using tracker::Block;
-
-Finding unreadable_argument(std::string_view call, std::string_view parameter, uint64_t address,
-                            uint64_t size) {
-  Finding finding(findings::kHostRangeInvalid,
-                  fmt::format("{} cannot read its argument {}", call, parameter));
-  return finding.add("argument", fmt::format("{} = {:#x}, of which it needs {}", parameter, address,
-                                             support::exact_size(size)));
-}
 
 Finding ended_block(std::string_view call, uint64_t address, const Block& block) {
   Finding finding(block.on_host() ? findings::kPinnedMemoryFreed : findings::kDeviceMemoryFreed,
@@ -25,6 +18,15 @@ Finding ended_block(std::string_view call, uint64_t address, const Block& block)
                 fmt::format("{:#x}, {} into the block", address, support::exact_size(address - block.base)));
   add_history(finding, block);
   return finding;
+}
+
+void check_export(Check& check, uint64_t address) {
+  if (!check.world.queries.is_in_managed_pool(address)) return;
+  Finding finding(findings::kDriverDefect,
+                  fmt::format("{} would crash on a block of a managed pool", check.call.name()));
+  if (const auto block = check.world.tracker.device.find(address)) add_history(finding, *block);
+  finding.help = "managed memory has no DMA-BUF handle; allocate the block with cuMemAlloc or cuMemCreate";
+  check.warn_or_refuse(std::move(finding));
 }
 
 Verdict explain_free(const CallFacts& facts, const World& world, uint64_t address) {

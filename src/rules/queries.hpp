@@ -15,11 +15,11 @@ namespace rollcage::rules {
 struct Queries {
   template <class Driver>
   static Queries of() {
-    return {Driver::version,          Driver::has_shut_down,      Driver::current_context,
-            Driver::current_device,   Driver::device_attribute,   Driver::architecture,
-            Driver::free_memory,      Driver::is_unknown_address, Driver::is_capturing,
-            Driver::kernel_attribute, Driver::resident_blocks,    Driver::kernel_name,
-            Driver::kernel_parameters};
+    return {Driver::version,           Driver::has_shut_down,      Driver::current_context,
+            Driver::current_device,    Driver::device_attribute,   Driver::architecture,
+            Driver::free_memory,       Driver::is_unknown_address, Driver::is_capturing,
+            Driver::kernel_attribute,  Driver::resident_blocks,    Driver::kernel_name,
+            Driver::kernel_parameters, Driver::is_in_managed_pool, Driver::is_capture_broken};
   }
 
   std::function<int()> version;
@@ -37,6 +37,8 @@ struct Queries {
   std::function<std::string(uint64_t kernel, bool of_library)> kernel_name;
   std::function<std::optional<std::vector<std::pair<uint32_t, uint32_t>>>(uint64_t kernel, bool of_library)>
       kernel_parameters;
+  std::function<bool(uint64_t address)> is_in_managed_pool;
+  std::function<bool(uint64_t stream)> is_capture_broken;
 
   // Who made a call. NVIDIA's own code does on purpose some things that would be mistakes in anyone else's.
   std::function<bool(uint64_t return_address)> caller_is_runtime = [](uint64_t) { return false; };

@@ -39,9 +39,7 @@ bool was_given_more(const RecordedCall& poll, const std::vector<RecordedCall>& c
   });
 }
 
-// A call that is slow for reasons of its own has no kernel to end.
-bool may_wait_for_kernel(const RecordedCall& call, const std::vector<RecordedCall>& calls) {
-  if (call.record.compiles || call.has(Trait::links)) return false;
+bool may_wait_for_kernel(const std::vector<RecordedCall>& calls) {
   return !diagnose::unfinished_launches(calls).empty() || diagnose::may_have_forgotten_launches(calls);
 }
 
@@ -85,11 +83,12 @@ void Watchdog::look_at_gpu(const WatchedProcess& process) {
   if (recording.timed_out != 0) return;
   const support::Descriptor memory(
       open(fmt::format("/proc/{}/mem", process.pid()).c_str(), O_RDONLY | O_CLOEXEC));
-  progress_[process.pid()].look(recorder::Reader(recording), [&](uint64_t address) {
+  const auto read_word = [&](uint64_t address) {
     uint32_t word = 0;
     const bool read = pread(memory.get(), &word, sizeof word, static_cast<off_t>(address)) == sizeof word;
     return read ? std::optional(word) : std::nullopt;
-  });
+  };
+  progress_[process.pid()].look(recorder::Reader(recording), read_word, process.pid());
 }
 
 diagnose::Progress Watchdog::take_progress(pid_t pid) {
@@ -134,10 +133,18 @@ void Watchdog::follow(WatchedProcess& process, const RecordedCall& call, Wait& w
   if (warn && warned_sites_.emplace(process.pid(), call.record.site).second) {
     report_(diagnose::stuck_wait(recording, call, wait.seconds, progress_[process.pid()]), process, {});
   }
-  if (!time_out || !may_wait_for_kernel(call, calls)) return;
+  // A call that is slow for reasons of its own has nothing to end.
+  if (!time_out || call.record.compiles || call.has(Trait::links)) return;
+  const diagnose::Progress& progress = progress_[process.pid()];
+  const bool for_kernel =
+      may_wait_for_kernel(calls) && !progress.is_held_by_callback(recording, call, settings_.kernel_timeout);
+  if (!for_kernel && !progress.has_long_callback(settings_.kernel_timeout)) return;
+  wait.for_callback = !for_kernel;
   wait.timed_out_at = wait.seconds;
   // The finding waits for a thread to get the error, which shows what became of the kernels.
-  if (after_dump) {
+  if (wait.for_callback) {
+    wait.trigger = support::Error{"it would not end a callback"};
+  } else if (after_dump) {
     wait.trigger = support::Error{"the driver has not recovered from the dump of the earlier time-out"};
   } else if (!process.mark_timed_out()) {
     triggered_at_[process.pid()] = support::ticks();
@@ -169,7 +176,8 @@ void Watchdog::end_process(const WatchedProcess& process, const RecordedCall& ca
       process, stuck ? stuck.mapped() : call, wait.trigger,
       wait.trigger
           ? fmt::format("the wait had not returned {:g} s later, so the process was killed", kGraceSeconds)
-          : "the kernel could not be ended alone, so the process was killed");
+          : fmt::format("the {} could not be ended alone, so the process was killed",
+                        wait.for_callback ? "callback" : "kernel"));
   ended_.insert(process.pid());
   kill(process.pid(), SIGKILL);
 }

@@ -42,6 +42,7 @@ class Watchdog {
     uint64_t last_poll = 0;
     uint64_t counted_from = 0;  // when a poll was last seen to have been given more to wait for
     bool warned = false;
+    bool for_callback = false;
     std::optional<double> timed_out_at;
     support::Result<> trigger;
   };

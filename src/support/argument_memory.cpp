@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "support/host_memory.hpp"
 #include "support/mappings.hpp"
 #include "support/process.hpp"
 
@@ -32,26 +31,31 @@ ArgumentMemory::ArgumentMemory() {
   stack_.end = stack_.start + size;
 }
 
-ArgumentMemory::Span ArgumentMemory::mapping_around(uint64_t address, uint64_t size, uint64_t now) {
+ArgumentMemory::Span ArgumentMemory::mapping_around(uint64_t address, uint64_t size, uint64_t now,
+                                                    Access access) {
   constexpr uint64_t kAboutAMillisecond = 2'500'000;  // ticks
   auto known = std::ranges::find_if(
       mappings_, [&](const SoundMapping& sound) { return sound.span.holds(address, size); });
-  if (known != mappings_.end() &&
+  if (known != mappings_.end() && (access == Access::read || known->writable) &&
       (known->checked == now || (known->times >= kTrustAfter && now - known->checked < kAboutAMillisecond))) {
     return known->span;
   }
   const auto mapping = query_mapping(address);
-  Span span = mapping && mapping->readable ? Span{mapping->start, mapping->end} : Span{};
+  bool writable = mapping && mapping->writable;
+  Span span = mapping && (access == Access::read ? mapping->readable : writable)
+                  ? Span{mapping->start, mapping->end}
+                  : Span{};
   if (!span.holds(address, size)) {
-    if (!readable(reinterpret_cast<const void*>(address), size)) {
+    if (!reach(address, size, access).whole()) {
       if (known != mappings_.end()) *known = {};
       return {};
     }
     // Where the kernel cannot name one mapping, the pages stand in for it.
     span = {address & ~(kPageSize - 1), ((address + size - 1) | (kPageSize - 1)) + 1};
+    writable = access == Access::write;
   }
   if (known == mappings_.end()) *(known = mappings_.begin() + next_mapping_++ % mappings_.size()) = {};
-  *known = {span, std::min(known->times + 1, kTrustAfter), now};
+  *known = {span, std::min(known->times + 1, kTrustAfter), now, writable};
   return span;
 }
 

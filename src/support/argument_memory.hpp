@@ -4,14 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "support/host_memory.hpp"
+
 // glibc's note of where its heap ends, which sbrk(0) returns.
 extern "C" void* __curbrk;
 
 namespace rollcage::support {
 
-// Tells whether a call's small arguments can be read, where a system call each would cost more than a launch
-// may. The part of its thread's stack that is in use, and the heap, always can. Another mapping is looked up
-// at every call until it has been found sound kTrustAfter times running, and from then on once a millisecond.
+// Tells whether a call's small arguments can be read, and its results written, where a system call each would
+// cost more than a launch may. The part of its thread's stack that is in use, and the heap, always can.
+// Another mapping is looked up at every call until it has been found sound kTrustAfter times running, and
+// from then on once a millisecond.
 class ArgumentMemory {
  public:
   struct Span {
@@ -26,16 +29,26 @@ class ArgumentMemory {
   ArgumentMemory();
 
   // Readable memory that holds the range, and often the call's next argument too. Empty if there is none.
-  [[gnu::always_inline]] Span around(uint64_t address, uint64_t size, uint64_t now) {
+  [[gnu::always_inline]] Span around(uint64_t address, uint64_t size, uint64_t now,
+                                     Access access = Access::read) {
+    const Span plain = stack_or_heap_around(address, size);
+    return plain.end != 0 ? plain : mapping_around(address, size, now, access);
+  }
+
+  [[gnu::always_inline]] Span stack_or_heap_around(uint64_t address, uint64_t size) const {
     // The rest of the first thread's stack is not mapped yet, and a coroutine is on another.
     const auto here = reinterpret_cast<uint64_t>(__builtin_dwarf_cfa());
     if (const Span used{here, stack_.end}; here >= stack_.start && used.holds(address, size)) return used;
     const Span heap{heap_start_, reinterpret_cast<uint64_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED))};
-    return heap.holds(address, size) ? heap : mapping_around(address, size, now);
+    return heap.holds(address, size) ? heap : Span{};
   }
 
   [[gnu::always_inline]] bool can_read(const void* pointer, uint64_t size, uint64_t now) {
     return around(reinterpret_cast<uint64_t>(pointer), size, now).end != 0;
+  }
+
+  [[gnu::always_inline]] bool can_write(const void* pointer, uint64_t size, uint64_t now) {
+    return around(reinterpret_cast<uint64_t>(pointer), size, now, Access::write).end != 0;
   }
 
  private:
@@ -45,9 +58,10 @@ class ArgumentMemory {
     Span span;
     uint32_t times = 0;
     uint64_t checked = 0;
+    bool writable = false;  // as far as is known
   };
 
-  [[gnu::noinline]] Span mapping_around(uint64_t address, uint64_t size, uint64_t now);
+  [[gnu::noinline]] Span mapping_around(uint64_t address, uint64_t size, uint64_t now, Access access);
 
   Span stack_;
   uint64_t heap_start_;

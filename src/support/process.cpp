@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -192,6 +193,19 @@ std::vector<int> open_descriptors() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc/thread-self/fd", ignored))
     numbers.push_back(std::stoi(entry.path().filename()));
   return numbers;
+}
+
+std::optional<uint64_t> awaited_futex(int pid, int thread) {
+  const std::string path = "/proc/" + std::to_string(pid) + "/task/" + std::to_string(thread) + "/syscall";
+  for (int look = 0; look < 4; ++look, usleep(200)) {
+    // Its number and arguments, or "running".
+    const auto text = read_file(path);
+    long number = 0;
+    uint64_t word = 0;
+    if (!text) break;
+    if (std::sscanf(text->c_str(), "%ld %lx", &number, &word) == 2 && number == SYS_futex) return word;
+  }
+  return std::nullopt;
 }
 
 bool is_stopped(int pid) {

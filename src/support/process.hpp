@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,10 @@ std::vector<int> open_descriptors();
 
 // By job control or a debugger.
 bool is_stopped(int pid);
+
+// The word that a thread is blocked on, if it is seen to be so. One that wakes now and then is given a few
+// looks.
+std::optional<uint64_t> awaited_futex(int pid, int thread);
 
 // A field of /proc/PID/stat, numbered as in proc(5); empty if it cannot be read. A pid of 0 is this process.
 constexpr size_t kStateField = 3;

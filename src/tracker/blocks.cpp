@@ -1,6 +1,7 @@
 #include "tracker/blocks.hpp"
 
 #include <thread>
+#include <utility>
 
 namespace rollcage::tracker {
 
@@ -23,6 +24,10 @@ inline void Blocks::copy_to_mirror(Cell& cell) const {
 inline void Blocks::changed(Cell& cell) const {
   cell.version.store(cell.version.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   copy_to_mirror(cell);
+  if (cell.watched) [[unlikely]] {
+    cell.watched = false;
+    endings_->add(cell.block.base);
+  }
 }
 
 inline void Blocks::end_cell(Cell& cell, const Moment& moment, uint64_t before) const {
@@ -53,6 +58,10 @@ Blocks::Map::const_iterator Blocks::first_ending_after(uint64_t address) const {
 
 Blocks::Map::const_iterator Blocks::erase(Map::const_iterator entry) {
   Cell& cell = *spare_.emplace_back(entry->second);
+  if (std::exchange(cell.held, false) && cell.block.ended) {
+    replaced_[cell.block.serial] = cell.block;
+    if (replaced_.size() > kEndedKept) replaced_.erase(replaced_.begin());
+  }
   cell.block.size = 0;
   changed(cell);
   return blocks_.erase(entry);
@@ -159,6 +168,39 @@ Blocks::LiveBlock Blocks::find_live(uint64_t address) const {
   if (found == blocks_.end() || found->first > address) return {};
   if (found->first == address) recent(address).store(found->second, std::memory_order_release);
   return found->second->find_live(address);
+}
+
+bool Blocks::watch(uint64_t base, uint64_t size, std::vector<uint64_t>& bases) {
+  const std::lock_guard lock(mutex_);
+  bool holds_first = false;
+  for (auto entry = first_ending_after(base); entry != blocks_.end(); ++entry) {
+    if (entry->first >= base && entry->first - base >= size) break;
+    const std::lock_guard cell_lock(*entry->second);
+    if (entry->second->block.ended) continue;
+    entry->second->watched = true;
+    bases.push_back(entry->first);
+    holds_first |= entry->first <= base;
+  }
+  return holds_first;
+}
+
+uint64_t Blocks::hold(uint64_t address) {
+  const LiveBlock seen = find_live(address);
+  if (!seen) return 0;
+  const std::lock_guard lock(*seen.cell_);
+  const Memory memory = seen.cell_->block.memory;
+  // The driver knows these by their addresses alone.
+  if (!seen.still_holds(address) || memory == Memory::pooled || memory == Memory::mapped) return 0;
+  seen.cell_->held = true;
+  return seen.cell_->block.serial;
+}
+
+std::optional<Block> Blocks::find_ended(uint64_t address, uint64_t serial) const {
+  if (const auto block = find(address); block && block->serial == serial)
+    return block->ended ? block : std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const auto found = replaced_.find(serial);
+  return found == replaced_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<Block> Blocks::live_in(uint64_t base, uint64_t size, size_t most) const {

@@ -8,6 +8,7 @@
 
 #include "support/guest.hpp"
 #include "support/spread.hpp"
+#include "tracker/endings.hpp"
 #include "tracker/life.hpp"
 
 namespace rollcage::tracker {
@@ -32,7 +33,8 @@ struct Block : Life {
   uint64_t base = 0;
   uint64_t size = 0;
   uint64_t context = 0;  // it ends with this; 0 for none
-  uint64_t inode = 0;    // pinned: that of the mapping that the driver carved it from
+  uint64_t backing =
+      0;  // pinned: the inode of the mapping that it was carved from; mapped: its physical handle
   int device = kNoDevice;
 
   uint64_t end() const { return base + size; }
@@ -75,7 +77,7 @@ class Blocks {
     uint64_t size_ = 0;
   };
 
-  explicit Blocks(Mirror mirror = nullptr) : mirror_(mirror) {}
+  explicit Blocks(Mirror mirror = nullptr, Endings* endings = nullptr) : mirror_(mirror), endings_(endings) {}
 
   // Replaces whatever it overlaps.
   LiveBlock add(const Block& block);
@@ -98,6 +100,15 @@ class Blocks {
   }
   LiveBlock find_live(uint64_t address) const;
 
+  // Has the end of each live block that overlaps the range entered in the Endings, and adds its base to
+  // `bases`. Returns whether one holds the first byte.
+  bool watch(uint64_t base, uint64_t size, std::vector<uint64_t>& bases);
+
+  // For a node that holds on to the live block at an address: its serial, or 0. The second gives that block
+  // if it has ended, even after another has taken its place.
+  uint64_t hold(uint64_t address);
+  std::optional<Block> find_ended(uint64_t address, uint64_t serial) const;
+
   // The live blocks that overlap the range, in order, and at most `most` of them.
   std::vector<Block> live_in(uint64_t base, uint64_t size, size_t most = SIZE_MAX) const;
   // The live block that holds the address, else the one whose edge is closest.
@@ -116,6 +127,8 @@ class Blocks {
 
     std::atomic<uint64_t> version = 0;
     std::atomic<bool> busy = false;
+    bool watched = false;
+    bool held = false;
     uint32_t mirror_slot = 0;
     Block block;  // of no size while the cell is spare
   };
@@ -136,10 +149,12 @@ class Blocks {
   mutable std::array<std::atomic<Cell*>, 1024> recent_{};  // guesses, by base
   std::atomic<bool> ever_used_ = false;
   const Mirror mirror_;
+  Endings* const endings_;
   alignas(64) mutable support::ForkSafeMutex mutex_;
   Map blocks_;
   std::deque<Cell> cells_;
   std::vector<Cell*> spare_;
+  std::map<uint64_t, Block> replaced_;  // the latest that were held, by serial
   size_t sweep_at_ = 2 * kEndedKept;
 };
 

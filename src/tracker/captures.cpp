@@ -1,38 +1,40 @@
 #include "tracker/captures.hpp"
 
+#include <utility>
+
 namespace rollcage::tracker {
 
-void Captures::begin(uint64_t stream, uint64_t context, const Moment& moment) {
+void Captures::begin(uint64_t stream, Capture capture) {
   const std::lock_guard lock(mutex_);
   origins_[stream] = stream;
-  contexts_[stream] = context;
-  unreported_[stream] = {moment};
+  captures_[stream] = std::move(capture);
   any_ = true;
+  ++epoch_;
 }
 
-std::vector<KernelNode> Captures::end(uint64_t stream) {
-  if (!any()) return {};
+std::optional<Capture> Captures::end(uint64_t stream) {
+  if (!any()) return std::nullopt;
   const std::lock_guard lock(mutex_);
-  std::vector<KernelNode> nodes = std::move(nodes_[stream]);
-  end_locked(stream);
-  return nodes;
+  return end_locked(stream);
 }
 
-void Captures::end_owned(uint64_t context) {
-  if (!any()) return;
+std::vector<Capture> Captures::end_owned(uint64_t context) {
+  std::vector<Capture> ended;
+  if (!any()) return ended;
   const std::lock_guard lock(mutex_);
-  for (auto next = contexts_.begin(); next != contexts_.end();) {
-    const auto [stream, owner] = *next++;
-    if (owner == context) end_locked(stream);
+  for (auto next = captures_.begin(); next != captures_.end();) {
+    const auto& [stream, capture] = *next++;
+    if (capture.context == context) ended.push_back(*end_locked(stream));
   }
+  return ended;
 }
 
-void Captures::end_locked(uint64_t stream) {
-  contexts_.erase(stream);
-  nodes_.erase(stream);
+std::optional<Capture> Captures::end_locked(uint64_t stream) {
   std::erase_if(origins_, [&](const auto& entry) { return entry.first == stream || entry.second == stream; });
-  unreported_.erase(stream);
   any_ = !origins_.empty();
+  ++epoch_;
+  auto ended = captures_.extract(stream);
+  return ended ? std::optional(std::move(ended.mapped())) : std::nullopt;
 }
 
 void Captures::record(uint64_t event, uint64_t stream) {
@@ -46,34 +48,46 @@ void Captures::record(uint64_t event, uint64_t stream) {
 void Captures::wait(uint64_t stream, uint64_t event) {
   if (!any()) return;
   const std::lock_guard lock(mutex_);
-  if (const auto found = origins_.find(event); found != origins_.end())
-    origins_.emplace(stream, found->second);
+  const auto found = origins_.find(event);
+  if (found != origins_.end() && origins_.emplace(stream, found->second).second) ++epoch_;
 }
 
-void Captures::add_node(uint64_t stream, KernelNode node) {
-  const std::lock_guard lock(mutex_);
-  if (const auto found = origins_.find(stream); found != origins_.end())
-    nodes_[found->second].push_back(std::move(node));
+Capture* Captures::find(uint64_t member) {
+  const auto origin = origins_.find(member);
+  return origin == origins_.end() ? nullptr : &captures_.at(origin->second);
 }
 
-bool Captures::has(uint64_t stream) const {
+std::shared_ptr<Graph> Captures::graph_of(uint64_t stream) const {
   const std::lock_guard lock(mutex_);
-  return origins_.contains(stream);
+  const auto origin = origins_.find(stream);
+  return origin == origins_.end() ? nullptr : captures_.at(origin->second).graph;
 }
 
-void Captures::note_disturbance(const Disturbance& disturbance) {
+void Captures::name_graph(uint64_t stream, std::shared_ptr<const Fate> fate) {
   const std::lock_guard lock(mutex_);
-  for (auto& [origin, capture] : unreported_) {
-    if (!capture.disturbance || capture.disturbance->error.empty()) capture.disturbance = disturbance;
-  }
+  if (Capture* capture = find(stream)) capture->fate = std::move(fate);
 }
 
 std::optional<Capture> Captures::take_unreported(uint64_t stream) {
   const std::lock_guard lock(mutex_);
-  const auto origin = origins_.find(stream);
-  if (origin == origins_.end()) return std::nullopt;
-  const auto capture = unreported_.extract(origin->second);
-  return capture ? std::optional(capture.mapped()) : std::nullopt;
+  Capture* capture = find(stream);
+  return capture && !std::exchange(capture->reported, true) ? std::optional(*capture) : std::nullopt;
+}
+
+std::optional<Capture> Captures::begun_by(uint64_t stream) const {
+  if (!any()) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  const auto found = captures_.find(stream);
+  return found == captures_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Captures::note_disturbance(const Disturbance& disturbance, uint64_t stream) {
+  const std::lock_guard lock(mutex_);
+  const Capture* only = find(stream);
+  for (auto& [origin, capture] : captures_) {
+    if ((!only || only == &capture) && (!capture.disturbance || capture.disturbance->error.empty()))
+      capture.disturbance = disturbance;
+  }
 }
 
 }  // namespace rollcage::tracker

@@ -19,42 +19,52 @@ struct Disturbance {
 
 struct Capture {
   Moment begun;
+  uint64_t context = 0;
+  std::shared_ptr<Graph> graph;
+  std::shared_ptr<const Fate> fate;  // of the graph, once the program has learned its handle
   // The first that the driver objected to, else the latest.
   std::optional<Disturbance> disturbance;
+  bool reported = false;
 };
 
 // Which streams are being captured into a graph, worked out without asking the driver, since a question can
 // itself break a capture.
 class Captures {
  public:
-  void begin(uint64_t stream, uint64_t context, const Moment& moment);
-  // Returns the kernels that were captured.
-  std::vector<KernelNode> end(uint64_t stream);
-  void end_owned(uint64_t context);
+  void begin(uint64_t stream, Capture capture);
+  // Returns the capture that the stream began.
+  std::optional<Capture> end(uint64_t stream);
+  std::vector<Capture> end_owned(uint64_t context);
   // A stream joins a capture by waiting for an event that was recorded in it.
   void record(uint64_t event, uint64_t stream);
   void wait(uint64_t stream, uint64_t event);
 
-  void add_node(uint64_t stream, KernelNode node);
-
   bool any() const { return any_.load(std::memory_order_acquire); }
-  bool holds(uint64_t stream) const { return any() && has(stream); }
+  bool holds(uint64_t stream) const { return any() && graph_of(stream); }
+  // Changes whenever a stream enters or leaves a capture.
+  uint64_t epoch() const { return epoch_.load(std::memory_order_acquire); }
 
-  void note_disturbance(const Disturbance& disturbance);
-  // The stream's capture, the first time that it is asked for.
+  // These are for any stream of a capture.
+  std::shared_ptr<Graph> graph_of(uint64_t stream) const;
+  void name_graph(uint64_t stream, std::shared_ptr<const Fate> fate);
+  // Only the first time that it is asked for.
   std::optional<Capture> take_unreported(uint64_t stream);
 
+  std::optional<Capture> begun_by(uint64_t stream) const;
+
+  // If the call's stream is in a capture, the others are not disturbed.
+  void note_disturbance(const Disturbance& disturbance, uint64_t stream);
+
  private:
-  bool has(uint64_t stream) const;
-  void end_locked(uint64_t stream);
+  Capture* find(uint64_t member);
+  std::optional<Capture> end_locked(uint64_t stream);
 
   mutable support::ForkSafeMutex mutex_;
   // Of each stream and event: the stream that began its capture.
   std::unordered_map<uint64_t, uint64_t> origins_;
-  std::unordered_map<uint64_t, uint64_t> contexts_;  // of those that began one
-  std::unordered_map<uint64_t, Capture> unreported_;
-  std::unordered_map<uint64_t, std::vector<KernelNode>> nodes_;
+  std::unordered_map<uint64_t, Capture> captures_;  // by that stream
   std::atomic<bool> any_ = false;
+  std::atomic<uint64_t> epoch_ = 0;
 };
 
 }  // namespace rollcage::tracker

@@ -2,6 +2,7 @@
 
 #include "formats/bytes.hpp"
 #include "support/host_memory.hpp"
+#include "tracker/tensor_maps.hpp"
 
 namespace rollcage::tracker {
 namespace {
@@ -94,6 +95,9 @@ void KernelFacts::prepare(const Description& description, bool from_library,
     if (!layout_.known && signature) layout_ = layout_of(*signature);
     layout_.has_structures = std::ranges::any_of(
         layout_.parameters, [](const Parameter& parameter) { return parameter.size > sizeof(void*); });
+    for (uint32_t index = 0; index < layout_.parameters.size() && !from_library; ++index) {
+      if (layout_.parameters[index].size == TensorMaps::kBytes) layout_.tensor_maps.push_back(index);
+    }
     if (signature || !image_) dereferenced();
     recorded_name_ = announce(name_);
     prepared_.store(true, std::memory_order_release);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -13,6 +14,18 @@
 
 // What is known of loaded code. These are the tracker's notes on modules, libraries, functions and kernels.
 namespace rollcage::tracker {
+
+// Linux puts no mapping that a program or the driver allocates outside this range, bar a fixed-address
+// executable's own data; sizes and strides are nearly always below it.
+constexpr bool looks_like_address(uint64_t value) {
+  return value >= uint64_t{1} << 32 && value < uint64_t{1} << 47;
+}
+
+inline uint64_t word_at(const void* start, uint64_t offset) {
+  uint64_t value = 0;
+  std::memcpy(&value, static_cast<const char*>(start) + offset, sizeof value);
+  return value;
+}
 
 using Signatures = std::unordered_map<std::string, formats::KernelSignature>;
 
@@ -49,7 +62,8 @@ class KernelFacts {
     std::vector<Parameter> parameters;
     uint64_t bytes = 0;
     bool known = false;
-    bool has_structures = false;  // a parameter that is larger than a pointer
+    bool has_structures = false;        // a parameter that is larger than a pointer
+    std::vector<uint32_t> tensor_maps;  // the parameters that have the size of one
   };
 
   KernelFacts(std::string name, std::shared_ptr<ImageFacts> image)

@@ -1,87 +1,151 @@
 #include "tracker/graphs.hpp"
 
+#include <map>
 #include <utility>
 
 namespace rollcage::tracker {
 
-void Graphs::add(uint64_t graph, std::vector<KernelNode> nodes) {
+void Graphs::add(Graph& graph, SharedNode node, uint64_t handle, Inner inner) {
   const std::lock_guard lock(mutex_);
-  make_room(nodes.size());
-  if (!nodes.empty()) std::ranges::move(nodes, std::back_inserter(graphs_[graph]));
+  graph.entries_.push_back({++last_id_, std::move(node), std::move(inner), handle});
+  graph.ids_[handle] = last_id_;
 }
 
-// A conditional's body ends unseen with its parent, and a node that is destroyed stays here.
-void Graphs::make_room(size_t added) {
-  constexpr size_t kMostNodes = 1 << 18;
-  if ((added_ += added) < kMostNodes) return;
-  added_ = 0;
-  size_t held = 0;
-  for (const auto& [graph, nodes] : graphs_) held += nodes.size();
-  if (held >= kMostNodes) graphs_.clear();
-}
-
-void Graphs::clone(uint64_t made, uint64_t graph) {
+void Graphs::add_captured(Graph& graph, SharedNode node, uint32_t thread) {
   const std::lock_guard lock(mutex_);
-  graphs_.erase(made);
-  if (const auto found = graphs_.find(graph); found != graphs_.end()) graphs_.emplace(made, found->second);
+  // Two threads may come here in another order than they came to the driver.
+  const uint32_t before = std::exchange(graph.capturing_thread_, thread);
+  if (before != 0 && before != thread) graph.in_order_ = false;
+  graph.entries_.push_back({++last_id_, std::move(node)});
 }
 
-void Graphs::forget(uint64_t graph_or_executable) {
+std::shared_ptr<Graph> Graphs::clone(const Graph& graph) {
   const std::lock_guard lock(mutex_);
-  graphs_.erase(graph_or_executable);
-  if (const auto known = executables_.extract(graph_or_executable)) retire(known.mapped().number);
+  return clone_locked(graph);
 }
 
-void Graphs::note_changed_node() {
-  const std::lock_guard lock(mutex_);
-  graphs_.clear();
+std::shared_ptr<Graph> Graphs::clone_locked(const Graph& graph) {
+  auto made = std::make_shared<Graph>();
+  made->in_order_ = graph.in_order_;
+  for (const Graph::Entry& entry : graph.entries_) {
+    if (entry.id <= forgotten_up_to_) continue;
+    Inner inner;
+    for (const auto& one : entry.inner) inner.push_back(clone_locked(*one));
+    made->entries_.push_back({++last_id_, entry.node, std::move(inner)});
+  }
+  return made;
 }
 
-void Graphs::instantiate(uint64_t executable, uint64_t graph, const GraphCensus& census) {
-  const std::lock_guard lock(mutex_);
-  Contents contents{.copied = census.copied};
-  const auto known = graphs_.find(graph);
-  if (known != graphs_.end() && known->second.size() == census.kernels && census.graphs == 0)
-    contents.nodes = known->second;
-  const bool plain = census.kernels > 0 && census.graphs == 0;
-  replace(executable, {0, plain && census.others == 0, plain && census.ends_in_kernels}, std::move(contents));
-}
-
-void Graphs::note_changed_node(uint64_t executable) {
-  const std::lock_guard lock(mutex_);
-  const auto known = executables_.find(executable);
-  if (known != executables_.end() && !contents_.at(known->second.number)->nodes.empty())
-    replace(executable, known->second, {});
-}
-
-void Graphs::replace(uint64_t executable, Version version, Contents contents) {
-  version.number = ++last_version_;
-  contents_[version.number] = std::make_shared<const Contents>(std::move(contents));
-  const Version before = std::exchange(executables_[executable], version);
-  if (before.number) retire(before.number);
-}
-
-void Graphs::retire(uint64_t version) {
-  constexpr size_t kMostVersions = 1024;
-  constexpr size_t kMostNodes = 16'384;
-  retired_.push_back(version);
-  retired_nodes_ += contents_.at(version)->nodes.size();
-  for (; retired_.size() > 1 && (retired_.size() > kMostVersions || retired_nodes_ > kMostNodes);
-       retired_.pop_front()) {
-    retired_nodes_ -= contents_.extract(retired_.front()).mapped()->nodes.size();
+// The driver lists nodes in the order in which they were made. A type is left alone unless all of its nodes
+// agree, since a call may have made several nodes, or none.
+void Graphs::learn_handles(Graph& graph, std::span<const ListedNode> listed,
+                           const std::function<bool(uint64_t, const Node&)>& matches) {
+  struct Unpaired {
+    std::vector<PlacedNode> ours;
+    std::vector<uint64_t> handles;
+  };
+  std::map<Node::Type, Unpaired> by_type;
+  std::unique_lock lock(mutex_);
+  if (!graph.in_order_) return;
+  for (const Graph::Entry& entry : graph.entries_) {
+    if (entry.node && entry.handle == 0) by_type[entry.node->type].ours.push_back({entry.id, entry.node});
+  }
+  for (const auto& [handle, type] : listed) {
+    if (!graph.ids_.contains(handle)) by_type[type].handles.push_back(handle);
+  }
+  lock.unlock();
+  std::erase_if(by_type, [&](const auto& entry) {
+    return !std::ranges::equal(
+        entry.second.handles, entry.second.ours,
+        [&](uint64_t handle, const PlacedNode& ours) { return matches(handle, *ours.node); });
+  });
+  lock.lock();
+  for (const auto& [type, unpaired] : by_type) {
+    for (size_t index = 0; index < unpaired.ours.size(); ++index) {
+      const auto entry =
+          std::ranges::lower_bound(graph.entries_, unpaired.ours[index].id, {}, &Graph::Entry::id);
+      if (entry == graph.entries_.end() || entry->id != unpaired.ours[index].id) continue;
+      entry->handle = unpaired.handles[index];
+      graph.ids_[entry->handle] = entry->id;
+    }
   }
 }
 
-Graphs::Version Graphs::version_of(uint64_t executable) const {
-  const std::lock_guard lock(mutex_);
-  const auto known = executables_.find(executable);
-  return known == executables_.end() ? Version() : known->second;
+Graph::Entry* Graphs::find_or_give_up(Graph& graph, uint64_t handle) {
+  if (const auto known = graph.ids_.find(handle); known != graph.ids_.end())
+    return &*std::ranges::lower_bound(graph.entries_, known->second, {}, &Graph::Entry::id);
+  std::erase_if(graph.entries_, [](const Graph::Entry& entry) { return entry.handle == 0; });
+  return nullptr;
 }
 
-std::shared_ptr<const Graphs::Contents> Graphs::contents(uint64_t version) const {
+void Graphs::replace(Graph& graph, uint64_t handle, SharedNode node, Inner inner) {
+  std::unique_lock lock(mutex_);
+  if (Graph::Entry* entry = find_or_give_up(graph, handle)) {
+    if (entry->node) entry->node = std::move(node);
+    entry->inner = std::move(inner);
+    return;
+  }
+  graph.in_order_ = false;
+  lock.unlock();
+  add(graph, std::move(node), handle, std::move(inner));
+}
+
+void Graphs::remove(Graph& graph, uint64_t handle) {
   const std::lock_guard lock(mutex_);
-  const auto known = contents_.find(version);
-  return known == contents_.end() ? nullptr : known->second;
+  if (const Graph::Entry* entry = find_or_give_up(graph, handle))
+    graph.entries_.erase(graph.entries_.begin() + (entry - graph.entries_.data()));
+  graph.ids_.erase(handle);
+}
+
+Graphs::Inner Graphs::inner_of(Graph& graph, uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  const Graph::Entry* entry = find_or_give_up(graph, handle);
+  return entry ? entry->inner : Inner();
+}
+
+void Graphs::forget_nodes(Graph& graph) {
+  const std::lock_guard lock(mutex_);
+  graph.entries_.clear();
+  graph.ids_.clear();
+}
+
+void Graphs::forget_all_nodes() {
+  const std::lock_guard lock(mutex_);
+  forgotten_up_to_ = last_id_;
+}
+
+uint64_t Graphs::id_of(const Graph& graph, uint64_t handle) const {
+  const std::lock_guard lock(mutex_);
+  const auto known = graph.ids_.find(handle);
+  return known == graph.ids_.end() ? 0 : known->second;
+}
+
+std::vector<PlacedNode> Graphs::all_nodes(const Graph& graph) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<PlacedNode> placed;
+  place(graph, false, placed);
+  return placed;
+}
+
+void Graphs::place(const Graph& graph, bool in_conditional, std::vector<PlacedNode>& placed) const {
+  for (const Graph::Entry& entry : graph.entries_) {
+    if (entry.id <= forgotten_up_to_) continue;
+    const size_t index = placed.size();
+    placed.push_back({entry.id, entry.node, 0, in_conditional});
+    for (const auto& inner : entry.inner)
+      place(*inner, in_conditional || (entry.node && entry.node->type == Node::Type::conditional), placed);
+    placed[index].inner = placed.size() - index - 1;
+  }
+}
+
+void Graphs::note_lost_body(Graph& graph, const Moment& moment) {
+  const std::lock_guard lock(mutex_);
+  graph.lost_body_ = moment;
+}
+
+std::optional<Moment> Graphs::lost_body(const Graph& graph) const {
+  const std::lock_guard lock(mutex_);
+  return graph.lost_body_;
 }
 
 }  // namespace rollcage::tracker

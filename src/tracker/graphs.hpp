@@ -1,80 +1,83 @@
 #pragma once
 
-#include <deque>
-#include <memory>
+#include <functional>
 #include <unordered_map>
-#include <vector>
 
 #include "support/guest.hpp"
-#include "tracker/code.hpp"
+#include "tracker/nodes.hpp"
 
 namespace rollcage::tracker {
 
-// An argument of a kernel, or a part of one, that looks like an address.
-struct PointerArgument {
-  uint32_t index;
-  uint64_t address;
+using SharedNode = std::shared_ptr<const Node>;
+
+// The note on a graph: those of its nodes that we know of. Only Graphs reads or changes it.
+class Graph {
+  friend class Graphs;
+
+  struct Entry {
+    uint64_t id;                                // they go up
+    SharedNode node;                            // null if the device can change it
+    std::vector<std::shared_ptr<Graph>> inner;  // a child, or a conditional's bodies
+    uint64_t handle = 0;                        // 0 until it is needed, for one that was captured or cloned
+  };
+
+  std::vector<Entry> entries_;
+  std::unordered_map<uint64_t, uint64_t> ids_;  // by handle
+  bool in_order_ = true;                        // the driver lists its nodes as we do
+  uint32_t capturing_thread_ = 0;
+  std::optional<Moment> lost_body_;
 };
 
-// A kernel that was captured into a graph, or added to one.
-struct KernelNode {
-  std::shared_ptr<const KernelFacts> kernel;
-  uint64_t site = 0;
-  std::vector<PointerArgument> pointers;
-  std::vector<uint32_t> zeros;  // the arguments of a pointer's size that are 0
-  bool partial = false;         // its arguments could not be read
+// A node, in the list of all that a graph and its inner graphs have.
+struct PlacedNode {
+  uint64_t id = 0;
+  SharedNode node;     // null if it is not known
+  uint32_t inner = 0;  // so many of the next are inside it
+  bool in_conditional = false;
 };
 
-// What the driver says is in a graph.
-struct GraphCensus {
-  size_t kernels = 0;
-  size_t graphs = 0;  // children and conditionals, and nodes of a kind that we do not know
-  size_t others = 0;
-  bool ends_in_kernels = false;         // every other node has one that depends on it
-  std::vector<PointerArgument> copied;  // where its copies and sets begin
-};
-
-// The kernels of graphs. What an executable graph held is kept for a while after it has been updated or
-// destroyed, since a launch of it may still be running.
+// The one way to the nodes of graphs, which threads that share a capture add to at once.
 class Graphs {
  public:
-  struct Contents {
-    std::vector<KernelNode> nodes;  // empty unless they are all of its kernels, as they are now
-    std::vector<PointerArgument> copied;
+  using Inner = std::vector<std::shared_ptr<Graph>>;
+
+  void add(Graph& graph, SharedNode node, uint64_t handle, Inner inner = {});
+  void add_captured(Graph& graph, SharedNode node, uint32_t thread);
+  std::shared_ptr<Graph> clone(const Graph& graph);
+
+  // A program that is about to change a node names it by a handle, which a capture or a clone has not shown
+  // us. `listed` is the driver's list of the graph, and `matches` says whether a handle has those parameters.
+  struct ListedNode {
+    uint64_t handle;
+    Node::Type type;
   };
-  struct Version {
-    uint64_t number = 0;  // 0 for none
-    bool only_kernels = false;
-    bool ends_in_kernels = false;
-  };
+  void learn_handles(Graph& graph, std::span<const ListedNode> listed,
+                     const std::function<bool(uint64_t handle, const Node&)>& matches);
 
-  void add(uint64_t graph, std::vector<KernelNode> nodes);
-  void clone(uint64_t made, uint64_t graph);
-  void forget(uint64_t graph_or_executable);
-  // A node does not say which graph it is in, so those that exist are all doubted.
-  void note_changed_node();
+  // Where the handle is not known, these three give up on every node that it may be.
+  void replace(Graph& graph, uint64_t handle, SharedNode node, Inner inner = {});
+  void remove(Graph& graph, uint64_t handle);
+  Inner inner_of(Graph& graph, uint64_t handle);
+  // For a change that cannot be followed: to one graph, or to a node of any.
+  void forget_nodes(Graph& graph);
+  void forget_all_nodes();
 
-  // Also for an update.
-  void instantiate(uint64_t executable, uint64_t graph, const GraphCensus& census);
-  void note_changed_node(uint64_t executable);
+  // 0 if the handle is not known.
+  uint64_t id_of(const Graph& graph, uint64_t handle) const;
+  std::vector<PlacedNode> all_nodes(const Graph& graph) const;
 
-  Version version_of(uint64_t executable) const;
-  // Null once it has been forgotten.
-  std::shared_ptr<const Contents> contents(uint64_t version) const;
+  // The driver has freed a body that a conditional node in this graph, at any depth, still holds.
+  void note_lost_body(Graph& graph, const Moment& moment);
+  std::optional<Moment> lost_body(const Graph& graph) const;
 
  private:
-  void replace(uint64_t executable, Version version, Contents contents);
-  void make_room(size_t added);
-  void retire(uint64_t version);
+  Graph::Entry* find_or_give_up(Graph& graph, uint64_t handle);
+  std::shared_ptr<Graph> clone_locked(const Graph& graph);
+  void place(const Graph& graph, bool in_conditional, std::vector<PlacedNode>& placed) const;
 
   mutable support::ForkSafeMutex mutex_;
-  std::unordered_map<uint64_t, std::vector<KernelNode>> graphs_;
-  std::unordered_map<uint64_t, Version> executables_;
-  std::unordered_map<uint64_t, std::shared_ptr<const Contents>> contents_;
-  std::deque<uint64_t> retired_;
-  size_t added_ = 0;  // nodes, since they were last counted
-  size_t retired_nodes_ = 0;
-  uint64_t last_version_ = 0;
+  uint64_t last_id_ = 0;
+  uint64_t forgotten_up_to_ = 0;
 };
 
 }  // namespace rollcage::tracker

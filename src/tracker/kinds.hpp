@@ -16,8 +16,7 @@ enum KindTrait : uint8_t {
   kAlwaysSeen = 1 << 0,  // only the public API makes one; cudart and the like reach the others privately
   kCode = 1 << 1,        // NVIDIA's libraries load and unload these unseen
   kInContext = 1 << 2,   // it ends with the context that was current when it was made
-  kNumber = 1 << 3,      // it is no address, and may equal a handle of another kind
-  kUnchecked = 1 << 4,   // it is tracked, but no call is refused for it
+  kNumber = 1 << 3,      // it is no address but its context's number for it, which the driver checks safely
 };
 
 struct KindRow {

@@ -27,6 +27,12 @@ void Objects::end_one(Object& object, const Moment& moment, bool with_owner) {
   object.ended_with_owner = with_owner;
   retire(object);
   ++ended_;
+  if (const auto fate = std::move(object.fate)) {
+    fate->object.ended = moment;
+    fate->object.ended_with_owner = with_owner;
+    fate->has_ended = true;
+    endings_->add(object.handle);
+  }
 }
 
 void Objects::end_children(uint64_t parent, const Moment& moment, uint64_t before) {
@@ -75,6 +81,18 @@ std::optional<Object> Objects::find(uint64_t handle, Kind kind) const {
   const std::lock_guard lock(mutex_);
   const auto found = objects_.find({handle, kind});
   return found == objects_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::shared_ptr<const Fate> Objects::fate_of(uint64_t handle, Kind kind) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = objects_.find({handle, kind});
+  if (found == objects_.end() || found->second.ended) return nullptr;
+  if (!found->second.fate) {
+    auto fate = std::make_shared<Fate>();
+    fate->object = found->second;
+    found->second.fate = std::move(fate);
+  }
+  return found->second.fate;
 }
 
 std::vector<Object> Objects::live(Kind kind) const {

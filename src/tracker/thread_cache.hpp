@@ -19,6 +19,7 @@ class ThreadCache {
     uint64_t context = 0;
     uint64_t parent = 0;
     std::shared_ptr<void> note;
+    mutable std::shared_ptr<const Fate> fate;  // once it has been asked for
   };
   // Null unless it is a live object that serves as this kind. Valid until the next use of this function.
   const LiveHandle* find_live(Kind kind, uint64_t handle) {
@@ -28,6 +29,26 @@ class ThreadCache {
     if (current) [[likely]]
       return &known;
     return look_up(kind, handle, known);
+  }
+
+  template <class Note>
+  std::shared_ptr<Note> note_of(Kind kind, uint64_t handle) {
+    const LiveHandle* live = find_live(kind, handle);
+    return live ? std::static_pointer_cast<Note>(live->note) : nullptr;
+  }
+
+  std::shared_ptr<const Fate> fate_of(Kind kind, uint64_t handle) {
+    const LiveHandle* live = find_live(kind, handle);
+    if (live && !live->fate) live->fate = tracker_.objects.fate_of(handle, kind);
+    return live ? live->fate : nullptr;
+  }
+
+  // The graph that the stream is being captured into, if any.
+  Graph* capture_of(uint64_t stream) {
+    const uint64_t epoch = tracker_.captures.epoch();
+    if (capture_.stream != stream || capture_.epoch != epoch)
+      capture_ = {stream, epoch, tracker_.captures.graph_of(stream)};
+    return capture_.graph.get();
   }
 
   // Whether a handle needs no closer look.
@@ -70,7 +91,14 @@ class ThreadCache {
   [[gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle, LiveHandle& known);
   [[gnu::noinline]] bool look_up(uint64_t address, Blocks::LiveBlock& known);
 
+  struct KnownCapture {
+    uint64_t stream = 0;
+    uint64_t epoch = 0;
+    std::shared_ptr<Graph> graph;
+  };
+
   const Tracker& tracker_;
+  KnownCapture capture_;
   std::array<LiveHandle, 128> handles_;
   std::array<Blocks::LiveBlock, 256> blocks_;       // by an address that was asked about
   std::array<Blocks::LiveBlock, 64> large_blocks_;  // by its 2 MiB page, for arrays carved from a pool

@@ -2,9 +2,11 @@
 
 #include "tracker/blocks.hpp"
 #include "tracker/captures.hpp"
+#include "tracker/executables.hpp"
 #include "tracker/linked_cubins.hpp"
 #include "tracker/locked_ranges.hpp"
 #include "tracker/objects.hpp"
+#include "tracker/tensor_maps.hpp"
 
 namespace rollcage::tracker {
 
@@ -22,7 +24,7 @@ class Tracker {
  public:
   static constexpr int kDevices = 64;
 
-  explicit Tracker(Mirror mirror = nullptr) : device(mirror), host(mirror) {}
+  explicit Tracker(Mirror mirror = nullptr) : device(mirror, &endings), host(mirror, &endings) {}
 
   // The first cuInit that succeeded, and the process that made it.
   std::atomic<int> initialized_by = 0;
@@ -33,12 +35,16 @@ class Tracker {
   std::array<std::atomic<bool>, kKinds> made_unseen{};
   std::array<std::atomic<uint64_t>, kDevices> primary_contexts{};
 
-  alignas(64) Objects objects;
+  Endings endings;
+  alignas(64) Objects objects{&endings};
   Blocks device;
-  Blocks host;      // pinned and registered
-  Blocks reserved;  // ranges of addresses, in which blocks are mapped
+  Blocks host;       // pinned and registered
+  Blocks reserved;   // ranges of addresses, in which blocks are mapped
+  Blocks of_graphs;  // what their allocation nodes were given, which comes and goes with each run
   Captures captures;
   Graphs graphs;
+  Executables executables{endings, device, host};
+  TensorMaps tensor_maps;
   LockedRanges locked;
   LinkedCubins linked;
 
@@ -48,6 +54,11 @@ class Tracker {
 
   // Ends an object with all that it owns, memory included.
   void end(Kind kind, uint64_t handle, const Moment& moment, uint64_t before);
+
+  // A capture has ended and given no graph. The driver frees it, even if it was the program's or a node's.
+  void end_failed_capture(const Capture& capture, const Moment& moment, uint64_t before);
+  // For a graph's allocation node.
+  void give_to_graph(uint64_t base, uint64_t size);
 
   void assume_all_made_unseen() {
     for (auto& flag : made_unseen) flag = true;

@@ -1,4 +1,4 @@
-"""Holds the hooks against NVIDIA's headers: whatever can carry a handle or host memory is checked, or excused."""
+"""Holds the hooks against NVIDIA's headers: every handle and pointer is checked, or excused."""
 
 import functools
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from compile.running import cuda_root
-from generate_hooks import HANDLE_KINDS, preprocess, read_functions
+from generate_hooks import CALLBACK_TYPES, HANDLE_KINDS, preprocess, read_functions
 from harness import SOURCE
 
 HERE = Path(__file__).parent
@@ -21,37 +21,12 @@ def driver_header():
     return preprocess("g++", str(SOURCE / "build/driver-headers/nvidia/cu13/include"))
 
 
-def risky_structures(header):
-    """Those that hold a tracked handle or an untyped pointer, at any depth."""
-    bodies = {}
-    for start in re.finditer(r"typedef\s+(?:struct|union)\s*\w*\s*\{", header):
-        end, depth = start.end(), 1
-        while depth:
-            depth += {"{": 1, "}": -1}.get(header[end], 0)
-            end += 1
-        bodies[re.match(r"\s*(\w+)", header[end : end + 200])[1]] = header[start.end() : end]
-    bodies.update({alias: name for name, alias in re.findall(r"typedef\s+(\w+)\s+(\w+)\s*;", header)})
-    risky = {*HANDLE_KINDS, *(name for name, body in bodies.items() if re.search(r"void\s*\*", body))}
-    while more := {name for name, body in bodies.items() if risky & set(re.findall(r"\w+", body))} - risky:
-        risky |= more
-    return risky - set(HANDLE_KINDS)
-
-
 def risky_parameters():
-    pointees = risky_structures(driver_header()) | {"void", "char"}
     for function in read_functions(driver_header()):
         for parameter in function.parameters:
-            pointer = parameter.type.removeprefix("const ")
-            unified = function.base_name.startswith("cuMemcpy") and parameter.name in (
-                "dst",
-                "src",
-                "dsts",
-                "srcs",
-            )
-            to_memory = pointer.endswith("*") and pointer[:-1] in pointees
-            if parameter.type in HANDLE_KINDS or (
-                (unified or to_memory) and not function.has_32_bit_pointers
-            ):
+            unified = function.base_name.startswith("cuMemcpy") and parameter.name in ("dst", "src")
+            is_pointer = unified or "*" in parameter.type or CALLBACK_TYPES.fullmatch(parameter.type)
+            if parameter.type in HANDLE_KINDS or (is_pointer and not function.has_32_bit_pointers):
                 yield function, parameter
 
 
@@ -59,9 +34,13 @@ def arguments_with_one_bad(function, bad):
     def value(parameter):
         if parameter is bad:
             return UNREADABLE
+        if parameter.type.endswith("*") and re.match("num[A-Z]|nbGroups|size", parameter.name):
+            return [1]
         if parameter.type.endswith("*") or parameter.type == "CUdeviceptr":
-            return None
-        return 0 if parameter.type in HANDLE_KINDS else 1
+            return []
+        if parameter.type in HANDLE_KINDS or CALLBACK_TYPES.fullmatch(parameter.type):
+            return 0
+        return 3 if parameter.name == "tensorRank" else 1
 
     return [value(parameter) for parameter in function.parameters]
 
@@ -84,7 +63,7 @@ def test_every_handle_and_host_range_is_checked_or_excused(rollcage, bare, tree)
     print(f"{len(cases)} parameters, {reached.count(False)} checked")
     assert sorted(name for name in unchecked if not any(fnmatchcase(name, p) for p in excuses())) == []
     assert [p for p in excuses() if not any(fnmatchcase(name, p) for name in unchecked)] == []
-    assert len(cases) > 500
+    assert len(cases) > 1300
 
 
 @pytest.mark.parametrize(

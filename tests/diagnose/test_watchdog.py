@@ -33,7 +33,10 @@ def test_polling_in_vain_is_reported(driver, rollcage, tree):
 
 
 @on_both
-@pytest.mark.parametrize("name", ["short_waits", "idle", "stopped", "replaced_while_waiting"])
+@pytest.mark.parametrize(
+    "name",
+    ["short_waits", "idle", "stopped", "replaced_while_waiting", "host_function_that_nothing_waits_for"],
+)
 def test_these_are_not_hangs(driver, name, rollcage, tree):
     run = rollcage("--hang-after=2", "--kernel-timeout=2", tree.program("waits"), name)
     assert (run.returncode, run.stderr) == (0, ""), run

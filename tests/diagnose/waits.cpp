@@ -31,6 +31,36 @@ CORRECT(blocked, SUCCESS) {
   return cuCtxSynchronize();  // blocked
 }
 
+void dawdle(void* /*data*/) {
+  sleep(3);
+}
+
+CORRECT(behind_a_host_function, SUCCESS) {
+  CUstream stream = new_stream();
+  must(cuLaunchHostFunc(stream, dawdle, nullptr));  // queued
+  return cuStreamSynchronize(stream);
+}
+
+CORRECT(behind_a_host_node, SUCCESS) {
+  CUgraph graph =
+      captured([](CUstream stream) { must(cuLaunchHostFunc(stream, dawdle, nullptr)); });  // captured
+  must(cuGraphLaunch(instantiated(graph), nullptr));
+  return cuStreamSynchronize(nullptr);
+}
+
+CORRECT(beside_a_host_function, SUCCESS) {
+  spin(0);
+  must(cuLaunchHostFunc(new_stream(), dawdle, nullptr));
+  spin(3);
+  return cuStreamSynchronize(nullptr);
+}
+
+CORRECT(host_function_that_nothing_waits_for, SUCCESS) {
+  must(cuLaunchHostFunc(nullptr, dawdle, nullptr));
+  dawdle(nullptr);
+  return cuCtxSynchronize();
+}
+
 CORRECT(polling, SUCCESS) {
   CUevent event = new_event();
   spin(3);

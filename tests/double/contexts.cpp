@@ -21,14 +21,14 @@ CUresult create(Object** object, const Owned& owner) {
   return CUDA_SUCCESS;
 }
 
+}  // namespace
+
 CUresult destroy(Owned* object) {
   ENTER(initialized());
   crash_unless_alive(object);
   object->destroyed = true;
   return CUDA_SUCCESS;
 }
-
-}  // namespace
 
 void end_context(CUcontext context) {
   context->alive = false;
@@ -48,7 +48,8 @@ CUresult poll_work() {
   ENTER(usable());
   CUctx_st& current = *context_stack.back();
   advance_queues();
-  if (std::chrono::steady_clock::now() < current.busy_until) return CUDA_ERROR_NOT_READY;
+  if (pending_callbacks > 0 || std::chrono::steady_clock::now() < current.busy_until)
+    return CUDA_ERROR_NOT_READY;
   const CUresult pending = current.pending_fault;
   if (pending) tell_of_fault(pending);
   for (CUcontext context : contexts) {
@@ -73,8 +74,8 @@ CUresult usable() {
 }
 
 CUresult outside_capture() {
-  capture_broken |= captures > 0;
-  return captures > 0 ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : initialized();
+  for (CUstream stream : capturing) stream->broken = true;
+  return !capturing.empty() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : initialized();
 }
 
 Owned owned_by_current() {
@@ -249,64 +250,8 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
 }
 
 CUresult cuCtxSynchronize() {
+  if (!capturing.empty()) return outside_capture();
   return wait_for_work();
-}
-
-CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
-  return create(graph, {});
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-  return destroy(graph);
-}
-
-CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
-  crash_unless_alive(graph);
-  *executable = new CUgraphExec_st{{}, graph->nodes};
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphInstantiateWithParams(CUgraphExec* executable, CUgraph graph,
-                                      CUDA_GRAPH_INSTANTIATE_PARAMS* options) {
-  if (options->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) crash_unless_alive(options->hUploadStream);
-  return cuGraphInstantiate(executable, graph, 0);
-}
-
-CUresult cuGraphAddNode(CUgraphNode* /*node*/, CUgraph graph, const CUgraphNode* /*after*/,
-                        const CUgraphEdgeData* /*edges*/, size_t /*count*/,
-                        CUgraphNodeParams* /*description*/) {
-  crash_unless_alive(graph);
-  return initialized();
-}
-
-CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return destroy(executable);
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  const InContextOf its(stream);
-  ENTER(usable());
-  crash_unless_alive(executable);
-  Work whole;
-  for (const CUgraphNode_st& node : executable->nodes) {
-    const Work work = run(*node.kernel, node.arguments);
-    whole = {whole.lasts + work.lasts, whole.fault ? whole.fault : work.fault};
-  }
-  if (!executable->nodes.empty()) enqueue(stream, whole, &executable->slot);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  crash_unless_alive(graph);
-  for (size_t index = 0; nodes && index < std::min(*count, graph->nodes.size()); ++index)
-    nodes[index] = &graph->nodes[index];
-  *count = graph->nodes.size();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphNodeGetType(CUgraphNode /*node*/, CUgraphNodeType* type) {
-  *type = CU_GRAPH_NODE_TYPE_KERNEL;
-  return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* /*properties*/) {

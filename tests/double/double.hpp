@@ -4,7 +4,8 @@
 //
 // It does what the real driver was seen to do, crashes included. The scenarios in tests/driver run on both,
 // and expect the same of each. It runs no device code: it knows the kernels `store`, `spin`,
-// `fail_assertion` and `lose_context` by name. It has two devices.
+// `fail_assertion` and `lose_context` by name. It has two devices. A graph runs its nodes in the order of
+// their making.
 //
 // Unlike driver 580 after an illegal address, it works again once the lost contexts have ended.
 // DOUBLE_DRIVER_VERSION=13010 gives what NVIDIA documents for that version, which was not seen.
@@ -14,7 +15,9 @@
 extern "C" CUresult cuMemcpyDtoHAsync_v2_ptsz(void* to, CUdeviceptr from, size_t size, CUstream stream);
 #pragma GCC visibility pop
 
+#include <atomic>
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -69,8 +72,7 @@ inline auto& allocations = *new std::map<uint64_t, Allocation>;
 inline thread_local auto& context_stack = *new std::vector<CUcontext>;
 
 inline auto& contexts = *new std::vector<CUcontext>;  // all that there ever were
-inline int captures = 0;
-inline bool capture_broken = false;
+inline auto& capturing = *new std::vector<CUstream>;  // those that began a capture
 // For a call that is not allowed during a capture.
 CUresult outside_capture();
 
@@ -116,6 +118,17 @@ void listen_for_dump_requests();
 // A launch or a record of the event on that stream.
 void record_event(CUevent event, CUstream stream);
 
+// Has the driver's own thread call it. Every wait lasts until it has returned.
+void queue_callback(std::function<void()> callback);
+inline std::atomic<int> pending_callbacks;
+
+// Whether the stream is being captured, and has taken the node.
+bool capture(CUstream stream, const CUgraphNode_st& node);
+CUgraphNode_st copy_node(uint64_t to, uint64_t from, size_t size);
+// With every graph that its nodes hold.
+void free_graph(CUgraph graph);
+
+CUresult destroy(Owned* object);
 void crash_unless_alive(const Owned* object);
 void crash_unless_alive(CUstream stream);
 // The live allocation that holds the address.
@@ -125,6 +138,7 @@ std::pair<const uint64_t, Allocation>* find_allocation(uint64_t address);
 
 struct CUstream_st : cuda_double::Owned {
   bool capturing = false;
+  bool broken = false;        // its capture
   bool urgent = false;        // it does not wait for a kernel that spins
   CUcontext green = nullptr;  // that it outlives
   CUstream joined = nullptr;  // the stream that began its capture
@@ -132,19 +146,32 @@ struct CUstream_st : cuda_double::Owned {
   CUgraph graph = nullptr;  // that it is being captured into
 
   bool in_capture() const { return capturing || (joined && joined->capturing); }
+  CUstream origin() { return capturing ? this : joined; }
 };
 struct CUevent_st : cuda_double::Owned {
   CUstream captured_on = nullptr;
 };
-struct CUgraphNode_st {
-  CUfunction kernel;
-  std::vector<uint64_t> arguments;
+struct CUarray_st : cuda_double::Owned {
+  const CUmipmappedArray_st* whole = nullptr;
+};
+struct CUgraphNode_st : cuda_double::Owned {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  CUfunction kernel = nullptr;
+  std::vector<uint64_t> arguments;  // a kernel's, or a copy's target, source and size
+  std::vector<uint64_t> blocks;     // the allocations that a copy has looked up
+  const cuda_double::Owned* handle = nullptr;
+  CUDA_HOST_NODE_PARAMS host{};
+  CUgraph inner = nullptr;
+  CUgraph graph = nullptr;
+  const CUgraphNode_st* original = nullptr;
+  bool enabled = true;
 };
 struct CUgraph_st : cuda_double::Owned {
-  std::vector<CUgraphNode_st> nodes;
+  std::vector<CUgraphNode> nodes;
+  std::vector<CUuserObject> objects;
 };
 struct CUgraphExec_st : cuda_double::Owned {
-  std::vector<CUgraphNode_st> nodes;
+  CUgraph graph = nullptr;  // its own copy
   void* slot = nullptr;
 };
 struct CUmemPoolHandle_st : cuda_double::Owned {};

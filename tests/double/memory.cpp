@@ -58,7 +58,7 @@ char* locate(uint64_t address, size_t size, bool on_device) {
                                            size_t size, CUstream stream = nullptr) {
   ENTER(usable());
   crash_unless_alive(stream);
-  if (size == 0 || (stream > CU_STREAM_PER_THREAD && stream->in_capture())) return CUDA_SUCCESS;
+  if (size == 0 || capture(stream, copy_node(to, from, size))) return CUDA_SUCCESS;
   char* target = locate(to, size, to_device);
   const char* source = locate(from, size, from_device);
   if (!target || !source) return CUDA_ERROR_INVALID_VALUE;
@@ -146,9 +146,10 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return usable();
 }
 
-CUresult cuPointerGetAttribute(void* value, CUpointer_attribute /*attribute*/, CUdeviceptr address) {
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   ENTER(initialized());
   const auto* found = find_allocation(address);
+  if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED) return CUDA_SUCCESS;
   *static_cast<unsigned*>(value) = !found                               ? 0
                                    : found->second.kind == Kind::device ? CU_MEMORYTYPE_DEVICE
                                                                         : CU_MEMORYTYPE_HOST;
@@ -178,7 +179,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstre
 }
 
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
-  cuCtxSynchronize();
+  wait_for_work();
   return copy(number(to), false, from, true, size);
 }
 
@@ -201,6 +202,10 @@ CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*its*/, CUdeviceptr from, CUcon
 
 CUresult cuMemcpy3D(const CUDA_MEMCPY3D* given) {
   const CUDA_MEMCPY3D& c = *given;
+  if (c.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
+    crash_unless_alive(c.dstArray);
+    return usable();
+  }
   const uint64_t to =
       (c.dstMemoryType == CU_MEMORYTYPE_HOST ? number(c.dstHost) : c.dstDevice) + c.dstXInBytes;
   const uint64_t from =

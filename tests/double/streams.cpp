@@ -14,6 +14,12 @@ bool is_detached(CUstream stream) {
   return stream > CU_STREAM_PER_THREAD && stream->green && !stream->green->alive;
 }
 
+CUresult outside_capture_of(CUstream stream) {
+  if (stream <= CU_STREAM_PER_THREAD || !stream->in_capture()) return CUDA_SUCCESS;
+  stream->origin()->broken = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
 }  // namespace
 
 void record_event(CUevent event, CUstream stream) {
@@ -50,6 +56,10 @@ CUresult cuStreamDestroy(CUstream stream) {
   if (initialized() != CUDA_SUCCESS) raise(SIGSEGV);
   ENTER(CUDA_SUCCESS);
   crash_unless_alive(stream);
+  if (stream->capturing) {
+    stream->broken = true;
+    cuStreamEndCapture(stream, nullptr);
+  }
   stream->destroyed = true;
   ended_streams.push_back(stream);
   return CUDA_SUCCESS;
@@ -59,6 +69,7 @@ CUresult cuStreamQuery(CUstream stream) {
   constexpr int kStreamDetached = 917;
   if (is_detached(stream)) return static_cast<CUresult>(kStreamDetached);
   const InContextOf its(stream);
+  if (const CUresult result = outside_capture_of(stream)) return result;
   if (stream <= CU_STREAM_PER_THREAD || !stream->urgent) return poll_work();
   ENTER(usable());
   return awaits_dump(context_stack.back()->device) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
@@ -69,26 +80,48 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return wait_for_work();
 }
 
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   ENTER(usable());
   crash_unless_alive(event);
   crash_unless_alive(stream);
+  if (flags == CU_EVENT_WAIT_EXTERNAL)
+    capture(stream, {.type = CU_GRAPH_NODE_TYPE_WAIT_EVENT, .handle = event});
   if (event->captured_on && stream > CU_STREAM_PER_THREAD) stream->joined = event->captured_on;
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
+  *device = 0;
+  return outside_capture_of(stream);
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* /*after*/,
+                                     const CUgraphEdgeData* /*edges*/, size_t /*count*/,
+                                     CUstreamCaptureMode /*mode*/) {
+  ENTER(usable());
   crash_unless_alive(stream);
   stream->capturing = true;
-  stream->graph = new CUgraph_st;
-  ++captures;
-  return usable();
+  stream->graph = graph;
+  capturing.push_back(stream);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  return cuStreamBeginCaptureToGraph(stream, new CUgraph_st, nullptr, nullptr, 0, mode);
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  ENTER(initialized());
+  if (!stream->capturing) {
+    return outside_capture_of(stream) ? CUDA_ERROR_STREAM_CAPTURE_UNMATCHED : CUDA_ERROR_ILLEGAL_STATE;
+  }
   stream->capturing = false;
-  --captures;
-  if (std::exchange(capture_broken, false)) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  std::erase(capturing, stream);
+  crash_unless_alive(stream->graph);
+  if (std::exchange(stream->broken, false)) {
+    free_graph(stream->graph);
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  }
   *graph = stream->graph;
   return CUDA_SUCCESS;
 }
@@ -96,8 +129,21 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   crash_unless_alive(stream);
   const bool captured = stream > CU_STREAM_PER_THREAD && stream->in_capture();
-  *status = captured ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  *status = !captured                  ? CU_STREAM_CAPTURE_STATUS_NONE
+            : stream->origin()->broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                       : CU_STREAM_CAPTURE_STATUS_ACTIVE;
   return initialized();
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* /*id*/,
+                                CUgraph* graph, const CUgraphNode** last, const CUgraphEdgeData** /*edges*/,
+                                size_t* count) {
+  ENTER(cuStreamIsCapturing(stream, status));
+  if (*status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return CUDA_SUCCESS;
+  CUgraph captured = stream->origin()->graph;
+  if (graph) *graph = captured;
+  if (last && (*count = !captured->nodes.empty())) *last = &captured->nodes.back();
+  return CUDA_SUCCESS;
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {

@@ -4,6 +4,21 @@
 
 using namespace cuda_double;
 
+namespace {
+
+struct Physical : Owned {
+  int references = 1;
+};
+
+auto& mapped = *new std::map<CUdeviceptr, CUmemGenericAllocationHandle>;
+
+}  // namespace
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle memory) {
+  auto* physical = reinterpret_cast<Physical*>(memory);
+  return --physical->references > 0 ? initialized() : destroy(physical);
+}
+
 CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t /*alignment*/, CUdeviceptr /*hint*/,
                              unsigned long long /*flags*/) {
   *address =
@@ -13,13 +28,15 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t /*alignme
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* memory, size_t /*size*/,
                      const CUmemAllocationProp* /*properties*/, unsigned long long /*flags*/) {
-  *memory = 1;
+  *memory = reinterpret_cast<uint64_t>(new Physical);
   return initialized();
 }
 
-CUresult cuMemMap(CUdeviceptr address, size_t size, size_t /*offset*/,
-                  CUmemGenericAllocationHandle /*memory*/, unsigned long long /*flags*/) {
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t /*offset*/, CUmemGenericAllocationHandle memory,
+                  unsigned long long /*flags*/) {
   ENTER(initialized());
+  crash_unless_alive(reinterpret_cast<Physical*>(memory));
+  ++reinterpret_cast<Physical*>(mapped[address] = memory)->references;
   allocations[address] = {{}, Allocation::Kind::device, size, new char[size]()};
   return CUDA_SUCCESS;
 }
@@ -31,6 +48,9 @@ CUresult cuMemSetAccess(CUdeviceptr /*address*/, size_t /*size*/, const CUmemAcc
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
   ENTER(initialized());
+  for (auto one = mapped.lower_bound(address); one != mapped.end() && one->first < address + size;
+       one = mapped.erase(one))
+    cuMemRelease(one->second);
   allocations.erase(allocations.lower_bound(address), allocations.lower_bound(address + size));
   return CUDA_SUCCESS;
 }

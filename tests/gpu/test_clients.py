@@ -30,6 +30,18 @@ def test_correct_client_cannot_tell(client, bare, rollcage):
     assert_saw_everything(run)
 
 
+@pytest.mark.parametrize("client", ["cupy", "torch", "jax"])
+def test_correct_graphs_are_untouched(client, bare, rollcage):
+    need(client)
+    command = [sys.executable, CLIENTS / "correct.py", f"{client}_graphs"]
+    expected = bare(*command, env=VARIABLES)
+    assert expected.returncode == 0, expected
+    run = rollcage("--strict", *command, "then a mistake", env=VARIABLES)
+    assert (run.returncode, run.stdout, run.rules) == (0, expected.stdout, ["handle-invalid"]), run
+    assert_saw_everything(run)
+    assert "cuGraphLaunch" in {call["call"] for call in read_json(run.incidents[0] / "calls.json")}
+
+
 @pytest.mark.parametrize("program", ["static_runtime", "static_runtime_per_thread"])
 def test_static_runtime_cannot_tell(program, bare, rollcage, tree):
     run = rollcage("--strict", tree.program(program))

@@ -14,9 +14,10 @@ class HandleRules : public RulesTest {
   }
 };
 
-TEST_F(HandleRules, EveryKindIsRefusedOnceItHasEnded) {
+TEST_F(HandleRules, EveryKindOfAddressIsRefusedOnceItHasEnded) {
   for (size_t index = 0; index < tracker::kKinds; ++index) {
     const auto kind = static_cast<Kind>(index);
+    if (has(kind, tracker::kNumber)) continue;
     const uint64_t handle = make(kind);
     EXPECT_FALSE(use(kind, handle).refusal) << name(kind);
     end(kind, handle);
@@ -24,6 +25,21 @@ TEST_F(HandleRules, EveryKindIsRefusedOnceItHasEnded) {
     ASSERT_TRUE(check.refusal) << name(kind);
     EXPECT_EQ(check.findings.at(0).find(findings::Detail::Kind::ended)->call, "cuEarlier");
   }
+}
+
+TEST_F(HandleRules, ALiveObjectOfAnotherKindIsRefusedUnlessItCanHaveEndedUnseen) {
+  EXPECT_EQ(rule_of(use(Kind::graph, make(Kind::graph_exec))), "handle-invalid");
+  EXPECT_EQ(rule_of(use(Kind::graph, make(Kind::module))), "");
+  queries_.caller_is_nvidia = [](uint64_t) { return true; };
+  EXPECT_EQ(rule_of(use(Kind::function, make(Kind::event))), "");
+}
+
+TEST_F(HandleRules, AskingAfterAContextWhoseAddressHasGoneToAnEventFailsInSilence) {
+  const CUresult probe = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  signature_.probes = {&probe, 1};
+  const Check check = use(Kind::context, make(Kind::event));
+  EXPECT_EQ(check.refusal, probe);
+  EXPECT_EQ(rule_of(check), "");
 }
 
 TEST_F(HandleRules, TheCodeSaysWhetherAStreamWentWithItsContext) {

@@ -50,6 +50,37 @@ CORRECT(killed_while_leaving, SUCCESS) {
   return CUDA_SUCCESS;
 }
 
+void crash_soon(void* /*data*/) {
+  usleep(300'000);
+  raise(SIGSEGV);
+}
+
+CORRECT(host_function_crashes, SUCCESS) {
+  must(cuLaunchHostFunc(nullptr, crash_soon, nullptr));  // queued
+  return cuStreamSynchronize(nullptr);
+}
+
+CORRECT(host_node_crashes, SUCCESS) {
+  CUgraph graph =
+      captured([](CUstream stream) { must(cuLaunchHostFunc(stream, crash_soon, nullptr)); });  // captured
+  must(cuGraphLaunch(instantiated(graph), nullptr));
+  return cuStreamSynchronize(nullptr);
+}
+
+CORRECT(host_function_crashes_during_exit, SUCCESS) {
+  must(cuLaunchHostFunc(nullptr, crash_soon, nullptr));  // left running
+  std::atexit([] { sleep(5); });
+  return CUDA_SUCCESS;
+}
+
+CORRECT(other_thread_crashes_after_a_host_function, SUCCESS) {
+  must(cuLaunchHostFunc(
+      nullptr, [](void*) {}, nullptr));
+  spin(5);
+  std::thread(crash_soon, nullptr).detach();
+  return cuStreamSynchronize(nullptr);
+}
+
 CORRECT(throws, SUCCESS) {
   on_device(4);
   throw std::runtime_error("nobody catches this");

@@ -1,8 +1,9 @@
 import signal
 import sys
+from pathlib import Path
 
 import pytest
-from harness import on_both, read_json
+from harness import line_of, on_both, read_json
 
 
 @on_both
@@ -39,6 +40,32 @@ def test_crash_inside_the_driver_names_the_call_and_line(driver, rollcage, tree)
     (finding,) = run.findings
     assert finding["message"] == "the program was killed by SIGSEGV during cuMemcpyDtoH"
     assert finding["at"]["native"][0]["function"] == "copy_to_read_only_host"
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("name", "line", "circumstance"),
+    [
+        ("host_function_crashes", "// queued", "a host function was running"),
+        ("host_node_crashes", "// captured", "a host function of a graph was running"),
+        (
+            "host_function_crashes_during_exit",
+            "// left running",
+            "a host function was running, when it was already exiting",
+        ),
+    ],
+)
+def test_crash_in_a_callback_names_it_and_not_the_wait(driver, name, line, circumstance, rollcage, tree):
+    (finding,) = rollcage(tree.program("deaths"), name).findings
+    assert finding["message"] == f"the program was killed by SIGSEGV while {circumstance}"
+    assert finding["at"]["native"][0]["line"] == line_of(Path(__file__).with_name("deaths.cpp"), line)
+
+
+@on_both
+def test_neither_a_wait_nor_a_finished_callback_is_said_to_have_crashed(driver, rollcage, tree):
+    run = rollcage(tree.program("deaths"), "other_thread_crashes_after_a_host_function")
+    assert "killed by SIGSEGV while a thread was waiting in cuStreamSynchronize\n" in run.stderr, run
+    assert "which one crashed is not known" in run.stderr and "  callback " not in run.stderr
 
 
 def test_program_that_never_called_cuda(rollcage):

@@ -58,10 +58,10 @@ TEST_F(TrackerTest, AnOwnerEndsWhatItOwnsAndNothingElse) {
 
 TEST_F(TrackerTest, ANumberedHandleIsNotTheAddressThatItEquals) {
   add(Kind::stream, 64);
-  add(Kind::physical_memory, 64);
-  end(Kind::physical_memory, 64);
+  add(Kind::texture, 64);
+  end(Kind::texture, 64);
   EXPECT_TRUE(alive(64));
-  EXPECT_TRUE(tracker_.objects.find(64, Kind::physical_memory)->ended);
+  EXPECT_TRUE(tracker_.objects.find(64, Kind::texture)->ended);
   EXPECT_EQ(tracker_.objects.live(Kind::stream).size(), 1);
 }
 
@@ -148,8 +148,8 @@ TEST_F(TrackerTest, EndedThingsAreBoundedAndTheLatestKept) {
 }
 
 TEST_F(TrackerTest, ACaptureEndsWithItsContext) {
-  tracker_.captures.begin(1, 100, {});
-  tracker_.captures.begin(2, 200, {});
+  tracker_.captures.begin(1, {{}, 100, std::make_shared<Graph>()});
+  tracker_.captures.begin(2, {{}, 200, std::make_shared<Graph>()});
   end(Kind::context, 100);
   EXPECT_FALSE(tracker_.captures.holds(1));
   EXPECT_TRUE(tracker_.captures.holds(2));
@@ -159,7 +159,7 @@ TEST_F(TrackerTest, ACaptureEndsWithItsContext) {
 
 TEST_F(TrackerTest, AStreamJoinsACaptureThroughAnEvent) {
   Captures& captures = tracker_.captures;
-  captures.begin(1, 100, {});
+  captures.begin(1, {{}, 100, std::make_shared<Graph>()});
   captures.record(10, 1);
   captures.wait(2, 10);
   captures.wait(3, 11);

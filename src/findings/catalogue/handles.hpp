@@ -39,12 +39,15 @@ inline constexpr Rule kFunctionUnloaded{"function-unloaded", Severity::error,
                                         "language with a garbage collector, keep a "
                                         "reference to the module beside each function. The call is refused."};
 
-inline constexpr Rule kGraphDestroyed{"graph-destroyed", Severity::error,
-                                      "a graph or executable graph was used after it was destroyed",
-                                      "keep the graph alive until its last use",
-                                      "An executable graph outlives the graph that it was made from, and "
-                                      "both outlive contexts, so each ends only by "
-                                      "its own destroy call. The call is refused."};
+inline constexpr Rule kGraphDestroyed{
+    "graph-destroyed", Severity::error,
+    "a graph, an executable graph or a node was used after it was destroyed",
+    "keep the graph alive until its last use",
+    "An executable graph outlives the graph that it was made from, and both outlive contexts. A node, a "
+    "child graph "
+    "and a conditional's body end with the graph that holds them. When a capture ends in failure the driver "
+    "frees "
+    "its graph, even one that the program had created. The call is refused."};
 
 inline constexpr Rule kLinkDestroyed{
     "link-destroyed", Severity::error, "a link state was used after it was destroyed",
@@ -58,13 +61,32 @@ inline constexpr Rule kPoolDestroyed{"pool-destroyed", Severity::error,
                                      "pool's handle does not. The call is "
                                      "refused."};
 
+inline constexpr Rule kArrayDestroyed{
+    "array-destroyed", Severity::error, "a CUDA array was used after it or its context was destroyed",
+    "destroy an array once, after its last use; look for a second owner",
+    "This is about CUarray and CUmipmappedArray, which are cudaArray_t and cudaMipmappedArray_t in the "
+    "runtime. A "
+    "level or a plane ends with the array that it is part of. The call is refused."};
+
+inline constexpr Rule kHandleDestroyed{
+    "handle-destroyed", Severity::error, "a handle of one of the rarer kinds was used after it had ended",
+    "end it once, after its last use; look for a second owner",
+    "The kinds are physical allocations, user objects, external memory and semaphores, registered callbacks, "
+    "and "
+    "texture and surface objects. A physical allocation lasts until it is both released and unmapped, and a "
+    "user "
+    "object until no graph holds it either. The call is refused, except for a texture or surface object, "
+    "which the "
+    "driver checks: destroying one twice is a warning, and any other use gets the driver's own code."};
+
 inline constexpr Rule kHandleInvalid{
     "handle-invalid", Severity::error, "a handle was never issued by the driver, or is of another kind",
     "look for an uninitialised variable, swapped arguments or a handle cut to 32 bits",
     "Streams, events, executable graphs and link states are seen being made, so until a function that "
     "Rollcage does not know has been called, any other value is "
     "refused. The driver can make the other kinds unseen, so one of those is refused only if it points at "
-    "no readable memory. Only the latest 16,384 ended handles are sure to be remembered; an older one is "
+    "no readable memory, or is alive as another kind. Only the latest 16,384 ended handles are sure to be "
+    "remembered; an older one is "
     "reported here."};
 
 inline constexpr Rule kNoContext{
@@ -81,9 +103,9 @@ inline constexpr Rule kWrongContext{"wrong-context", Severity::error,
                                     "runs only on that context's streams. The "
                                     "driver's own code is returned."};
 
-inline constexpr const Rule* kHandleRules[] = {&kStreamDestroyed, &kEventDestroyed,   &kContextDestroyed,
-                                               &kModuleUnloaded,  &kFunctionUnloaded, &kGraphDestroyed,
-                                               &kLinkDestroyed,   &kPoolDestroyed,    &kHandleInvalid,
-                                               &kNoContext,       &kWrongContext};
+inline constexpr const Rule* kHandleRules[] = {
+    &kStreamDestroyed, &kEventDestroyed, &kContextDestroyed, &kModuleUnloaded, &kFunctionUnloaded,
+    &kGraphDestroyed,  &kLinkDestroyed,  &kPoolDestroyed,    &kArrayDestroyed, &kHandleDestroyed,
+    &kHandleInvalid,   &kNoContext,      &kWrongContext};
 
 }  // namespace rollcage::findings

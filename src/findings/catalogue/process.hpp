@@ -18,6 +18,15 @@ inline constexpr Rule kCallFailed{
     "finding carries the driver's own log where it has one. Failures that are known to be ordinary probes, "
     "such as a query that is not ready or an allocation that will be retried, are never reported."};
 
+inline constexpr Rule kDriverDefect{
+    "driver-defect", Severity::error, "a call would meet a known crash of the driver",
+    "avoid the case that the finding describes",
+    "The driver should reject these with an error, and driver 580 crashes instead, so the call is refused. "
+    "They "
+    "are: asking for a DMA-BUF handle of a block from a managed pool; and ending the capture of a graph, or "
+    "using or "
+    "destroying it, after the capture of one of its conditional bodies was broken."};
+
 inline constexpr Rule kProcessDied{
     "process-died", Severity::error, "a process was killed by a signal",
     "start from the call in flight; if there was none, look for the cause outside CUDA",
@@ -26,6 +35,6 @@ inline constexpr Rule kProcessDied{
     "appears as SIGABRT, and the out-of-memory killer as SIGKILL. A signal that asks a program to stop "
     "(SIGINT, SIGTERM, SIGHUP or SIGPIPE) gives a warning, and only if it arrived during a CUDA call."};
 
-inline constexpr const Rule* kProcessRules[] = {&kUseAfterFork, &kCallFailed, &kProcessDied};
+inline constexpr const Rule* kProcessRules[] = {&kUseAfterFork, &kCallFailed, &kDriverDefect, &kProcessDied};
 
 }  // namespace rollcage::findings

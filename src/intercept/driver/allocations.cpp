@@ -2,6 +2,7 @@
 
 #include "intercept/driver/objects.hpp"
 #include "rules/memory.hpp"
+#include "rules/pointers.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -34,7 +35,7 @@ void Allocate::update(Call& call) {
 
 void AllocatePooled::update(Call& call) {
   // A graph's memory comes and goes with each run of the graph.
-  if (call.is_captured()) return call.tracker().device.forget(*address_, size_);
+  if (call.is_captured()) return call.tracker().give_to_graph(*address_, size_);
   add_pooled(call.thread(), call.moment(), *address_, size_, call.stream(), pool_);
 }
 
@@ -51,15 +52,34 @@ void CreatePhysical::update(Call& call) {
   call.tracker().objects.add(std::move(memory));
 }
 
-void CountPhysical::update(Call& call) {
-  const auto* live = call.thread().find_live(Kind::physical_memory, *handle_);
-  if (live && (static_cast<tracker::PhysicalMemory*>(live->note.get())->references += change_) == 0)
-    call.tracker().end(Kind::physical_memory, *handle_, call.moment(), call.serial_at_start());
+void count_physical(Call& call, uint64_t handle, int change) {
+  const auto memory = call.thread().note_of<tracker::PhysicalMemory>(Kind::physical_memory, handle);
+  if (memory && (memory->references += change) == 0)
+    call.tracker().end(Kind::physical_memory, handle, call.moment(), call.serial_at_start());
+}
+
+void GetPhysical::update(Call& call) {
+  count_physical(call, *handle_, 1);
+  call.note_returned(Kind::physical_memory, *handle_);
 }
 
 void Map::update(Call& call) {
-  call.tracker().device.add({call.new_life(), Memory::mapped, address_, size_, 0, 0,
+  count_physical(call, handle_, 1);
+  call.tracker().device.add({call.new_life(), Memory::mapped, address_, size_, 0, handle_,
                              call.thread().device_of(Kind::physical_memory, handle_)});
+}
+
+void Unmap::record(Call& call) {
+  mapped_ = call.tracker().device.live_in(address_, size_);
+}
+
+void Unmap::update(Call& call) {
+  call.tracker().device.end_range(address_, size_, call.moment(), call.serial_at_start());
+  for (const tracker::Block& block : mapped_) count_physical(call, block.backing, -1);
+}
+
+void ExportRange::check(Check& check) const {
+  rules::check_export(check, address_);
 }
 
 void AllocatePitched::update(Call& call) {
@@ -83,23 +103,30 @@ void FreeReservation::update(Call& call) {
   call.tracker().reserved.end_range(address_, size_, call.moment(), call.serial_at_start());
 }
 
+void GetAnswers::check(Check& check) const {
+  if (values_.empty() || !check.can_read(values_.data(), values_.size_bytes())) return;
+  for (const void* value : values_) {
+    if (!rules::check_writable(check, value, 1, "data")) return;
+  }
+}
+
 void GetPointerAttributes::update(Call& call) {
-  for (unsigned index = 0; index < count_; ++index) {
+  for (size_t index = 0; index < values_.size(); ++index) {
     if (attributes_[index] == CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE)
       call.note_returned(Kind::pool, HandleSlot(Kind::pool, values_[index]).get());
   }
 }
 
 void Free::record(Call& call) {
-  if (size_ == 1) seen_ = call.thread().find_live(address_);
+  seen_ = call.thread().find_live(address_);
 }
 
 void Free::update(Call& call) {
-  if (call.is_captured()) return call.tracker().device.forget(address_, size_);
+  if (call.is_captured()) return call.tracker().device.forget(address_, 1);
   if (seen_) return call.tracker().device.end(seen_, call.moment());
-  call.tracker().device.end_range(address_, size_, call.moment(), call.serial_at_start());
+  call.tracker().device.end_range(address_, 1, call.moment(), call.serial_at_start());
   // cuMemFree takes pinned memory too.
-  if (call.stream() == 0 && size_ == 1) FreePinned(reinterpret_cast<void*>(address_)).update(call);
+  if (call.stream() == 0) FreePinned(reinterpret_cast<void*>(address_)).update(call);
 }
 
 Verdict Free::explain(const CallFacts& call, const World& world) const {

@@ -9,6 +9,9 @@ namespace rollcage::intercept::driver {
 void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size,
                 uint64_t stream, uint64_t pool);
 
+// Takes or drops a reference to a physical allocation. A mapping is one. So is a use whose end we cannot see.
+void count_physical(Call& call, uint64_t handle, int change);
+
 class Allocate : public Handler {
  public:
   Allocate(tracker::Memory memory, const CUdeviceptr* address, uint64_t size)
@@ -58,14 +61,23 @@ class CreatePhysical : public Handler {
   const CUmemAllocationProp* properties_;
 };
 
-// Takes or drops a reference to it.
-class CountPhysical : public Handler {
+// For a call that gives out a handle, which may be one that the program has already.
+class GetPhysical : public Handler {
  public:
-  CountPhysical(const CUmemGenericAllocationHandle* handle, int change) : handle_(handle), change_(change) {}
+  explicit GetPhysical(const CUmemGenericAllocationHandle* handle) : handle_(handle) {}
   void update(Call& call) override;
 
  private:
   const CUmemGenericAllocationHandle* handle_;
+};
+
+class CountPhysical : public Handler {
+ public:
+  CountPhysical(CUmemGenericAllocationHandle handle, int change) : handle_(handle), change_(change) {}
+  void update(Call& call) override { count_physical(call, handle_, change_); }
+
+ private:
+  uint64_t handle_;
   int change_;
 };
 
@@ -119,30 +131,57 @@ class FreeReservation : public Handler {
   uint64_t size_;
 };
 
+// For a call that is given a list of places for its answers.
+class GetAnswers : public Handler {
+ public:
+  GetAnswers(size_t count, void* const* values) : values_(values, values ? count : 0) {}
+  void check(Check& check) const override;
+
+ protected:
+  std::span<void* const> values_;
+};
+
 // One of the answers is a handle.
-class GetPointerAttributes : public Handler {
+class GetPointerAttributes : public GetAnswers {
  public:
   GetPointerAttributes(unsigned count, const CUpointer_attribute* attributes, void* const* values)
-      : count_(count), attributes_(attributes), values_(values) {}
+      : GetAnswers(count, values), attributes_(attributes) {}
   void update(Call& call) override;
 
  private:
-  unsigned count_;
   const CUpointer_attribute* attributes_;
-  void* const* values_;
 };
 
 class Free : public Handler {
  public:
-  explicit Free(CUdeviceptr address, uint64_t size = 1) : address_(address), size_(size) {}
+  explicit Free(CUdeviceptr address) : address_(address) {}
   void record(Call& call) override;
   void update(Call& call) override;
   Verdict explain(const CallFacts& call, const World& world) const override;
 
  protected:
   uint64_t address_;
-  uint64_t size_;
   tracker::Blocks::LiveBlock seen_;
+};
+
+class Unmap : public Free {
+ public:
+  Unmap(CUdeviceptr address, uint64_t size) : Free(address), size_(size) {}
+  void record(Call& call) override;
+  void update(Call& call) override;
+
+ private:
+  uint64_t size_;
+  std::vector<tracker::Block> mapped_;
+};
+
+class ExportRange : public Handler {
+ public:
+  explicit ExportRange(CUdeviceptr address) : address_(address) {}
+  void check(Check& check) const override;
+
+ private:
+  uint64_t address_;
 };
 
 // A handle can be opened several times, and the memory goes with the last close.

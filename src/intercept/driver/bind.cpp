@@ -49,7 +49,11 @@ bool claim(const LoadedLibrary& library) {
 void note_unknown_function(std::string_view name) {
   constexpr std::string_view kGraphics[] = {"cuGL", "cuEGL", "cuVDPAU", "cuGraphics"};
   const auto starts_name = [&](std::string_view prefix) { return name.starts_with(prefix); };
-  if (std::ranges::any_of(kGraphics, starts_name) && name.find("CtxCreate") == std::string_view::npos) return;
+  if (std::ranges::any_of(kGraphics, starts_name) && name.find("CtxCreate") == std::string_view::npos) {
+    if (name.ends_with("Frame"))
+      ProcessState::get().tracker.made_unseen[index_of(Kind::array)] = true;  // EGL's holds some
+    return;
+  }
   ProcessState::get().tracker.assume_all_made_unseen();
   recorder::note_fact("unknown function", name);
 }

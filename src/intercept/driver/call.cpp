@@ -17,6 +17,7 @@
 #include "rules/failures.hpp"
 #include "rules/handles.hpp"
 #include "rules/images.hpp"
+#include "rules/pointers.hpp"
 #include "support/file.hpp"
 
 namespace rollcage::intercept::driver {
@@ -52,6 +53,8 @@ inline void Call::begin() {
   std::memcpy(record_->arguments, arguments_.data(), sizeof record_->arguments);
   ++thread_->depth;
   if (entry_.role != Role::query && entry_.role != Role::plain) record_->context = Query::current_context();
+  if (entry_.role != Role::query) recorder::note_gil(*record_);
+  if (has(entry_.traits, Trait::releases)) recorder::note_if_python_is_ending();
 
   has_handles_to_note_ = entry_.returns_handles;
   const uint64_t* const values = arguments_.data();
@@ -66,17 +69,9 @@ inline void Call::begin() {
     record_->context = values[places.awaited_context];
 }
 
-inline CallFacts Call::facts() const {
-  const bool per_thread = stream() != recorder::kLegacyStream && recorder::is_default_stream(stream());
-  return {entry_.signature,
-          arguments_,
-          record_->started,
-          return_address(),
-          record_->site,
-          stream(),
-          per_thread ? word(CU_STREAM_PER_THREAD) : stream(),
-          record_->context,
-          result_};
+CallFacts Call::facts() const {
+  return {entry_.signature, arguments_,       record_->started, return_address(), record_->site,
+          stream(),         drivers_stream(), record_->context, result_};
 }
 
 tracker::Moment Call::moment() {
@@ -92,7 +87,9 @@ failures::FailedCall Call::failed() {
 inline void Call::check(const Handler& handler) {
   const CallFacts call = facts();
   Check verdict(call, thread_->world);
-  if (rules::check_handles(verdict) && !tracker().forked_after_use) handler.check(verdict);
+  if (rules::check_handles(verdict) && !tracker().forked_after_use &&
+      (call.signature.pointers == 0 || rules::check_pointers(verdict)))
+    handler.check(verdict);
   has_handles_to_note_ |= verdict.met_unknown_handle;
   if (verdict.refusal || verdict.stale_kernel || !verdict.findings.empty()) act_on(verdict);
 }
@@ -139,9 +136,10 @@ bool Call::admit(Handler& handler) noexcept {
   return !answered_;
 }
 
-void Call::set_graph(uint64_t executable) {
-  graph_ = {tracker().graphs.version_of(executable), tracker().objects.epoch(Kind::graph_exec)};
-  code_ = graph_->version.number ? graph_->version.number : executable;
+void Call::set_graph(uint64_t handle, const tracker::Executable* executable) {
+  graph_ = {executable ? executable->version() : tracker::Executable::Version(),
+            tracker().objects.epoch(Kind::graph_exec)};
+  code_ = graph_->version.number ? graph_->version.number : handle;
 }
 
 void Call::begin_turn() noexcept try {
@@ -170,10 +168,10 @@ void Call::mark_explained(const Finding& finding, CUresult result) {
   failures::remember_cause(result, finding);
 }
 
-void Call::add_unowned(Kind kind, uint64_t handle) {
+void Call::add_unowned(Kind kind, uint64_t handle, uint64_t parent) {
   tracker::Moment seen = moment();
   seen.call = nullptr;
-  tracker().objects.add({tracker().begin_life(seen), kind, handle});
+  tracker().objects.add({tracker().begin_life(seen), kind, handle, 0, parent});
 }
 
 void Call::note_returned(Kind kind, uint64_t handle) {
@@ -185,7 +183,7 @@ void Call::note_returned(Kind kind, uint64_t handle) {
 // The driver has accepted a handle, which we may never have seen.
 void Call::note_accepted(Kind kind, uint64_t handle) {
   const auto known = tracker().objects.find(handle, kind);
-  if (known && (!known->ended || serves_as(known->kind, kind))) return;
+  if (has(kind, tracker::kNumber) || (known && (!known->ended || serves_as(known->kind, kind)))) return;
   add_unowned(kind, handle);
   if (kind == Kind::context || clients::caller_is_nvidia(return_address())) return;
   // An ended handle of this kind may now be a new one that we did not see, so it is no longer refused.
@@ -210,10 +208,16 @@ void Call::note_handles() {
 void Call::observe_capture() {
   record_->captured = is_captured();
   // Asking whether the legacy stream is capturing gives one of those codes too, and breaks nothing.
-  if (entry_.role == Role::query || result_ == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return;
-  const bool broke_it = cuda::breaks_capture(result_);
-  if (broke_it || (has(entry_.traits, Trait::releases) && !record_->captured))
-    tracker().captures.note_disturbance({moment(), gettid(), broke_it ? cuda::result_name(result_) : ""});
+  if (result_ == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+      std::ranges::count(entry_.signature.probes, result_) > 0)
+    return;
+  // A captured call that fails for any reason may do it.
+  const bool broke_it =
+      cuda::breaks_capture(result_) || (result_ != CUDA_SUCCESS && !answered_ && record_->captured &&
+                                        Query::is_capture_broken(drivers_stream()));
+  if (!broke_it && (!has(entry_.traits, Trait::releases) || record_->captured)) return;
+  tracker().captures.note_disturbance({moment(), gettid(), broke_it ? cuda::result_name(result_) : ""},
+                                      record_->captured ? stream() : 0);
 }
 
 inline void Call::observe_client() {

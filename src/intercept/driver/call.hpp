@@ -71,12 +71,19 @@ class Call {
   std::span<const uint64_t> arguments() const { return arguments_; }
   uint64_t return_address() const { return static_cast<const uint64_t*>(frame_)[-1]; }
   CUresult result() const { return result_; }
+  CallFacts facts() const;
+  uint32_t thread_id() const { return writer_->thread(); }
   ThreadState& thread() const { return *thread_; }
   tracker::Tracker& tracker() const { return process_->tracker; }
   recorder::CallRecord& record() const { return *record_; }
 
   // As the recorder names it; 0 if the call has none.
   uint64_t stream() const { return record_->stream; }
+  // As the driver does.
+  uint64_t drivers_stream() const {
+    const bool per_thread = stream() != recorder::kLegacyStream && recorder::is_default_stream(stream());
+    return per_thread ? word(CU_STREAM_PER_THREAD) : stream();
+  }
   // For a stream that is inside a structure.
   void set_stream(uint64_t stream) {
     record_->stream = recorded_stream(stream, entry_, *writer_);
@@ -84,11 +91,11 @@ class Call {
   }
   // That of its stream or event, else the thread's.
   uint64_t context() const { return record_->context ? record_->context : Query::current_context(); }
-  bool is_captured() const { return tracker().captures.holds(stream()); }
+  bool is_captured() const { return tracker().captures.any() && thread_->capture_of(stream()); }
 
   // What a launch runs, for its stream's lane.
   void set_kernel(uint64_t handle) { code_ = handle; }
-  void set_graph(uint64_t executable);
+  void set_graph(uint64_t handle, const tracker::Executable* executable);
 
   tracker::Moment moment();
   tracker::Life new_life() { return tracker().begin_life(moment()); }
@@ -101,11 +108,11 @@ class Call {
 
   // The driver has returned a handle, which is therefore alive, though the call did not make it.
   void note_returned(Kind kind, uint64_t handle);
+  void add_unowned(Kind kind, uint64_t handle, uint64_t parent = 0);
   // For a forward() that has failed, and has reported why.
   void mark_explained(const Finding& finding, CUresult result);
 
  private:
-  CallFacts facts() const;
   failures::FailedCall failed();
 
   static constexpr bool is_ordered(recorder::Role role) {
@@ -126,7 +133,6 @@ class Call {
 
   void note_handles();
   void note_accepted(Kind kind, uint64_t handle);
-  void add_unowned(Kind kind, uint64_t handle);
 
   // The observers, which every call passes whatever its handler.
   void observe_capture();

@@ -1,24 +1,88 @@
 #include "intercept/driver/captures.hpp"
 
-#include "intercept/driver/objects.hpp"
+#include "cuda/graphs.hpp"
 #include "intercept/failures/broken_captures.hpp"
+#include "rules/graphs.hpp"
+#include "rules/handles.hpp"
 
 namespace rollcage::intercept::driver {
+namespace {
+
+void name_graph(Call& call, uint64_t handle, std::shared_ptr<Graph> graph) {
+  const auto* live = call.thread().find_live(Kind::graph, handle);
+  if (!graph) return call.note_returned(Kind::graph, handle);
+  if (!live || live->note != graph)
+    add_object(call, Kind::graph, handle, live ? live->parent : 0, std::move(graph));
+}
+
+}  // namespace
+
+void RecordEvent::update(Call& call) {
+  if (!external_) return call.tracker().captures.record(event_, call.stream());
+  if (call.is_captured()) NewNode(call, Node::Type::event_record).handle(Kind::event, event_).capture();
+}
+
+void WaitForEvent::update(Call& call) {
+  if (!external_) return call.tracker().captures.wait(call.stream(), event_);
+  if (call.is_captured()) NewNode(call, Node::Type::event_wait).handle(Kind::event, event_).capture();
+}
+
+void UseValues::update(Call& call) {
+  if (!call.is_captured()) return;
+  NewNode(call, Node::Type::memory_operations, call.context())
+      .operations(one_ ? std::span<const CUstreamBatchMemOpParams>(&*one_, 1) : operations_)
+      .capture();
+}
+
+void UseSemaphores::check(Check& check) const {
+  if (semaphores_.data() && std::ranges::count(semaphores_, nullptr) > 0)
+    check.warn_or_refuse(rules::null_handle(check.call.name(), Kind::external_semaphore));
+}
 
 void BeginCapture::update(Call& call) {
-  call.tracker().captures.begin(call.stream(), call.context(), call.moment());
+  const auto graph = graph_at(call.thread(), into_);
+  call.tracker().captures.begin(call.stream(),
+                                {call.moment(), call.context(), graph ? graph : std::make_shared<Graph>(),
+                                 call.thread().fate_of(Kind::graph, into_)});
+}
+
+void BeginRecapture::update(Call& call) {
+  call.tracker().made_unseen[index_of(Kind::graph_node)] = true;
+  if (const auto graph = graph_at(call.thread(), into_)) call.tracker().graphs.forget_nodes(*graph);
+  BeginCapture::update(call);
+}
+
+void GetCapture::update(Call& call) {
+  if (*status_ != CU_STREAM_CAPTURE_STATUS_ACTIVE || (!graph_ && !nodes_)) return;
+  const uint64_t handle = word(graph_ ? *graph_ : cuda::captured_graph(call.drivers_stream()));
+  name_graph(call, handle, call.tracker().captures.graph_of(call.stream()));
+  call.tracker().captures.name_graph(call.stream(), call.thread().fate_of(Kind::graph, handle));
+  if (nodes_ && count_) note_nodes(call, handle, {*nodes_, *count_});
+}
+
+void EndCapture::check(Check& check) const {
+  rules::check_end_of_capture(check, false);
 }
 
 void EndCapture::update(Call& call) {
-  std::vector<tracker::KernelNode> nodes = call.tracker().captures.end(call.stream());
+  const auto capture = call.tracker().captures.end(call.stream());
   failures::withdraw_held_capture(call.stream());
-  if (graph_.get() == 0) return;
-  if (!call.thread().find_live(Kind::graph, graph_.get())) add_object(call, Kind::graph, graph_.get());
-  call.tracker().graphs.add(graph_.get(), std::move(nodes));
+  if (graph_.get() != 0) name_graph(call, graph_.get(), capture ? capture->graph : nullptr);
 }
 
 void EndCapture::update_after_failure(Call& call) {
-  if (call.result() != CUDA_ERROR_STREAM_CAPTURE_UNMATCHED) call.tracker().captures.end(call.stream());
+  if (Query::is_capturing(call.drivers_stream())) return;
+  if (const auto capture = call.tracker().captures.end(call.stream()))
+    call.tracker().end_failed_capture(*capture, call.moment(), call.serial_at_start());
+}
+
+void DestroyStream::check(Check& check) const {
+  rules::check_end_of_capture(check, true);
+}
+
+void DestroyStream::update(Call& call) {
+  Destroy::update(call);
+  StreamOrders::forget(handle_, call.serial_at_start());
 }
 
 }  // namespace rollcage::intercept::driver

@@ -1,7 +1,8 @@
 #include "intercept/driver/copies.hpp"
 
+#include "intercept/driver/nodes.hpp"
 #include "rules/handles.hpp"
-#include "rules/memory.hpp"
+#include "rules/pointers.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -14,6 +15,7 @@ struct Place {
   CUmemorytype type;
   const void* host;
   CUdeviceptr device;
+  CUarray array;
   uint64_t x;
   uint64_t y;
   uint64_t pitch;
@@ -22,10 +24,12 @@ struct Place {
 };
 
 Side side_at(const Place& place, uint64_t width, uint64_t rows, uint64_t slices) {
+  if (place.type == CU_MEMORYTYPE_ARRAY) return array(place.array);
   const Space space = place.type == CU_MEMORYTYPE_HOST      ? Space::host
                       : place.type == CU_MEMORYTYPE_DEVICE  ? Space::device
                       : place.type == CU_MEMORYTYPE_UNIFIED ? Space::unified
-                                                            : Space::array;
+                                                            : Space::none;
+  if (space == Space::none) return {};
   // The driver takes 0 for "as wide" and "as high as the copy".
   const uint64_t pitch = place.pitch ? place.pitch : width;
   const uint64_t slice_pitch = multiply_add(pitch, place.slice_rows ? place.slice_rows : rows, 0);
@@ -41,6 +45,17 @@ void Transfers::check(Check& check) const {
   if (!check_description(check)) return;
   for (size_t index = 0; index < count(); ++index) {
     if (!rules::check_transfer(check, at(index))) return;
+  }
+}
+
+void Transfers::update(Call& call) {
+  if (!call.is_captured()) return;
+  for (size_t index = 0; index < count(); ++index) {
+    const Transfer transfer = at(index);
+    const bool is_set = transfer.source.space == Space::none;
+    // The driver makes no node for nothing.
+    if (transfer.target.region.extent() == 0 && transfer.target.space != Space::array) continue;
+    NewNode(call, is_set ? Node::Type::set : Node::Type::copy, call.context()).transfer(transfer).capture();
   }
 }
 
@@ -71,10 +86,11 @@ bool DescribedCopy<Description>::check_description(Check& check) const {
 }
 
 template <class Description>
-Transfer DescribedCopy<Description>::at(size_t /*index*/) const {
-  const Description& copy = *description_;
-  Place target{copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstXInBytes, copy.dstY, copy.dstPitch};
-  Place source{copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcXInBytes, copy.srcY, copy.srcPitch};
+Transfer transfer_of(const Description& copy) {
+  Place target{copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstArray,
+               copy.dstXInBytes,   copy.dstY,    copy.dstPitch};
+  Place source{copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray,
+               copy.srcXInBytes,   copy.srcY,    copy.srcPitch};
   uint64_t slices = 1;
   if constexpr (!std::is_same_v<Description, CUDA_MEMCPY2D>) {
     slices = copy.Depth;
@@ -87,6 +103,9 @@ Transfer DescribedCopy<Description>::at(size_t /*index*/) const {
           side_at(source, copy.WidthInBytes, copy.Height, slices)};
 }
 
+template Transfer transfer_of(const CUDA_MEMCPY2D&);
+template Transfer transfer_of(const CUDA_MEMCPY3D&);
+template Transfer transfer_of(const CUDA_MEMCPY3D_PEER&);
 template class DescribedCopy<CUDA_MEMCPY2D>;
 template class DescribedCopy<CUDA_MEMCPY3D>;
 template class DescribedCopy<CUDA_MEMCPY3D_PEER>;
@@ -105,14 +124,15 @@ bool BatchCopy3D::check_description(Check& check) const {
 Transfer BatchCopy3D::at(size_t index) const {
   const CUDA_MEMCPY3D_BATCH_OP& operation = operations_[index];
   const auto side_of = [&](const CUmemcpy3DOperand& operand, const CUmemcpy3DOperand& other) {
+    if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) return array(operand.op.array.array);
     if (operand.type != CU_MEMCPY_OPERAND_TYPE_POINTER) return Side{};
     const auto& pointer = operand.op.ptr;
     const CUextent3D& extent = operation.extent;
     // Beside an array, lengths are in its elements, and only this much is certain.
     if (other.type != CU_MEMCPY_OPERAND_TYPE_POINTER) return unified(pointer.ptr, extent.width);
-    return side_at(
-        {CU_MEMORYTYPE_UNIFIED, nullptr, pointer.ptr, 0, 0, pointer.rowLength, 0, pointer.layerHeight},
-        extent.width, extent.height, extent.depth);
+    return side_at({CU_MEMORYTYPE_UNIFIED, nullptr, pointer.ptr, nullptr, 0, 0, pointer.rowLength, 0,
+                    pointer.layerHeight},
+                   extent.width, extent.height, extent.depth);
   };
   return {side_of(operation.dst, operation.src), side_of(operation.src, operation.dst)};
 }

@@ -20,12 +20,25 @@ inline Side unified(CUdeviceptr address, uint64_t size) {
   return {Side::Space::unified, {address, size}};
 }
 
+inline Side array(CUarray handle) {
+  return {Side::Space::array, {word(handle)}};
+}
+inline Side set_side(CUdeviceptr address, uint64_t element_size, uint64_t width, uint64_t rows,
+                     uint64_t pitch) {
+  return {Side::Space::device, {address, formats::multiply_add(element_size, width, 0), rows, pitch}};
+}
+
+// For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
+template <class Description>
+Transfer transfer_of(const Description& copy);
+
 class Transfers : public Handler {
  public:
   void record(Call& call) override {
     if (call.stream() == 0) call.set_stream(0);
   }
   void check(Check& check) const override;
+  void update(Call& call) override;
   Verdict explain(const CallFacts& call, const World& world) const override;
   bool delivered_results(const World& world) const override;
 
@@ -49,11 +62,9 @@ class Copy : public Transfers {
 class Set : public Copy {
  public:
   Set(CUdeviceptr address, uint64_t element_size, uint64_t width, uint64_t rows = 1, uint64_t pitch = 0)
-      : Copy({Side::Space::device, {address, formats::multiply_add(element_size, width, 0), rows, pitch}},
-             {}) {}
+      : Copy(set_side(address, element_size, width, rows, pitch), {}) {}
 };
 
-// For CUDA_MEMCPY2D, CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
 template <class Description>
 class DescribedCopy : public Transfers {
  public:
@@ -61,7 +72,7 @@ class DescribedCopy : public Transfers {
 
  private:
   bool check_description(Check& check) const override;
-  Transfer at(size_t index) const override;
+  Transfer at(size_t /*index*/) const override { return transfer_of(*description_); }
 
   const Description* description_;
 };

@@ -40,12 +40,16 @@ struct EntryPoint {
 // In order of symbol.
 std::span<EntryPoint> entry_points();
 
-#define KIND(id, type, ...)                          \
-  constexpr Kind kind_of(std::add_pointer_t<type>) { \
-    return Kind::id;                                 \
-  }
+// The kinds whose handles are plain integers share one type.
+template <class Handle>
+constexpr Kind kind_of(Handle* /*slot*/) {
+  static_assert(std::is_pointer_v<Handle>);
+#define KIND(id, type, ...) \
+  if (std::is_same_v<std::remove_const_t<Handle>, type>) return Kind::id;
 #include "tracker/kinds.def"
 #undef KIND
+  __builtin_unreachable();
+}
 
 // Where a call will put a handle of any kind.
 struct HandleSlot {

@@ -1,48 +1,102 @@
 #pragma once
 
 #include "intercept/driver/launches.hpp"
+#include "intercept/driver/nodes.hpp"
 #include "intercept/driver/objects.hpp"
-#include "rules/handles.hpp"
+#include "recorder/callbacks.hpp"
 
-// Handlers for the handles, arguments and memory that are inside the description of a graph node.
+// Handlers for the calls that add, change, list and end the nodes of graphs.
 namespace rollcage::intercept::driver {
 
-// Tells the tracker of a call that has added a kernel's node to a graph, or changed one.
-void note_node(Call& call, const rules::KernelCall& kernel);
+// Each older description of a node, as the one that serves for every type.
+CUgraphNodeParams general_form(const CUDA_KERNEL_NODE_PARAMS_v1& kernel);
+CUgraphNodeParams general_form(const CUDA_KERNEL_NODE_PARAMS_v2& kernel);
+CUgraphNodeParams general_form(const CUDA_MEMCPY3D& copy);
+CUgraphNodeParams general_form(const CUDA_MEMSET_NODE_PARAMS& set);
+CUgraphNodeParams general_form(const CUDA_HOST_NODE_PARAMS& host);
+CUgraphNodeParams general_form(const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS& signal);
+CUgraphNodeParams general_form(const CUDA_EXT_SEM_WAIT_NODE_PARAMS& wait);
+CUgraphNodeParams general_form(const CUDA_MEM_ALLOC_NODE_PARAMS& allocation);
+CUgraphNodeParams general_form(const CUDA_BATCH_MEM_OP_NODE_PARAMS& operations);
+inline CUgraphNodeParams general_form(const CUgraphNodeParams& node) {
+  return node;
+}
 
-// For every version of CUDA_KERNEL_NODE_PARAMS.
-template <class Node>
-class SetKernelNode final : public Handler {
+// For a call that adds a node to a graph, or describes one anew in a graph or in an executable graph.
+class SetNode : public Handler {
  public:
-  explicit SetKernelNode(const Node* node) : node_(node) {}
+  explicit SetNode(CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY) : node_{type} {}
+  SetNode(CUgraphNodeType type, CUevent event) : node_{type} { node_.eventRecord.event = event; }
+  explicit SetNode(CUgraph child) : node_{CU_GRAPH_NODE_TYPE_GRAPH} { node_.graph.graph = child; }
 
-  void record(Call& call) override {
-    if (!call.can_read(node_, sizeof *node_)) return;
-    uint64_t function = word(node_->func);
-    if constexpr (requires { node_->kern; }) {
-      if (function == 0) function = word(node_->kern);
-    }
-    kernel_ = read_kernel_call(call, function, node_->kernelParams, node_->extra);
-  }
+  void record(Call& call) override;
+  void check(Check& check) const override;
+  std::optional<CUresult> forward(Call& call) override;
+  void update(Call& call) override;
 
-  void check(Check& check) const override {
-    if (rules::check_readable(check, node_, sizeof *node_, "nodeParams") &&
-        rules::check_handle(check, Kind::function, kernel_.handle(), "func")) {
-      kernel_.check_readable(check);
-    }
-  }
-
-  void update(Call& call) override { note_node(call, kernel_); }
+ protected:
+  CUgraphNodeParams node_;
+  CUcontext context_ = nullptr;  // where it is a parameter of the call
 
  private:
-  const Node* node_;
+  CUcontext context() const;
+  tracker::SharedNode describe(Call& call) const;
+  tracker::Graphs::Inner inner_graphs(Call& call) const;
+
   rules::KernelCall kernel_;
+  std::shared_ptr<Graph> graph_;
 };
 
-template <class Node>
+// The same for a node that is described by a structure.
+template <class Description>
+class DescribeNode final : public SetNode {
+ public:
+  explicit DescribeNode(Description*& given, CUcontext context = nullptr) : given_(given) {
+    context_ = context;
+  }
+
+  void record(Call& call) override {
+    if (call.can_read(given_, sizeof *given_)) node_ = general_form(*given_);
+    SetNode::record(call);
+  }
+
+  std::optional<CUresult> forward(Call& call) override {
+    if constexpr (requires { given_->fn; }) {
+      if (given_) given_ = &(copy_ = {stand_in(call), given_->userData});
+    } else if constexpr (requires { given_->host; }) {
+      if (node_.type == CU_GRAPH_NODE_TYPE_HOST) (given_ = &(copy_ = node_))->host.fn = stand_in(call);
+    }
+    return SetNode::forward(call);
+  }
+
+  // The driver adds an allocation's address and a conditional's bodies.
+  void update(Call& call) override {
+    if (node_.type != CU_GRAPH_NODE_TYPE_HOST) node_ = general_form(*given_);
+    SetNode::update(call);
+  }
+
+ private:
+  CUhostFn stand_in(Call& call) const { return recorder::stand_in_for(node_.host.fn, call.moment().site); }
+
+  Description*& given_;
+  std::remove_const_t<Description> copy_{};
+};
+
+// What the driver has said of a node. Its event, context or function may have ended, so none is taken to be
+// alive.
+class GetNode : public Handler {
+ public:
+  explicit GetNode(CUgraphNodeParams* node) : node_(node) {}
+  void update(Call& call) override;
+
+ private:
+  CUgraphNodeParams* node_;
+};
+
+template <class Description>
 class GetKernelNode : public Handler {
  public:
-  explicit GetKernelNode(const Node* node) : node_(node) {}
+  explicit GetKernelNode(const Description* node) : node_(node) {}
 
   void update(Call& call) override {
     call.note_returned(Kind::function, word(node_->func));
@@ -50,84 +104,80 @@ class GetKernelNode : public Handler {
   }
 
  private:
-  const Node* node_;
+  const Description* node_;
 };
 
-class AddAllocationNode : public Handler {
+class GetHostNode : public Handler {
  public:
-  explicit AddAllocationNode(const CUDA_MEM_ALLOC_NODE_PARAMS* node) : node_(node) {}
-  void update(Call& call) override { call.tracker().device.forget(node_->dptr, node_->bytesize); }
+  explicit GetHostNode(CUDA_HOST_NODE_PARAMS* node) : node_(node) {}
+  void update(Call& /*call*/) override { node_->fn = recorder::behind_stand_in(node_->fn); }
 
  private:
-  const CUDA_MEM_ALLOC_NODE_PARAMS* node_;
+  CUDA_HOST_NODE_PARAMS* node_;
 };
 
-class SetOperationsNode : public Handler {
+class GetChild : public Handler {
  public:
-  explicit SetOperationsNode(const CUDA_BATCH_MEM_OP_NODE_PARAMS* node) : node_(node) {}
-  void check(Check& check) const override;
+  GetChild(CUgraphNode node, const CUgraph* child) : node_(word(node)), child_(child) {}
+  void update(Call& call) override { note_inner_graphs(call, node_, {child_, 1}); }
 
  private:
-  const CUDA_BATCH_MEM_OP_NODE_PARAMS* node_;
+  uint64_t node_;
+  const CUgraph* child_;
 };
 
-class CloneGraph : public Create {
+// For nodes of the graph, or of the node's graph, that is the call's last handle.
+class ListNodes : public Handler {
  public:
-  CloneGraph(CUgraph* made, CUgraph graph) : Create(made), graph_(graph) {}
+  explicit ListNodes(const CUgraphNode* nodes, const size_t* count = &kOne, const CUgraphNode* more = nullptr)
+      : nodes_(nodes), more_(more), count_(count) {}
+  void record(Call& call) override { room_ = call.can_read(count_, sizeof *count_) ? *count_ : 0; }
   void update(Call& call) override;
 
  private:
-  CUgraph graph_;
+  static constexpr size_t kOne = 1;
+
+  const CUgraphNode* nodes_;
+  const CUgraphNode* more_;
+  const size_t* count_;
+  size_t room_ = 0;
 };
 
-class UpdateExecutable : public Handler {
+// For a call that changes a node without describing it.
+class ChangeNode : public Handler {
  public:
-  UpdateExecutable(CUgraphExec executable, CUgraph graph) : executable_(executable), graph_(graph) {}
+  explicit ChangeNode(CUgraphNode node, bool matters = true) : node_(matters ? word(node) : 0) {}
+  std::optional<CUresult> forward(Call& call) override;
+
+ protected:
+  uint64_t node_;
+  std::shared_ptr<Graph> graph_;
+};
+
+class DestroyNode : public ChangeNode {
+ public:
+  using ChangeNode::ChangeNode;
+  void update(Call& call) override;
+};
+
+class EnableNode : public ChangeNode {
+ public:
+  EnableNode(CUgraphExec executable, CUgraphNode node, bool enabled)
+      : ChangeNode(node), executable_(word(executable)), enabled_(enabled) {}
   void update(Call& call) override;
 
  private:
-  CUgraphExec executable_;
-  CUgraph graph_;
+  uint64_t executable_;
+  bool enabled_;
 };
 
-class Instantiate : public Create {
+// From now on the device can give it other arguments, or disable it.
+class HandOverNode : public ChangeNode {
  public:
-  Instantiate(CUgraphExec* made, CUgraph graph) : Create(made), graph_(graph) {}
-  void update(Call& call) override;
-
- private:
-  CUgraph graph_;
-};
-
-class InstantiateWithOptions : public Instantiate {
- public:
-  InstantiateWithOptions(CUgraphExec* made, CUgraph graph, const CUDA_GRAPH_INSTANTIATE_PARAMS* options)
-      : Instantiate(made, graph), options_(options) {}
-  void check(Check& check) const override;
-
- private:
-  const CUDA_GRAPH_INSTANTIATE_PARAMS* options_;
-};
-
-class GetNode : public Handler {
- public:
-  explicit GetNode(const CUgraphNodeParams* node) : node_(node) {}
-  void update(Call& call) override;
-
- private:
-  const CUgraphNodeParams* node_;
-};
-
-class SetNode : public Handler {
- public:
-  explicit SetNode(const CUgraphNodeParams* node) : node_(node) {}
-  void record(Call& call) override;
-  void check(Check& check) const override;
-  void update(Call& call) override;
-
- private:
-  const CUgraphNodeParams* node_;
-  std::optional<SetKernelNode<CUDA_KERNEL_NODE_PARAMS_v3>> kernel_;
+  using ChangeNode::ChangeNode;
+  void update(Call& call) override {
+    if (graph_) call.tracker().graphs.replace(*graph_, node_, nullptr);
+  }
 };
 
 }  // namespace rollcage::intercept::driver

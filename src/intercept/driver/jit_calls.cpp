@@ -93,8 +93,9 @@ std::optional<CUresult> add_through_jit(Call& call, bool from_file) {
   });
 }
 
-void CreateJitLink::record(Call& call) {
+std::optional<CUresult> CreateJitLink::forward(Call& call) {
   options_ = Words(call).options(0, 1);
+  return std::nullopt;
 }
 
 void CreateJitLink::update(Call& call) {

@@ -3,7 +3,6 @@
 #include "intercept/driver/modules.hpp"
 #include "intercept/driver/objects.hpp"
 #include "intercept/jit/jit.hpp"
-#include "rules/memory.hpp"
 
 // Handlers for the calls that can make the driver compile. Each gives another handler a forward() that goes
 // through intercept/jit.
@@ -34,7 +33,7 @@ class CompileFile : public LoadFile {
 class CreateJitLink : public CreateLink {
  public:
   using CreateLink::CreateLink;
-  void record(Call& call) override;
+  std::optional<CUresult> forward(Call& call) override;
   void update(Call& call) override;
 
  private:
@@ -43,26 +42,13 @@ class CreateJitLink : public CreateLink {
 
 class CompileIntoLink : public AddToLink {
  public:
-  CompileIntoLink(CUlinkState link, CUjitInputType type, const void* data, size_t size, const char* name)
-      : AddToLink(link, type, data, size), name_(name) {}
-  void check(Check& check) const override {
-    AddToLink::check(check);
-    if (!check.refusal) rules::check_readable(check, name_, 1, "name");
-  }
+  using AddToLink::AddToLink;
   std::optional<CUresult> forward(Call& call) override { return add_through_jit(call, false); }
-
- private:
-  const char* name_;
 };
 
 class CompileFileIntoLink : public Handler {
  public:
-  explicit CompileFileIntoLink(const char* path) : path_(path) {}
-  void check(Check& check) const override { rules::check_readable(check, path_, 1, "path"); }
   std::optional<CUresult> forward(Call& call) override { return add_through_jit(call, true); }
-
- private:
-  const char* path_;
 };
 
 class CompleteJitLink : public CompleteLink {
@@ -85,9 +71,6 @@ template <class Base>
 class ByName : public Base {
  public:
   explicit ByName(Base base) : Base(std::move(base)) {}
-  void check(Check& check) const override {
-    rules::check_readable(check, reinterpret_cast<const char*>(check.call.arguments.back()), 1, "name");
-  }
   std::optional<CUresult> forward(Call& call) override { return look_up_repaired_name(call); }
 };
 

@@ -1,8 +1,10 @@
 #include "intercept/driver/launches.hpp"
 
 #include "clients/cuda_runtime.hpp"
+#include "intercept/driver/nodes.hpp"
 #include "recorder/store.hpp"
 #include "rules/handles.hpp"
+#include "rules/pointers.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::intercept::driver {
@@ -52,8 +54,6 @@ void Launch::record(Call& call) {
   record_kernel(*kernel_.kernel(), record);
   if (!kernel_.walk(false, KeptPointers(record.launch)) && !kernel_.kernel()->layout().parameters.empty())
     record.launch.partial = 1;
-  if (call.is_captured())
-    recorder::note_kernel(kernel_.kernel()->name(), recorder::NoteKind::captured, "captured", record.site);
 }
 
 void Launch::check(Check& check) const {
@@ -62,10 +62,9 @@ void Launch::check(Check& check) const {
 }
 
 void Launch::update(Call& call) {
-  if (!kernel_.kernel()) return;
-  note_function(call, kernel_);
-  if (call.is_captured())
-    call.tracker().captures.add_node(call.stream(), kernel_.as_node(call.record().site));
+  if (kernel_.kernel()) note_function(call, kernel_);
+  if (call.is_captured() && !device_can_change_)
+    NewNode(call, Node::Type::kernel, call.context()).kernel(function_, kernel_.packed_arguments()).capture();
 }
 
 void ConfiguredLaunch::record(Call& call) {
@@ -92,10 +91,16 @@ void ConfiguredLaunch::check(Check& check) const {
 
 // A launch can record events, through which other streams join its capture.
 void ConfiguredLaunch::update(Call& call) {
+  device_can_change_ = std::ranges::any_of(options(), hands_over_to_device);
   Launch::update(call);
   for (const CUlaunchAttribute& option : options()) {
     if (CUevent event = event_of(option)) call.tracker().captures.record(word(event), call.stream());
   }
+}
+
+void AskAboutLaunch::check(Check& check) const {
+  if (config_ && check.can_read(config_, sizeof *config_) && config_->numAttrs > 0)
+    rules::check_readable(check, config_->attrs, config_->numAttrs * sizeof *config_->attrs, "attrs");
 }
 
 void MultiDeviceLaunch::record(Call& call) {

@@ -2,7 +2,6 @@
 
 #include "intercept/driver/call.hpp"
 #include "rules/arguments.hpp"
-#include "rules/memory.hpp"
 
 // Handlers for launches.
 namespace rollcage::intercept::driver {
@@ -19,6 +18,10 @@ inline void add_to_shape(const CUlaunchAttribute& option, rules::LaunchShape& sh
   if (option.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) shape.cooperative = option.value.cooperative != 0;
   if (option.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
     shape.overlaps = option.value.programmaticStreamSerializationAllowed != 0;
+}
+
+inline bool hands_over_to_device(const CUlaunchAttribute& option) {
+  return option.id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE;
 }
 
 // Null if it has none.
@@ -93,6 +96,7 @@ class Launch : public Handler {
 
  protected:
   rules::LaunchShape shape_;
+  bool device_can_change_ = false;  // the node that a capture makes of it
 
  private:
   uint64_t function_;
@@ -115,22 +119,14 @@ class ConfiguredLaunch : public Launch {
   const CUlaunchConfig* config_;
 };
 
-class GraphLaunch : public Handler {
+// The driver need not look at the stream or the events of a configuration that it is only asked about.
+class AskAboutLaunch : public Handler {
  public:
-  void record(Call& call) override { call.set_graph(call.arguments()[0]); }
-};
-
-// cuParamSetv, which gives the arguments of the oldest kind of launch.
-class SetArguments : public Handler {
- public:
-  SetArguments(const void* bytes, uint64_t size) : bytes_(bytes), size_(size) {}
-  void check(Check& check) const override {
-    if (size_ > 0) rules::check_readable(check, bytes_, size_, "ptr");
-  }
+  explicit AskAboutLaunch(const CUlaunchConfig* config) : config_(config) {}
+  void check(Check& check) const override;
 
  private:
-  const void* bytes_;
-  uint64_t size_;
+  const CUlaunchConfig* config_;
 };
 
 class MultiDeviceLaunch : public Handler {

@@ -18,7 +18,6 @@ void add_object(Call& call, Kind kind, uint64_t handle, uint64_t parent, std::sh
   tracker::Object object{call.new_life(), kind, handle, owner.context, parent, false, std::move(note)};
   object.device = owner.device;
   call.tracker().objects.add(std::move(object));
-  if (kind == Kind::graph) call.tracker().graphs.forget(handle);  // one that the driver freed itself
 }
 
 void CreateStream::update(Call& call) {

@@ -2,7 +2,7 @@
 
 #include "intercept/driver/call.hpp"
 
-// Handlers for the making and ending of streams, events, graphs and pools.
+// Handlers for the making and ending of whatever needs no more than that.
 namespace rollcage::intercept::driver {
 
 // The context whose destruction frees the memory, events and code that are made now, and its device. A green
@@ -41,12 +41,13 @@ class Destroy : public Handler {
  public:
   template <class Handle>
   explicit Destroy(Handle handle) : kind_(kind_of(&handle)), handle_(word(handle)) {}
+  // For a type that is a plain number.
+  Destroy(Kind kind, uint64_t handle) : kind_(kind), handle_(handle) {}
   void update(Call& call) override {
     call.tracker().end(kind_, handle_, call.moment(), call.serial_at_start());
-    if (kind_ == Kind::stream) StreamOrders::forget(handle_, call.serial_at_start());
   }
 
- private:
+ protected:
   Kind kind_;
   uint64_t handle_;
 };

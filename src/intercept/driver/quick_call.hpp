@@ -11,6 +11,19 @@ inline bool is_plainly_sound(Kind kind, uint64_t handle) noexcept try {
   return false;
 }
 
+// A result nearly always goes to a frame close above the hook's. One that is a little past the stack is
+// missed.
+[[gnu::always_inline]] inline bool is_plainly_writable(const void* result, const void* frame) noexcept try {
+  constexpr uint64_t kNear = 4096;
+  if (word(result) - word(frame) < kNear || !result) [[likely]]
+    return true;
+  support::ArgumentMemory& memory = ThreadState::get().arguments;
+  return memory.stack_or_heap_around(word(result), 1).end != 0 ||
+         memory.can_write(result, 1, support::ticks());
+} catch (const std::exception&) {
+  return false;
+}
+
 // The short way through a frequent call, for one in which all is known and in order. It refuses nothing: at
 // the first doubt, and after any failure, a Call takes over its record and starts from the beginning.
 class QuickCall {
@@ -30,10 +43,15 @@ class QuickCall {
  protected:
   enum class Site { brief, whole };  // as in recorder::Writer
 
-  [[gnu::always_inline]] bool begin(recorder::Role role, Site detail = Site::brief) {
+  enum class InCapture { give_up, go_on };
+
+  [[gnu::always_inline]] bool begin(recorder::Role role, Site detail = Site::brief,
+                                    InCapture capture = InCapture::give_up) {
     thread_ = &ThreadState::get();
     const tracker::Tracker& tracker = thread_->process.tracker;
-    if (thread_->depth > 0 || tracker.forked_after_use || tracker.captures.any()) return false;
+    if (thread_->depth > 0 || tracker.forked_after_use ||
+        (capture == InCapture::give_up && tracker.captures.any()))
+      return false;
     writer_ = &recorder::Writer::of_this_thread();
     const uint64_t site = detail == Site::brief ? writer_->brief_site(frame_) : writer_->site(frame_);
     record_ = &writer_->begin(entry_.recorded.load(std::memory_order_relaxed), role, site);
@@ -62,6 +80,10 @@ class QuickCall {
   bool enter_driver() {
     ++thread_->depth;
     return true;
+  }
+
+  [[gnu::always_inline]] bool can_write(const void* result) const {
+    return result && is_plainly_writable(result, frame_);
   }
 
   const char* name() const { return entry_.signature.name; }

@@ -16,6 +16,7 @@ class QuickCopy : public QuickCall {
                                     const Side& target, const Side& source) noexcept try {
     if (!begin(Role, Site::whole) || thread().process.faults_can_hide) return false;
     record_arguments(arguments);
+    recorder::note_gil(*record());
     if (!approve_order(stream) || !approve(target, support::Access::write) ||
         !approve(source, support::Access::read))
       return false;

@@ -12,19 +12,22 @@ class QuickLaunch : public QuickCall {
   // Whether the driver may be called with no more checks.
   [[gnu::always_inline]] bool admit(CUstream stream, CUfunction function, const rules::LaunchShape& shape,
                                     void** array, void** extra) noexcept try {
-    return !extra && begin(recorder::Role::launch) && approve(stream, function, shape, array);
+    return !extra && begin(recorder::Role::launch, Site::brief, InCapture::go_on) &&
+           approve(stream, function, shape, array);
   } catch (const std::exception&) {
     return false;
   }
 
   [[gnu::always_inline]] bool admit(const CUlaunchConfig* config, CUfunction function, void** array,
                                     void** extra) noexcept try {
-    if (extra || !begin(recorder::Role::launch) || !can_read(config, sizeof *config)) return false;
+    if (extra || !begin(recorder::Role::launch, Site::brief, InCapture::go_on) ||
+        !can_read(config, sizeof *config))
+      return false;
     rules::LaunchShape shape = shape_of(*config);
     if (config->numAttrs > 0 && !can_read(config->attrs, config->numAttrs * sizeof *config->attrs))
       return false;
     for (const CUlaunchAttribute& option : std::span(config->attrs, config->numAttrs)) {
-      if (event_of(option)) return false;
+      if (event_of(option) || hands_over_to_device(option)) return false;
       add_to_shape(option, shape);
     }
     return approve(config->hStream, function, shape, array);
@@ -33,7 +36,11 @@ class QuickLaunch : public QuickCall {
   }
 
   [[gnu::always_inline]] bool finish(CUresult result) {
-    turn_.order->end_kernel(turn_, result);
+    if (turn_.order) [[likely]] {
+      turn_.order->end_kernel(turn_, result);
+    } else if (result == CUDA_SUCCESS) {
+      add_node(thread(), *record(), captured_, moment(), thread_id());
+    }
     return QuickCall::finish(result);
   }
 
@@ -50,6 +57,8 @@ class QuickLaunch : public QuickCall {
     const auto* facts = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
     if (!facts || !facts->is_prepared()) return false;
     record_kernel(*facts, *record());
+    if (thread().process.tracker.captures.any()) [[unlikely]]
+      return approve_capture(thread(), *record(), word(function), array, captured_) && enter_driver();
     if (!facts->layout().parameters.empty() && !approve_arguments(thread(), *facts, array, *record()))
       return false;
     StreamOrder* order = thread().orders.of(*record());
@@ -62,7 +71,19 @@ class QuickLaunch : public QuickCall {
   static bool approve_arguments(ThreadState& thread, const KernelFacts& facts, void* const* array,
                                 recorder::CallRecord& record);
 
+  // A captured launch runs nothing, so its arguments need only be readable.
+  struct Captured {
+    tracker::Graph* graph;
+    uint64_t function;
+    void* const* array;
+  };
+  static bool approve_capture(ThreadState& thread, recorder::CallRecord& record, uint64_t function,
+                              void* const* array, Captured& captured);
+  static void add_node(ThreadState& thread, const recorder::CallRecord& record, const Captured& captured,
+                       const tracker::Moment& moment, uint32_t thread_id) noexcept;
+
   StreamOrder::Turn turn_;
+  Captured captured_;  // only a capture sets and reads it
 };
 
 }  // namespace rollcage::intercept::driver

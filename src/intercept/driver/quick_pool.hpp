@@ -14,7 +14,7 @@ class QuickPool : public QuickCall {
   [[gnu::always_inline]] bool admit(CUdeviceptr* address, size_t size, CUstream stream) noexcept try {
     allocated_ = address;
     size_ = size;
-    return address && approve(stream, {word(address), size, word(stream)}) && enter_driver();
+    return can_write(address) && approve(stream, {word(address), size, word(stream)}) && enter_driver();
   } catch (const std::exception&) {
     return false;
   }
@@ -24,7 +24,7 @@ class QuickPool : public QuickCall {
     allocated_ = address;
     size_ = size;
     pool_ = word(pool);
-    return address && approve(stream, {word(address), size, word(pool), word(stream)}) &&
+    return can_write(address) && approve(stream, {word(address), size, word(pool), word(stream)}) &&
            thread().find_live(Kind::pool, word(pool)) && enter_driver();
   } catch (const std::exception&) {
     return false;

@@ -30,7 +30,7 @@ class StreamOrder {
     bool holds = false;
   };
   struct Graph {
-    tracker::Graphs::Version version;
+    tracker::Executable::Version version;
     uint64_t generation = 0;  // as for cuda::StreamStatus
   };
 

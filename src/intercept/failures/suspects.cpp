@@ -118,28 +118,29 @@ class Lineup {
   }
 
   void add_graph(const RecordedCall& launch, const Suspect& whole) {
-    const auto contents = tracker_.graphs.contents(launch.code);
+    const auto contents = tracker_.executables.launched(launch.code);
     Suspect part = whole;
     part.is_node = true;
-    if (!contents || contents->nodes.empty()) {
+    if (contents.kernels.empty()) {
       part.kind = Suspect::Kind::graph;
       part.partial = true;
       return suspects_.push_back(std::move(part));
     }
-    for (const tracker::KernelNode& node : contents->nodes) {
-      add_named({.kernel = node.kernel->name(),
-                 .pointers = node.pointers,
-                 .zeros = node.zeros,
-                 .partial = node.partial,
-                 .has_structures = node.kernel->layout().has_structures,
-                 .function = node.kernel->function,
-                 .site = node.site,
+    for (const tracker::SharedNode& node : contents.kernels) {
+      const tracker::KernelFacts& kernel = *node->kernel();
+      add_named({.kernel = kernel.name(),
+                 .pointers = node->pointers(),
+                 .zeros = node->zeros(),
+                 .partial = !node->has_arguments(),
+                 .has_structures = kernel.layout().has_structures,
+                 .function = kernel.function,
+                 .site = node->made.site,
                  .launch = whole.launch,
                  .is_node = true},
-                node.kernel->recorded_name(), node.kernel.get());
+                kernel.recorded_name(), &kernel);
     }
     part.kind = Suspect::Kind::copy;
-    part.pointers = contents->copied;
+    part.pointers = contents.copied;
     suspects_.push_back(std::move(part));
   }
 

@@ -30,6 +30,41 @@ MISTAKE(capture_broken_by_a_finalizer, "capture-invalidated", ERROR_STREAM_CAPTU
   return broken_capture();
 }
 
+MISTAKE(capture_broken_by_a_query, "capture-invalidated", ERROR_STREAM_CAPTURE_INVALIDATED,
+        "broken by cuStreamGetDevice") {
+  CUstream stream = new_stream();
+  CUdevice device = 0;
+  return capture_while([&] { cuStreamGetDevice(stream, &device); }, stream);
+}
+
+MISTAKE(capture_broken_by_ending_it_on_a_joined_stream, "capture-invalidated",
+        ERROR_STREAM_CAPTURE_INVALIDATED, "broken by cuStreamEndCapture") {
+  CUstream origin = new_stream();
+  return capture_while(
+      [origin, joined = new_stream(), event = new_event()] {
+        CUgraph graph = nullptr;
+        must(cuEventRecord(event, origin));
+        must(cuStreamWaitEvent(joined, event, 0));
+        expect(cuStreamEndCapture(joined, &graph) == CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+      },
+      origin);
+}
+
+MISTAKE(capture_broken_by_a_launch_that_fails, "capture-invalidated", ERROR_STREAM_CAPTURE_INVALIDATED,
+        "broken by cuLaunchKernel") {
+  CUstream stream = new_stream();
+  return capture_while(
+      [&, kernel = function("ignore")] {
+        uint64_t number = 0;
+        void* arguments[] = {&number};
+        size_t size = sizeof number;
+        void* both[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &number, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                        CU_LAUNCH_PARAM_END};
+        cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, both);
+      },
+      stream);
+}
+
 CORRECT(capture_beside_a_harmless_release, SUCCESS) {
   return capture_while([event = new_event()] { must(cuEventDestroy(event)); });
 }

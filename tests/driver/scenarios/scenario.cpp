@@ -96,6 +96,13 @@ CUevent new_event() {
   return event;
 }
 
+CUarray new_array() {
+  const CUDA_ARRAY3D_DESCRIPTOR shape{64, 64, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SURFACE_LDST};
+  CUarray array = nullptr;
+  must(cuArray3DCreate(&array, &shape));
+  return array;
+}
+
 CUdeviceptr on_device(size_t size) {
   CUdeviceptr address = 0;
   must(cuMemAlloc(&address, size));
@@ -117,18 +124,25 @@ CUdeviceptr one_based_array() {
   return array - 4;
 }
 
-CUdeviceptr mapped_on_device() {
+CUmemGenericAllocationHandle new_physical_memory() {
   const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                        .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
-  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle memory = 0;
+  must(cuMemCreate(&memory, 2 * kMiB, &properties, 0));
+  return memory;
+}
+
+void map_at(CUdeviceptr address, CUmemGenericAllocationHandle memory) {
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  must(cuMemMap(address, 2 * kMiB, 0, memory, 0));
+  must(cuMemSetAccess(address, 2 * kMiB, &access, 1));
+}
+
+CUdeviceptr mapped_on_device() {
   CUdeviceptr base = 0;
   must(cuMemAddressReserve(&base, 6 * kMiB, 0, 0, 0));
-  for (const size_t offset : {size_t{0}, 2 * kMiB}) {
-    CUmemGenericAllocationHandle memory = 0;
-    must(cuMemCreate(&memory, 2 * kMiB, &properties, 0));
-    must(cuMemMap(base + offset, 2 * kMiB, 0, memory, 0));
-  }
-  must(cuMemSetAccess(base, 4 * kMiB, &access, 1));
+  map_at(base);
+  map_at(base + 2 * kMiB);
   return base;
 }
 
@@ -219,6 +233,21 @@ CUresult launch_store(CUfunction kernel, CUdeviceptr out, CUstream stream) {
   unsigned value = 7;
   void* arguments[] = {&out, &value};
   return launch(kernel, arguments, stream);
+}
+
+CUgraph captured(const std::function<void(CUstream)>& work) {
+  CUstream stream = new_stream();
+  CUgraph graph = nullptr;
+  must(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+  work(stream);
+  must(cuStreamEndCapture(stream, &graph));
+  return graph;
+}
+
+CUgraphExec instantiated(CUgraph graph) {
+  CUgraphExec executable = nullptr;
+  must(cuGraphInstantiate(&executable, graph, 0));
+  return executable;
 }
 
 void spin(double seconds, CUstream stream) {

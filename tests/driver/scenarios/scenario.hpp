@@ -49,10 +49,14 @@ CUcontext primary_context(CUdevice device = 0);
 void reset_device();
 CUstream new_stream();
 CUevent new_event();
+CUarray new_array();
 CUdeviceptr on_device(size_t size);
 CUdeviceptr freed_on_device();
 // Four bytes below a live block, in a freed one: an array that counts from 1.
 CUdeviceptr one_based_array();
+CUmemGenericAllocationHandle new_physical_memory();
+// 2 MiB, at a reserved address.
+void map_at(CUdeviceptr address, CUmemGenericAllocationHandle memory = new_physical_memory());
 // A reservation of 6 MiB whose first 4 are two mappings.
 CUdeviceptr mapped_on_device();
 // `size` bytes between two stretches that cannot be touched.
@@ -72,6 +76,9 @@ CUlibrary load_library(const std::string& image = kernels_ptx());
 CUfunction function(const char* name = "store", CUmodule module = load());
 CUresult launch(CUfunction kernel, void** arguments, CUstream stream = nullptr);
 CUresult launch_store(CUfunction kernel, CUdeviceptr out, CUstream stream = nullptr);
+// Captures what `work` gives to the stream.
+CUgraph captured(const std::function<void(CUstream)>& work);
+CUgraphExec instantiated(CUgraph graph);
 void spin(double seconds, CUstream stream = nullptr);
 
 }  // namespace scenarios

@@ -1,6 +1,7 @@
 """Correct programs on each client: correct.py NAME. With a second argument, ends with a call that must be refused."""
 
 import ctypes
+import os
 import sys
 import threading
 import warnings
@@ -108,6 +109,67 @@ def use_jax():
 
     gradient = jax.jit(jax.grad(lambda weights, given: jnp.tanh(given @ weights).sum()))
     print(jax.default_backend(), round(float(gradient(jnp.eye(64), jnp.ones((8, 64))).sum()), 1))
+
+
+def use_torch_graphs():
+    import torch
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.GELU(), torch.nn.Linear(64, 8)).cuda()
+    compiled = torch.compile(model, mode="reduce-overhead")
+    for rows in (16, 16, 16, 32, 32, 32, 16):
+        torch.compiler.cudagraph_mark_step_begin()
+        loss = compiled(torch.ones(rows, 64, device="cuda")).sum()
+        loss.backward()
+        print(round(loss.item(), 3))
+        model.zero_grad()
+        torch.cuda.empty_cache()
+
+    host = torch.ones(64).pin_memory()
+    for _ in range(3):
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            result = host.cuda(non_blocking=True).clone() * 2
+        for _ in range(3):
+            host += 1
+            graph.replay()
+            print(result.sum().item())
+            torch.cuda.empty_cache()
+
+
+def use_cupy_graphs():
+    import cupy as cp
+
+    values = cp.arange(4096.0)
+    with cp.cuda.Stream(non_blocking=False) as stream:
+        for _ in range(3):
+            cp.fft.fft(values * 2).copy()
+            stream.begin_capture()
+            result = cp.fft.fft(values * 2).copy()
+            graph = stream.end_capture()
+            graph.upload()
+            for _ in range(3):
+                values += 1
+                graph.launch()
+                stream.launch_host_func(print, "from the driver's thread")
+                stream.synchronize()
+                print(abs(result).max().round(3))
+
+
+def use_jax_graphs():
+    os.environ["XLA_FLAGS"] = (
+        "--xla_gpu_graph_min_graph_size=1 --xla_gpu_enable_command_buffer=FUSION,CUBLAS,WHILE,CONDITIONAL"
+    )
+    import jax
+    import jax.numpy as jnp
+
+    def step(index, values):
+        return jax.lax.cond(index % 2 == 0, lambda: jnp.tanh(values @ values), lambda: values / 2)
+
+    run = jax.jit(lambda values, steps: jax.lax.fori_loop(0, steps, step, values + 1).sum())
+    # Each input is a new buffer, so its graphs are updated.
+    inputs = [jnp.eye(64) * scale for scale in range(5)]
+    print([round(float(run(values, 4)), 1) for values in inputs])
 
 
 globals()[f"use_{sys.argv[1]}"]()

@@ -49,6 +49,28 @@ static void work() {
   std::printf("%d %d\n", host[0], host[1]);
 }
 
+// Each array may take the address of the last.
+static void use_arrays() {
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<float>();
+  float row[64] = {};
+  for (int round = 0; round < 4; ++round) {
+    cudaMipmappedArray_t mipmap = nullptr;
+    cudaArray_t level = nullptr;
+    cudaResourceDesc resource{cudaResourceTypeArray};
+    const cudaTextureDesc sampling{};
+    cudaTextureObject_t texture = 0;
+    MUST(cudaMallocArray(&resource.res.array.array, &format, 64, 64));
+    MUST(cudaMallocMipmappedArray(&mipmap, &format, {64, 64, 0}, 2));
+    MUST(cudaGetMipmappedArrayLevel(&level, mipmap, 0));
+    for (cudaArray_t array : {resource.res.array.array, level})
+      MUST(cudaMemcpy2DToArray(array, 0, 0, row, sizeof row, sizeof row, 1, cudaMemcpyHostToDevice));
+    MUST(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
+    MUST(cudaDestroyTextureObject(texture));
+    MUST(cudaFreeMipmappedArray(mipmap));
+    MUST(cudaFreeArray(resource.res.array.array));
+  }
+}
+
 int main(int count, char** /*arguments*/) {
   work();
   // Each of these is the first call of a thread, which has no context yet.
@@ -59,8 +81,10 @@ int main(int count, char** /*arguments*/) {
   std::thread([&] { MUST(cudaEventRecord(event)); }).join();
   std::thread([&] { MUST(cudaStreamWaitEvent(nullptr, event)); }).join();
   std::thread(work).join();
+  use_arrays();
   MUST(cudaDeviceReset());
   work();
+  use_arrays();
 
 #ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM  // there the driver itself crashes as the child exits
   std::fflush(stdout);

@@ -56,16 +56,6 @@ template <class Locate, class Visitor>
   });
 }
 
-// For arguments that can be read.
-inline std::string pack_arguments(const tracker::KernelFacts::Layout& layout, void* const* array) {
-  std::string packed(layout.bytes, '\0');
-  for (const auto& [offset, size] : layout.parameters) {
-    const void* argument = *array++;
-    if (size != 0) std::memcpy(&packed[offset], argument, size);
-  }
-  return packed;
-}
-
 // Whether every argument of 8 bytes that looks like an address is taken for one.
 inline bool guesses_pointers(const tracker::KernelFacts& kernel, bool strict) {
   return strict && !kernel.is_from_library();

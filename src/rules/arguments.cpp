@@ -206,7 +206,10 @@ KernelCall::State KernelCall::read_extra(support::ArgumentMemory& memory, uint64
 
 std::string KernelCall::packed_arguments() const {
   if (state_ != State::readable) return {};
-  return array_ ? pack_arguments(kernel_->layout(), array_) : std::string(buffer_, kernel_->layout().bytes);
+  if (!array_) return {buffer_, kernel_->layout().bytes};
+  std::string packed;
+  kernel_->layout().pack(array_, packed);
+  return packed;
 }
 
 LaunchUse KernelCall::use(const CallFacts& call) const {

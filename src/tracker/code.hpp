@@ -59,6 +59,9 @@ class KernelFacts {
     bool operator==(const Parameter&) const = default;
   };
   struct Layout {
+    // Appends the arguments, which can be read, as the kernel lays them out.
+    void pack(void* const* arguments, std::string& packed) const;
+
     std::vector<Parameter> parameters;
     uint64_t bytes = 0;
     bool known = false;

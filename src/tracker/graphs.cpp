@@ -5,18 +5,51 @@
 
 namespace rollcage::tracker {
 
+std::vector<Graph::Entry>& Graph::entries() const {
+  const std::unique_ptr<Launches> launches = std::move(launches_);
+  if (!launches) return entries_;
+  std::string_view arguments = launches->arguments;
+  for (const auto& [id, made, kernel] : launches->all) {
+    const auto& [function, context] = launches->kernels[kernel];
+    auto node = std::make_shared<Node>(Node{Node::Type::kernel, true, made, context, function});
+    node->arguments = arguments.substr(0, node->kernel()->layout().bytes);
+    arguments.remove_prefix(node->arguments.size());
+    entries_.push_back({id, std::move(node)});
+  }
+  return entries_;
+}
+
+// Two threads may come to us in another order than they came to the driver.
+void Graph::note_capturing_thread(uint32_t thread) {
+  const uint32_t before = std::exchange(capturing_thread_, thread);
+  if (before != 0 && before != thread) in_order_ = false;
+}
+
 void Graphs::add(Graph& graph, SharedNode node, uint64_t handle, Inner inner) {
   const std::lock_guard lock(mutex_);
-  graph.entries_.push_back({++last_id_, std::move(node), std::move(inner), handle});
+  graph.entries().push_back({++last_id_, std::move(node), std::move(inner), handle});
   graph.ids_[handle] = last_id_;
 }
 
 void Graphs::add_captured(Graph& graph, SharedNode node, uint32_t thread) {
   const std::lock_guard lock(mutex_);
-  // Two threads may come here in another order than they came to the driver.
-  const uint32_t before = std::exchange(graph.capturing_thread_, thread);
-  if (before != 0 && before != thread) graph.in_order_ = false;
-  graph.entries_.push_back({++last_id_, std::move(node)});
+  graph.note_capturing_thread(thread);
+  graph.entries().push_back({++last_id_, std::move(node)});
+}
+
+void Graphs::add_captured(Graph& graph, const Moment& moment, const std::shared_ptr<const Fate>& function,
+                          const std::shared_ptr<const Fate>& context, void* const* arguments,
+                          uint32_t thread) {
+  const KernelFacts::Layout& layout = static_cast<const KernelFacts*>(function->object.note.get())->layout();
+  const std::lock_guard lock(mutex_);
+  graph.note_capturing_thread(thread);
+  if (!graph.launches_) graph.launches_ = std::make_unique<Graph::Launches>();
+  auto& [all, kernels, packed] = *graph.launches_;
+  if (kernels.empty() || kernels.back().function != function || kernels.back().context != context)
+    kernels.push_back({function, context});
+  packed.reserve(packed.size() + layout.bytes);  // nothing below can fail and leave the two out of step
+  all.push_back({++last_id_, moment, kernels.size() - 1});
+  layout.pack(arguments, packed);
 }
 
 std::shared_ptr<Graph> Graphs::clone(const Graph& graph) {
@@ -27,11 +60,11 @@ std::shared_ptr<Graph> Graphs::clone(const Graph& graph) {
 std::shared_ptr<Graph> Graphs::clone_locked(const Graph& graph) {
   auto made = std::make_shared<Graph>();
   made->in_order_ = graph.in_order_;
-  for (const Graph::Entry& entry : graph.entries_) {
+  for (const Graph::Entry& entry : graph.entries()) {
     if (entry.id <= forgotten_up_to_) continue;
     Inner inner;
     for (const auto& one : entry.inner) inner.push_back(clone_locked(*one));
-    made->entries_.push_back({++last_id_, entry.node, std::move(inner)});
+    made->entries().push_back({++last_id_, entry.node, std::move(inner)});
   }
   return made;
 }
@@ -47,7 +80,7 @@ void Graphs::learn_handles(Graph& graph, std::span<const ListedNode> listed,
   std::map<Node::Type, Unpaired> by_type;
   std::unique_lock lock(mutex_);
   if (!graph.in_order_) return;
-  for (const Graph::Entry& entry : graph.entries_) {
+  for (const Graph::Entry& entry : graph.entries()) {
     if (entry.node && entry.handle == 0) by_type[entry.node->type].ours.push_back({entry.id, entry.node});
   }
   for (const auto& [handle, type] : listed) {
@@ -63,8 +96,8 @@ void Graphs::learn_handles(Graph& graph, std::span<const ListedNode> listed,
   for (const auto& [type, unpaired] : by_type) {
     for (size_t index = 0; index < unpaired.ours.size(); ++index) {
       const auto entry =
-          std::ranges::lower_bound(graph.entries_, unpaired.ours[index].id, {}, &Graph::Entry::id);
-      if (entry == graph.entries_.end() || entry->id != unpaired.ours[index].id) continue;
+          std::ranges::lower_bound(graph.entries(), unpaired.ours[index].id, {}, &Graph::Entry::id);
+      if (entry == graph.entries().end() || entry->id != unpaired.ours[index].id) continue;
       entry->handle = unpaired.handles[index];
       graph.ids_[entry->handle] = entry->id;
     }
@@ -73,8 +106,8 @@ void Graphs::learn_handles(Graph& graph, std::span<const ListedNode> listed,
 
 Graph::Entry* Graphs::find_or_give_up(Graph& graph, uint64_t handle) {
   if (const auto known = graph.ids_.find(handle); known != graph.ids_.end())
-    return &*std::ranges::lower_bound(graph.entries_, known->second, {}, &Graph::Entry::id);
-  std::erase_if(graph.entries_, [](const Graph::Entry& entry) { return entry.handle == 0; });
+    return &*std::ranges::lower_bound(graph.entries(), known->second, {}, &Graph::Entry::id);
+  std::erase_if(graph.entries(), [](const Graph::Entry& entry) { return entry.handle == 0; });
   return nullptr;
 }
 
@@ -93,7 +126,7 @@ void Graphs::replace(Graph& graph, uint64_t handle, SharedNode node, Inner inner
 void Graphs::remove(Graph& graph, uint64_t handle) {
   const std::lock_guard lock(mutex_);
   if (const Graph::Entry* entry = find_or_give_up(graph, handle))
-    graph.entries_.erase(graph.entries_.begin() + (entry - graph.entries_.data()));
+    graph.entries().erase(graph.entries().begin() + (entry - graph.entries().data()));
   graph.ids_.erase(handle);
 }
 
@@ -105,7 +138,7 @@ Graphs::Inner Graphs::inner_of(Graph& graph, uint64_t handle) {
 
 void Graphs::forget_nodes(Graph& graph) {
   const std::lock_guard lock(mutex_);
-  graph.entries_.clear();
+  graph.entries().clear();
   graph.ids_.clear();
 }
 
@@ -128,7 +161,7 @@ std::vector<PlacedNode> Graphs::all_nodes(const Graph& graph) const {
 }
 
 void Graphs::place(const Graph& graph, bool in_conditional, std::vector<PlacedNode>& placed) const {
-  for (const Graph::Entry& entry : graph.entries_) {
+  for (const Graph::Entry& entry : graph.entries()) {
     if (entry.id <= forgotten_up_to_) continue;
     const size_t index = placed.size();
     placed.push_back({entry.id, entry.node, 0, in_conditional});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <unordered_map>
 
@@ -21,7 +22,29 @@ class Graph {
     uint64_t handle = 0;                        // 0 until it is needed, for one that was captured or cloned
   };
 
-  std::vector<Entry> entries_;
+  // The latest launches to be captured. A node of its own would cost each a fifth of what the driver takes,
+  // so they get theirs when the entries are next needed.
+  struct Launches {
+    struct Launch {
+      uint64_t id;
+      Moment made;
+      size_t kernel;
+    };
+    struct Kernel {
+      std::shared_ptr<const Fate> function;
+      std::shared_ptr<const Fate> context;
+    };
+
+    std::deque<Launch> all;
+    std::vector<Kernel> kernels;
+    std::string arguments;
+  };
+
+  std::vector<Entry>& entries() const;
+  void note_capturing_thread(uint32_t thread);
+
+  mutable std::vector<Entry> entries_;
+  mutable std::unique_ptr<Launches> launches_;
   std::unordered_map<uint64_t, uint64_t> ids_;  // by handle
   bool in_order_ = true;                        // the driver lists its nodes as we do
   uint32_t capturing_thread_ = 0;
@@ -43,6 +66,9 @@ class Graphs {
 
   void add(Graph& graph, SharedNode node, uint64_t handle, Inner inner = {});
   void add_captured(Graph& graph, SharedNode node, uint32_t thread);
+  // The same for a known kernel whose arguments can be read.
+  void add_captured(Graph& graph, const Moment& moment, const std::shared_ptr<const Fate>& function,
+                    const std::shared_ptr<const Fate>& context, void* const* arguments, uint32_t thread);
   std::shared_ptr<Graph> clone(const Graph& graph);
 
   // A program that is about to change a node names it by a handle, which a capture or a clone has not shown

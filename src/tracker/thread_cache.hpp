@@ -37,10 +37,11 @@ class ThreadCache {
     return live ? std::static_pointer_cast<Note>(live->note) : nullptr;
   }
 
-  std::shared_ptr<const Fate> fate_of(Kind kind, uint64_t handle) {
+  // Null unless it is alive. Valid for as long as what find_live returns.
+  const std::shared_ptr<const Fate>& fate_of(Kind kind, uint64_t handle) {
     const LiveHandle* live = find_live(kind, handle);
     if (live && !live->fate) live->fate = tracker_.objects.fate_of(handle, kind);
-    return live ? live->fate : nullptr;
+    return live ? live->fate : no_fate_;
   }
 
   // The graph that the stream is being captured into, if any.
@@ -99,6 +100,7 @@ class ThreadCache {
 
   const Tracker& tracker_;
   KnownCapture capture_;
+  const std::shared_ptr<const Fate> no_fate_;
   std::array<LiveHandle, 128> handles_;
   std::array<Blocks::LiveBlock, 256> blocks_;       // by an address that was asked about
   std::array<Blocks::LiveBlock, 64> large_blocks_;  // by its 2 MiB page, for arrays carved from a pool

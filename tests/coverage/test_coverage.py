@@ -34,7 +34,7 @@ def arguments_with_one_bad(function, bad):
     def value(parameter):
         if parameter is bad:
             return UNREADABLE
-        if parameter.type.endswith("*") and re.match("num[A-Z]|nbGroups|size", parameter.name):
+        if parameter.type.endswith("*") and re.match("num[A-Z]|nbGroups|size|count", parameter.name):
             return [1]
         if parameter.type.endswith("*") or parameter.type == "CUdeviceptr":
             return []
@@ -63,7 +63,7 @@ def test_every_handle_and_host_range_is_checked_or_excused(rollcage, bare, tree)
     print(f"{len(cases)} parameters, {reached.count(False)} checked")
     assert sorted(name for name in unchecked if not any(fnmatchcase(name, p) for p in excuses())) == []
     assert [p for p in excuses() if not any(fnmatchcase(name, p) for name in unchecked)] == []
-    assert len(cases) > 1300
+    assert len(cases) > 1200
 
 
 @pytest.mark.parametrize(

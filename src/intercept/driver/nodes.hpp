@@ -11,7 +11,7 @@ using tracker::Node;
 
 // Null unless it is an ordinary context: a graph may be able to outlive a green one.
 inline std::shared_ptr<const tracker::Fate> fate_of_context(ThreadState& thread, uint64_t context) {
-  auto fate = thread.fate_of(Kind::context, context);
+  const auto& fate = thread.fate_of(Kind::context, context);
   return fate && fate->object.kind == Kind::context ? fate : nullptr;
 }
 

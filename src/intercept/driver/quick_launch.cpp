@@ -60,11 +60,11 @@ bool QuickLaunch::approve_capture(ThreadState& thread, recorder::CallRecord& rec
 // A node that is missed here is one that is not checked.
 void QuickLaunch::add_node(ThreadState& thread, const recorder::CallRecord& record, const Captured& captured,
                            const tracker::Moment& moment, uint32_t thread_id) noexcept try {
-  const auto node =
-      std::make_shared<Node>(Node{Node::Type::kernel, true, moment, fate_of_context(thread, record.context),
-                                  thread.fate_of(Kind::function, captured.function)});
-  if (node->kernel()) node->arguments = rules::pack_arguments(node->kernel()->layout(), captured.array);
-  thread.process.tracker.graphs.add_captured(*captured.graph, node, thread_id);
+  const auto context = fate_of_context(thread, record.context);
+  const auto& function = thread.fate_of(Kind::function, captured.function);
+  if (function && function->object.note)
+    thread.process.tracker.graphs.add_captured(*captured.graph, moment, function, context, captured.array,
+                                               thread_id);
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
 }
 

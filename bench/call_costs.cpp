@@ -68,7 +68,8 @@ struct Api {
         begin_capture(reinterpret_cast<decltype(begin_capture)>(find("cuStreamBeginCapture_v2"))),
         end_capture(reinterpret_cast<decltype(end_capture)>(find("cuStreamEndCapture"))),
         destroy_graph(reinterpret_cast<decltype(destroy_graph)>(find("cuGraphDestroy"))),
-        launch_graph(reinterpret_cast<decltype(launch_graph)>(find("cuGraphLaunch"))) {}
+        launch_graph(reinterpret_cast<decltype(launch_graph)>(find("cuGraphLaunch"))),
+        wait(reinterpret_cast<decltype(wait)>(find("cuStreamSynchronize"))) {}
 
   decltype(&cuCtxGetCurrent) get_current;
   decltype(&cuLaunchKernel) launch;
@@ -80,6 +81,7 @@ struct Api {
   decltype(&cuStreamEndCapture) end_capture;
   decltype(&cuGraphDestroy) destroy_graph;
   decltype(&cuGraphLaunch) launch_graph;
+  decltype(&cuStreamSynchronize) wait;
 };
 
 // What each thread has of its own.
@@ -163,15 +165,21 @@ void time_graphs(CUfunction kernel, int rounds, const std::vector<Api>& apis) {
     for (int node = 0; node < kNodes; ++node) must(launch_once(api, kernel, lane));
     must(api.end_capture(lane.stream, &lane.graph));
   };
-  Bench(1, rounds / 4, apis).measure("capture-5000-nodes", 1, capture, [](const Api& api, Lane& lane) {
+  // The driver is three times as fast in memory that an earlier graph has left.
+  Bench(1, std::min(rounds / 4, 25), apis).measure("capture-5000-nodes", 1, capture);
+  Bench(1, rounds / 4, apis).measure("capture-in-freed-memory", 1, capture, [](const Api& api, Lane& lane) {
     must(api.destroy_graph(lane.graph));
   });
   Lane source;
   CUgraphExec executable = nullptr;
   capture(apis[0], source);
   must(cuGraphInstantiate(&executable, source.graph, 0));
-  Bench(1, rounds / 4, apis).measure("launch-5000-nodes", 4, [&](const Api& api, Lane& lane) {
-    must(api.launch_graph(executable, lane.stream));
+  const auto launch = [&](const Api& api, Lane& lane) { must(api.launch_graph(executable, lane.stream)); };
+  Bench(1, rounds / 8, apis).measure("launch-5000-nodes", 16, launch);
+  Bench(1, rounds / 4, apis).measure("launch-it-after-a-wait", 1, launch);
+  Bench(1, rounds / 4, apis).measure("launch-it-and-wait", 1, [&](const Api& api, Lane& lane) {
+    launch(api, lane);
+    must(api.wait(lane.stream));
   });
 }
 
@@ -234,5 +242,5 @@ int main(int count, char** arguments) {
   Bench(threads, std::max(3, rounds / 8), apis).measure("64MiB-to-host", 1, [](const Api& api, Lane& lane) {
     must(api.to_host(lane.host.data(), lane.large, kLarge));
   });
-  if (threads == 1 && rounds >= 4) time_graphs(kernel, rounds, apis);
+  if (threads == 1 && rounds >= 8) time_graphs(kernel, rounds, apis);
 }

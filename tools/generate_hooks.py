@@ -143,6 +143,10 @@ def use_of(parameter: Parameter, pointee: Pointee | None, handler: str) -> tuple
     """Its Parameter::Use and tracker::Kind. A handle that the handler is given to fill is the handler's."""
     if parameter.type in HANDLE_KINDS:
         return "handle", HANDLE_KINDS[parameter.type]
+    if CALLBACK_TYPES.fullmatch(parameter.type):
+        return "function", "context"
+    if parameter.type == "CUjit_option*":
+        return "jit_options", "context"
     kind = HANDLE_KINDS.get(pointee.element) if pointee else None
     if pointee and kind and not pointee.is_written:
         return "handles", kind

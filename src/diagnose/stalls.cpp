@@ -22,7 +22,7 @@ void add_other_threads(Finding& finding, const recorder::Reader& recording,
                        std::span<const RecordedCall> calls, int own_thread) {
   std::map<int, const RecordedCall*> latest;
   for (const RecordedCall& call : calls) {
-    if (call.thread == own_thread || call.thread_ended) continue;
+    if (call.thread == own_thread || call.thread_ended || call.has(recorder::Trait::callback)) continue;
     const RecordedCall*& known = latest[call.thread];
     if (!known || call.record.in_flight ||
         (!known->record.in_flight && call.last_tick() > known->last_tick()))

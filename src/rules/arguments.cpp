@@ -207,8 +207,8 @@ KernelCall::State KernelCall::read_extra(support::ArgumentMemory& memory, uint64
 std::string KernelCall::packed_arguments() const {
   if (state_ != State::readable) return {};
   if (!array_) return {buffer_, kernel_->layout().bytes};
-  std::string packed;
-  kernel_->layout().pack(array_, packed);
+  std::string packed(kernel_->layout().bytes, '\0');
+  kernel_->layout().pack(array_, packed.data());
   return packed;
 }
 

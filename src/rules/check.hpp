@@ -12,7 +12,7 @@ namespace rollcage::rules {
 using tracker::Kind;
 
 struct Parameter {
-  enum class Use : uint8_t { value, handle, handles, returned_handle, device_address };
+  enum class Use : uint8_t { value, handle, handles, returned_handle, device_address, function, jit_options };
   // Of a pointer that the driver follows.
   struct Pointee {
     uint16_t size = 0;  // of an element, or of as much of a lone structure as is checked

@@ -9,6 +9,7 @@
 #include "rules/copies.hpp"
 #include "rules/handles.hpp"
 #include "rules/memory.hpp"
+#include "rules/pointers.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::rules {
@@ -73,7 +74,7 @@ class NodeCheck {
         return verdict;
     }
     const uint64_t function = node.others ? node.others->host_function : 0;
-    if (function == 0 || check_.can_read(reinterpret_cast<const void*>(function), 1)) return std::nullopt;
+    if (function == 0 || is_code(function)) return std::nullopt;
     Finding finding(findings::kHostRangeInvalid,
                     fmt::format("{} would call a function that is not mapped", doer(node)));
     finding.help = "keep the library that holds the function loaded while the graph can run";

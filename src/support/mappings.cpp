@@ -48,8 +48,8 @@ std::atomic<int> maps_descriptor = kNotOpen;
 std::optional<Mapping> ask_kernel(int descriptor, uint64_t address) {
   MapQuery query{.address = address};
   if (ioctl(descriptor, kMapQuery, &query) == 0) {
-    return Mapping{query.start, query.end,   (query.flags & 1) != 0, (query.flags & 2) != 0,
-                   query.inode, query.offset};
+    return Mapping{query.start, query.end,    (query.flags & 1) != 0, (query.flags & 2) != 0,
+                   query.inode, query.offset, (query.flags & 4) != 0};
   }
   return errno == ENOENT ? std::optional(Mapping{}) : std::nullopt;
 }
@@ -115,6 +115,7 @@ std::optional<std::vector<NamedMapping>> read_mappings(int pid) {
     }
     mapping.readable = rights[0] == 'r';
     mapping.writable = rights[1] == 'w';
+    mapping.executable = rights[2] == 'x';
     mapping.path = line.substr(path_start);
     mappings.push_back(std::move(mapping));
   }

@@ -16,6 +16,7 @@ struct Mapping {
   bool writable = false;
   uint64_t inode = 0;   // 0 for anonymous private memory
   uint64_t offset = 0;  // of `start` in the file
+  bool executable = false;
 
   bool holds(uint64_t address) const { return address >= start && address < end; }
 };

@@ -84,19 +84,6 @@ const formats::KernelSignature* ImageFacts::signature(const std::string& kernel,
   return found == signatures_.end() ? nullptr : &found->second;
 }
 
-void KernelFacts::Layout::pack(void* const* arguments, std::string& packed) const {
-  const size_t start = packed.size();
-  packed.resize(start + bytes);
-  for (const auto& [offset, size] : parameters) {
-    const void* argument = *arguments++;
-    if (size == sizeof(void*)) {
-      std::memcpy(&packed[start + offset], argument, sizeof(void*));  // with no call
-    } else if (size != 0) {
-      std::memcpy(&packed[start + offset], argument, size);
-    }
-  }
-}
-
 void KernelFacts::prepare(const Description& description, bool from_library,
                           const std::function<uint32_t(const std::string&)>& announce) {
   std::call_once(once_, [&] {

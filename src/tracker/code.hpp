@@ -59,8 +59,19 @@ class KernelFacts {
     bool operator==(const Parameter&) const = default;
   };
   struct Layout {
-    // Appends the arguments, which can be read, as the kernel lays them out.
-    void pack(void* const* arguments, std::string& packed) const;
+    // Copies arguments that can be read to `bytes` of memory, as the kernel lays them out.
+    void pack(void* const* arguments, char* packed) const {
+      for (const auto& [offset, size] : parameters) {
+        const void* argument = *arguments++;
+        if (size == sizeof(uint64_t)) {
+          std::memcpy(packed + offset, argument, sizeof(uint64_t));  // these two need no call
+        } else if (size == sizeof(uint32_t)) {
+          std::memcpy(packed + offset, argument, sizeof(uint32_t));
+        } else if (size != 0) {
+          std::memcpy(packed + offset, argument, size);
+        }
+      }
+    }
 
     std::vector<Parameter> parameters;
     uint64_t bytes = 0;

@@ -6,23 +6,8 @@
 namespace rollcage::tracker {
 
 std::vector<Graph::Entry>& Graph::entries() const {
-  const std::unique_ptr<Launches> launches = std::move(launches_);
-  if (!launches) return entries_;
-  std::string_view arguments = launches->arguments;
-  for (const auto& [id, made, kernel] : launches->all) {
-    const auto& [function, context] = launches->kernels[kernel];
-    auto node = std::make_shared<Node>(Node{Node::Type::kernel, true, made, context, function});
-    node->arguments = arguments.substr(0, node->kernel()->layout().bytes);
-    arguments.remove_prefix(node->arguments.size());
-    entries_.push_back({id, std::move(node)});
-  }
+  for (auto& [id, node] : launches_.take()) entries_.push_back({id, std::move(node)});
   return entries_;
-}
-
-// Two threads may come to us in another order than they came to the driver.
-void Graph::note_capturing_thread(uint32_t thread) {
-  const uint32_t before = std::exchange(capturing_thread_, thread);
-  if (before != 0 && before != thread) in_order_ = false;
 }
 
 void Graphs::add(Graph& graph, SharedNode node, uint64_t handle, Inner inner) {
@@ -35,21 +20,6 @@ void Graphs::add_captured(Graph& graph, SharedNode node, uint32_t thread) {
   const std::lock_guard lock(mutex_);
   graph.note_capturing_thread(thread);
   graph.entries().push_back({++last_id_, std::move(node)});
-}
-
-void Graphs::add_captured(Graph& graph, const Moment& moment, const std::shared_ptr<const Fate>& function,
-                          const std::shared_ptr<const Fate>& context, void* const* arguments,
-                          uint32_t thread) {
-  const KernelFacts::Layout& layout = static_cast<const KernelFacts*>(function->object.note.get())->layout();
-  const std::lock_guard lock(mutex_);
-  graph.note_capturing_thread(thread);
-  if (!graph.launches_) graph.launches_ = std::make_unique<Graph::Launches>();
-  auto& [all, kernels, packed] = *graph.launches_;
-  if (kernels.empty() || kernels.back().function != function || kernels.back().context != context)
-    kernels.push_back({function, context});
-  packed.reserve(packed.size() + layout.bytes);  // nothing below can fail and leave the two out of step
-  all.push_back({++last_id_, moment, kernels.size() - 1});
-  layout.pack(arguments, packed);
 }
 
 std::shared_ptr<Graph> Graphs::clone(const Graph& graph) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <unordered_map>
+#include <utility>
 
 #include "support/guest.hpp"
-#include "tracker/nodes.hpp"
+#include "tracker/captured_launches.hpp"
 
 namespace rollcage::tracker {
 
@@ -22,29 +22,14 @@ class Graph {
     uint64_t handle = 0;                        // 0 until it is needed, for one that was captured or cloned
   };
 
-  // The latest launches to be captured. A node of its own would cost each a fifth of what the driver takes,
-  // so they get theirs when the entries are next needed.
-  struct Launches {
-    struct Launch {
-      uint64_t id;
-      Moment made;
-      size_t kernel;
-    };
-    struct Kernel {
-      std::shared_ptr<const Fate> function;
-      std::shared_ptr<const Fate> context;
-    };
-
-    std::deque<Launch> all;
-    std::vector<Kernel> kernels;
-    std::string arguments;
-  };
-
   std::vector<Entry>& entries() const;
-  void note_capturing_thread(uint32_t thread);
+  // Two threads may come to us in another order than they came to the driver.
+  void note_capturing_thread(uint32_t thread) {
+    if (capturing_thread_ != thread && std::exchange(capturing_thread_, thread) != 0) in_order_ = false;
+  }
 
   mutable std::vector<Entry> entries_;
-  mutable std::unique_ptr<Launches> launches_;
+  mutable CapturedLaunches launches_;           // the latest, which are not among those yet
   std::unordered_map<uint64_t, uint64_t> ids_;  // by handle
   bool in_order_ = true;                        // the driver lists its nodes as we do
   uint32_t capturing_thread_ = 0;
@@ -66,9 +51,11 @@ class Graphs {
 
   void add(Graph& graph, SharedNode node, uint64_t handle, Inner inner = {});
   void add_captured(Graph& graph, SharedNode node, uint32_t thread);
-  // The same for a known kernel whose arguments can be read.
-  void add_captured(Graph& graph, const Moment& moment, const std::shared_ptr<const Fate>& function,
-                    const std::shared_ptr<const Fate>& context, void* const* arguments, uint32_t thread);
+  void add_captured(Graph& graph, const CapturedLaunch& launch, uint32_t thread) {
+    const std::lock_guard lock(mutex_);
+    graph.note_capturing_thread(thread);
+    graph.launches_.add(++last_id_, launch);
+  }
   std::shared_ptr<Graph> clone(const Graph& graph);
 
   // A program that is about to change a node names it by a handle, which a capture or a clone has not shown

@@ -44,6 +44,16 @@ class ThreadCache {
     return live ? live->fate : no_fate_;
   }
 
+  // The same for a context, but null for a green one, which a graph may be able to outlive. Valid until the
+  // next use.
+  const std::shared_ptr<const Fate>& fate_of_context(uint64_t context) {
+    if (!context_ || context_->object.handle != context || context_->has_ended) {
+      context_ = fate_of(Kind::context, context);
+      if (context_ && context_->object.kind != Kind::context) context_.reset();
+    }
+    return context_;
+  }
+
   // The graph that the stream is being captured into, if any.
   Graph* capture_of(uint64_t stream) {
     const uint64_t epoch = tracker_.captures.epoch();
@@ -100,6 +110,7 @@ class ThreadCache {
 
   const Tracker& tracker_;
   KnownCapture capture_;
+  std::shared_ptr<const Fate> context_;
   const std::shared_ptr<const Fate> no_fate_;
   std::array<LiveHandle, 128> handles_;
   std::array<Blocks::LiveBlock, 256> blocks_;       // by an address that was asked about

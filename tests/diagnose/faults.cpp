@@ -215,5 +215,15 @@ CORRECT(while_the_supervisor_is_stopped, SUCCESS) {
   return result;
 }
 
+CORRECT(launch_fails_in_a_capture, SUCCESS) {
+  CUfunction kernel = function("ignore");
+  CUstream stream = new_stream();
+  CUgraph graph = nullptr;
+  void* arguments[] = {&graph};
+  must(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  cuLaunchKernel(kernel, 0, 0, 0, 1, 1, 1, 0, stream, arguments, nullptr);
+  return cuStreamEndCapture(stream, &graph);
+}
+
 }  // namespace
 }  // namespace scenarios

@@ -208,3 +208,10 @@ def test_incident_is_there_once_the_process_has_exited_with_its_folder_and_test(
     assert (
         json.loads(rollcage("sh", "-c", script, tree.program("faults")).stdout)["process"]["test"] == "this"
     )
+
+
+@on_both
+def test_a_call_that_fails_for_its_own_reasons_is_named_for_breaking_a_capture(driver, faulting):
+    run = faulting("launch_fails_in_a_capture")
+    assert run.rules == ["launch-dimensions", "capture-invalidated"], run
+    assert run.findings[1]["message"].endswith("broken by cuLaunchKernel")

@@ -259,7 +259,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return result;
   const uint64_t threads = uint64_t{block_x} * block_y * block_z;
   if (grid_x * grid_y * grid_z == 0 || grid_x > INT32_MAX || grid_y > 65535 || threads == 0 ||
-      threads > 1024 || (array && extra) || shared > 48 << 10 || function->frame_bytes >= 512 << 10) {
+      threads > 1024 || shared > 48 << 10 || function->frame_bytes >= 512 << 10) {
     if (stream > CU_STREAM_PER_THREAD && stream->in_capture()) stream->origin()->broken = true;
     return CUDA_ERROR_INVALID_VALUE;
   }

@@ -195,6 +195,10 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) {
   return copy(to, true, from, true, size);
 }
 
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+  return copy(to, true, from, true, size, stream);
+}
+
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*its*/, CUdeviceptr from, CUcontext /*its_own*/,
                       size_t size) {
   return copy(to, true, from, true, size);

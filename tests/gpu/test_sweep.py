@@ -1,6 +1,6 @@
 """Every entry point, with one argument at a time that is dead, wild, read-only or of the wrong kind.
 
-`pytest -s` shows the counts. The bare run takes minutes, so it is made only with ROLLCAGE_TEST_BARE_SWEEP=1.
+`pytest -s` shows the counts. The spoiled calls take minutes bare, so they are made bare only with ROLLCAGE_TEST_BARE_SWEEP=1.
 """
 
 import ctypes
@@ -15,6 +15,9 @@ from harness import SOURCE
 
 pytestmark = pytest.mark.gpu
 
+# It is not hooked, since clients ask it of every driver that they find and then choose one.
+KNOWN = {"cuDriverGetVersion:driverVersion wild", "cuDriverGetVersion:driverVersion read-only"}
+
 
 def test_nothing_kills_the_guarded_process(environment, tree, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(Path(__file__).with_name("sweep")), *sys.path])
@@ -27,19 +30,24 @@ def test_nothing_kills_the_guarded_process(environment, tree, tmp_path, monkeypa
     functions = [function for function in read_functions(header) if hasattr(driver, function.name)]
     cases = list(arguments.cases(functions, things.TYPES))
 
-    def sweep(title, *launcher):
-        outcomes = run.outcomes_of(cases, launcher, environment, tmp_path)
-        (tmp_path / f"{title}.txt").write_text(
-            "".join(f"{name}\t{outcomes[name]}\n" for name in sorted(outcomes))
-        )
+    def sweep(title, chosen, *launcher):
+        outcomes = run.outcomes_of(chosen, launcher, environment, tmp_path)
+        (tmp_path / f"{title}.txt").write_text("".join(f"{name}\t{outcomes[name]}\n" for name in sorted(outcomes)))
         made = [outcome for outcome in outcomes.values() if not outcome.startswith("unavailable")]
         print(title, len(made), "calls:", Counter(outcome for outcome in made if not outcome.isdigit()))
         return outcomes
 
-    guarded = sweep("guarded", tree.rollcage)
-    sound = [name for name, *_, way in cases if way == "sound"]
-    if os.environ.get("ROLLCAGE_TEST_BARE_SWEEP"):
-        bare = sweep("bare")
-        assert [name for name in sound if bare[name] == "0" != guarded[name]] == []
-    assert sum(guarded[name] == "0" for name in sound) > 0.75 * len(sound)
-    assert sorted(name for name, outcome in guarded.items() if outcome in ("crashed", "hung")) == []
+    sound = [case for case in cases if case[-1] == "sound"]
+    guarded = sweep("guarded", cases, tree.rollcage)
+    bare = sweep("bare", cases if os.environ.get("ROLLCAGE_TEST_BARE_SWEEP") else sound)
+    assert sum(bare[name] == "0" for name, *_ in sound) > 0.75 * len(sound)
+
+    def is_wrong(name):
+        return guarded[name] in ("crashed", "hung") or (name.endswith(" sound") and bare[name] == "0" != guarded[name])
+
+    # What went before in its process may be the cause, so each is made again in one of its own.
+    doubted = [case for case in cases if is_wrong(case[0])]
+    guarded |= run.outcomes_of(doubted, [tree.rollcage], environment, tmp_path, alone=True)
+    bare |= run.outcomes_of(doubted, [], environment, tmp_path, alone=True)
+    print({name: (bare[name], guarded[name]) for name, *_ in doubted})
+    assert {name for name in guarded if is_wrong(name)} == KNOWN

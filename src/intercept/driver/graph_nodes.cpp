@@ -116,7 +116,7 @@ void SetNode::check(Check& check) const {
       break;
     case CU_GRAPH_NODE_TYPE_MEMCPY: rules::check_arrays(check, transfer_of(node_.memcpy.copyParams)); break;
     case CU_GRAPH_NODE_TYPE_HOST:
-      rules::check_readable(check, reinterpret_cast<void*>(node_.host.fn), 1, "fn");
+      rules::check_callable(check, reinterpret_cast<void*>(node_.host.fn), "fn");
       break;
     case CU_GRAPH_NODE_TYPE_GRAPH:
       if (rules::check_handle(check, Kind::graph, node_.graph.graph, "graph"))

@@ -99,7 +99,10 @@ void ConfiguredLaunch::update(Call& call) {
 }
 
 void AskAboutLaunch::check(Check& check) const {
-  if (config_ && check.can_read(config_, sizeof *config_) && config_->numAttrs > 0)
+  if (!config_ || !check.can_read(config_, sizeof *config_)) return;
+  if (!is_special(Kind::stream, word(config_->hStream)))
+    rules::check_readable(check, config_->hStream, 1, "hStream");
+  if (config_->numAttrs > 0 && !check.refusal)
     rules::check_readable(check, config_->attrs, config_->numAttrs * sizeof *config_->attrs, "attrs");
 }
 

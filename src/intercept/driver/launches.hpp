@@ -119,7 +119,7 @@ class ConfiguredLaunch : public Launch {
   const CUlaunchConfig* config_;
 };
 
-// The driver need not look at the stream or the events of a configuration that it is only asked about.
+// A stream or an event that has ended does no harm in a configuration that the driver is only asked about.
 class AskAboutLaunch : public Handler {
  public:
   explicit AskAboutLaunch(const CUlaunchConfig* config) : config_(config) {}

@@ -33,7 +33,7 @@ bool is_same_node(uint64_t handle, const Node& node) {
 NewNode::NewNode(Call& call, Node::Type type, uint64_t context) : call_(call) {
   node_->type = type;
   node_->made = call.moment();
-  node_->context = fate_of_context(call.thread(), context);
+  node_->context = call.thread().fate_of_context(context);
 }
 
 Node::Others& NewNode::others() {

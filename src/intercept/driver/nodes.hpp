@@ -9,12 +9,6 @@ namespace rollcage::intercept::driver {
 using tracker::Graph;
 using tracker::Node;
 
-// Null unless it is an ordinary context: a graph may be able to outlive a green one.
-inline std::shared_ptr<const tracker::Fate> fate_of_context(ThreadState& thread, uint64_t context) {
-  const auto& fate = thread.fate_of(Kind::context, context);
-  return fate && fate->object.kind == Kind::context ? fate : nullptr;
-}
-
 // A node that the call has added or described, which is still to be told what it refers to.
 class NewNode {
  public:

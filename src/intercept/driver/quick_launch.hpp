@@ -39,7 +39,7 @@ class QuickLaunch : public QuickCall {
     if (turn_.order) [[likely]] {
       turn_.order->end_kernel(turn_, result);
     } else if (result == CUDA_SUCCESS) {
-      add_node(thread(), *record(), captured_, moment(), thread_id());
+      add_node();
     }
     return QuickCall::finish(result);
   }
@@ -58,7 +58,7 @@ class QuickLaunch : public QuickCall {
     if (!facts || !facts->is_prepared()) return false;
     record_kernel(*facts, *record());
     if (thread().process.tracker.captures.any()) [[unlikely]]
-      return approve_capture(thread(), *record(), word(function), array, captured_) && enter_driver();
+      return approve_capture(*facts, word(function), array) && enter_driver();
     if (!facts->layout().parameters.empty() && !approve_arguments(thread(), *facts, array, *record()))
       return false;
     StreamOrder* order = thread().orders.of(*record());
@@ -77,10 +77,34 @@ class QuickLaunch : public QuickCall {
     uint64_t function;
     void* const* array;
   };
-  static bool approve_capture(ThreadState& thread, recorder::CallRecord& record, uint64_t function,
-                              void* const* array, Captured& captured);
-  static void add_node(ThreadState& thread, const recorder::CallRecord& record, const Captured& captured,
-                       const tracker::Moment& moment, uint32_t thread_id) noexcept;
+  [[gnu::always_inline]] bool approve_capture(const KernelFacts& facts, uint64_t function,
+                                              void* const* array) {
+    captured_ = {thread().capture_of(record()->stream), function, array};
+    if (!captured_.graph || !facts.layout().known || facts.function == 0 || thread().process.faults_can_hide)
+      return false;
+    record()->captured = 1;
+    const std::span parameters(facts.layout().parameters);
+    if (parameters.empty()) return true;
+    support::ArgumentMemory::Span readable;
+    const auto can_read = [&](const void* start, uint64_t size) {
+      if (!readable.holds(word(start), size))
+        readable = thread().arguments.around(word(start), size, record()->started);
+      return readable.end != 0;
+    };
+    return can_read(array, parameters.size() * sizeof *array) &&
+           std::ranges::all_of(parameters,
+                               [&](const auto& parameter) { return can_read(*array++, parameter.size); });
+  }
+
+  // A node that is missed here is one that is not checked.
+  [[gnu::always_inline]] void add_node() noexcept try {
+    const auto& context = thread().fate_of_context(record()->context);
+    const auto& function = thread().fate_of(Kind::function, captured_.function);
+    if (function && function->object.note)
+      thread().process.tracker.graphs.add_captured(
+          *captured_.graph, {moment(), function, context, captured_.array}, thread_id());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
 
   StreamOrder::Turn turn_;
   Captured captured_;  // only a capture sets and reads it

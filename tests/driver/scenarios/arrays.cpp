@@ -198,6 +198,20 @@ MISTAKE(result_pointer_is_read_only, "host-range-invalid", ERROR_INVALID_VALUE,
   return cuCtxGetCurrent(reinterpret_cast<CUcontext*>(on_host(kPage, PROT_READ)));
 }
 
+CUresult load_with_read_only_value(CUjit_option option) {
+  CUmodule module = nullptr;
+  return cuModuleLoadDataEx(&module, kernels_ptx().c_str(), 1, &option,
+                            reinterpret_cast<void**>(on_host(kPage, PROT_READ)));
+}
+
+GPU_MISTAKE(option_has_no_room_for_its_answer, "host-range-invalid", ERROR_INVALID_IMAGE, "to optionValues") {
+  return load_with_read_only_value(CU_JIT_WALL_TIME);
+}
+
+CORRECT(option_that_is_only_read_is_constant, SUCCESS) {
+  return load_with_read_only_value(CU_JIT_LOG_VERBOSE);
+}
+
 // Rust's empty vectors have such an address.
 CORRECT(empty_array_is_nowhere_and_a_result_is_in_a_mapping, SUCCESS) {
   CUgraph graph = nullptr;

@@ -49,7 +49,7 @@ CORRECT(host_nodes_keep_their_functions_and_data, SUCCESS) {
   return CUDA_SUCCESS;
 }
 
-MISTAKE(host_function_is_not_mapped, "host-range-invalid", ERROR_INVALID_VALUE, "its argument fn") {
+MISTAKE(host_function_is_not_mapped, "host-range-invalid", ERROR_INVALID_VALUE, "not in mapped code") {
   const CUresult result =
       cuLaunchHostFunc(nullptr, reinterpret_cast<CUhostFn>(on_host(kPage, PROT_NONE)), nullptr);
   cuCtxSynchronize();

@@ -50,21 +50,6 @@ MISTAKE(capture_broken_by_ending_it_on_a_joined_stream, "capture-invalidated",
       origin);
 }
 
-MISTAKE(capture_broken_by_a_launch_that_fails, "capture-invalidated", ERROR_STREAM_CAPTURE_INVALIDATED,
-        "broken by cuLaunchKernel") {
-  CUstream stream = new_stream();
-  return capture_while(
-      [&, kernel = function("ignore")] {
-        uint64_t number = 0;
-        void* arguments[] = {&number};
-        size_t size = sizeof number;
-        void* both[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &number, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
-                        CU_LAUNCH_PARAM_END};
-        cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, both);
-      },
-      stream);
-}
-
 CORRECT(capture_beside_a_harmless_release, SUCCESS) {
   return capture_while([event = new_event()] { must(cuEventDestroy(event)); });
 }

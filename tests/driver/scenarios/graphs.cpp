@@ -90,15 +90,23 @@ MISTAKE(graph_outlives_its_module, "function-unloaded", ERROR_INVALID_VALUE,
   return replay(executable);
 }
 
+// The driver does not notice, and the GPU runs whatever has been loaded in its place.
 MISTAKE(graph_outlives_the_module_of_a_later_node, "function-unloaded", ERROR_INVALID_VALUE,
         "by cuModuleUnload") {
   CUmodule module = load();
-  CUgraphExec executable = running(
-      captured([other = function(), kernel = function("store", module), out = on_device(4)](CUstream stream) {
+  const CUdeviceptr out = on_device(4);
+  CUgraphExec executable =
+      running(captured([other = function(), kernel = function("store", module), out](CUstream stream) {
         for (CUfunction each : {other, other, kernel, kernel}) must(launch_store(each, out, stream));
       }));
   must(cuModuleUnload(module));
-  return replay(executable);
+  std::string other = kernels_ptx();
+  other.replace(other.find("%v; ret"), 2, "9");
+  for (int count = 0; count < 8; ++count) function("store", load(other));
+  return unless_refused(cuGraphLaunch(executable, nullptr), [&] {
+    unsigned value = 0;
+    return cuMemcpyDtoH(&value, out, sizeof value) != CUDA_SUCCESS || value != 7;
+  });
 }
 
 MISTAKE(graph_is_instantiated_after_its_module, "function-unloaded", ERROR_INVALID_VALUE,
@@ -322,7 +330,7 @@ CORRECT(captured_nodes_are_given_new_buffers_before_the_old_end, SUCCESS) {
   const CUdeviceptr old = on_device(kOwnPages);
   CUgraph graph = captured([&](CUstream stream) {
     must(launch_store(store.func, store.out, stream));
-    must(cuMemcpyAsync(copy.dstDevice, old, 64, stream));
+    must(cuMemcpyDtoDAsync(copy.dstDevice, old, 64, stream));
     must(launch_store(store.func, old, stream));
   });
   CUgraphExec executable = running(graph);
@@ -455,19 +463,29 @@ CUresult end_capture(CUstream stream) {
   return cuStreamEndCapture(stream, &graph);
 }
 
-// A capture that then succeeds on its stream withdraws the finding about it.
-void end_broken_capture(CUstream stream) {
-  expect(end_capture(stream) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  begin_capture(stream);
-  must(end_capture(stream));
-}
+// Ends a broken capture. One that later succeeds on its stream withdraws the finding about it, but must come
+// last, since its graph may take the address of the freed one.
+class BrokenCapture {
+ public:
+  explicit BrokenCapture(CUstream stream) : stream_(stream) {
+    expect(end_capture(stream) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  }
+  BrokenCapture(const BrokenCapture&) = delete;
+  ~BrokenCapture() {
+    begin_capture(stream_);
+    must(end_capture(stream_));
+  }
+
+ private:
+  CUstream stream_;
+};
 
 MISTAKE(graph_of_a_broken_capture_is_destroyed, "graph-destroyed", ERROR_INVALID_VALUE,
         "by cuStreamEndCapture") {
   CUstream stream = new_stream();
   CUgraph graph = begin_capture(stream);
   cuStreamQuery(stream);
-  end_broken_capture(stream);
+  const BrokenCapture broken(stream);
   return cuGraphDestroy(graph);
 }
 
@@ -493,7 +511,7 @@ MISTAKE(capture_is_ended_after_its_broken_body, "driver-defect", ERROR_STREAM_CA
         "broken by  cuCtxSynchronize") {
   const NestedCaptures captures;
   cuCtxSynchronize();
-  end_broken_capture(captures.inner);
+  const BrokenCapture broken(captures.inner);
   return end_capture(captures.outer);
 }
 
@@ -501,7 +519,7 @@ MISTAKE(body_is_ended_after_its_broken_graph, "driver-defect", ERROR_STREAM_CAPT
         "whose graph the driver has freed") {
   const NestedCaptures captures;
   cuStreamQuery(captures.outer);
-  end_broken_capture(captures.outer);
+  const BrokenCapture broken(captures.outer);
   return end_capture(captures.inner);
 }
 
@@ -509,7 +527,7 @@ MISTAKE(graph_with_a_broken_body_is_destroyed, "driver-defect", ERROR_INVALID_VA
         "whose body the driver has freed") {
   const NestedCaptures captures;
   cuStreamQuery(captures.inner);
-  end_broken_capture(captures.inner);
+  const BrokenCapture broken(captures.inner);
   must(end_capture(captures.outer));
   return cuGraphDestroy(captures.graph);
 }
@@ -518,7 +536,7 @@ CORRECT(body_is_ended_before_its_broken_graph, SUCCESS) {
   const NestedCaptures captures;
   cuStreamQuery(captures.outer);
   must(end_capture(captures.inner));
-  end_broken_capture(captures.outer);
+  const BrokenCapture broken(captures.outer);
   return CUDA_SUCCESS;
 }
 

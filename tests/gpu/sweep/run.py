@@ -9,12 +9,13 @@ from pathlib import Path
 
 from arguments import PTX
 
+PROCESSES = 12
 HERE = Path(__file__).parent
 # Freed memory is overwritten at once, so that a use of it does not work by luck.
 SCRIBBLING = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0:glibc.malloc.perturb=165"}
 
 
-def outcomes_of(cases, launcher, environment, folder, shares=12):
+def outcomes_of(cases, launcher, environment, folder, alone=False):
     """For each case's name, its result, "crashed", "hung" or why it is unavailable."""
     outcomes = {}
 
@@ -37,6 +38,7 @@ def outcomes_of(cases, launcher, environment, folder, shares=12):
             outcomes.update(done)
             left = left[len(done) :]
 
-    with ThreadPoolExecutor(shares) as pool:
+    shares = len(cases) if alone else PROCESSES
+    with ThreadPoolExecutor(PROCESSES) as pool:
         list(pool.map(run_share, [cases[start::shares] for start in range(shares)]))
     return outcomes

@@ -85,6 +85,13 @@ const RunningCallback* Progress::awaited_callback(const recorder::Reader& record
   return found == callbacks.end() ? nullptr : *found;
 }
 
+// A stream can be behind another's callback through an event.
+bool Progress::may_wait_for_callback(const recorder::Reader& recording, const RecordedCall& stuck,
+                                     double seconds) const {
+  const bool is_wait = stuck.role == recorder::Role::wait || stuck.role == recorder::Role::poll;
+  return is_wait ? !long_callbacks(seconds).empty() : awaited_callback(recording, stuck, seconds) != nullptr;
+}
+
 bool Progress::is_held_by_callback(const recorder::Reader& recording, const RecordedCall& stuck,
                                    double seconds) const {
   return awaited_callback(recording, stuck, seconds) &&

@@ -18,9 +18,10 @@ class Progress {
   // nothing.
   support::Result<> add_to(findings::Finding& finding, const recorder::Reader& recording,
                            const recorder::RecordedCall& stuck, double seconds) const;
-  // Whether a callback has run for much of the wait. The second also asks that the call waits for it, and for
+  // For a callback that has run for much of the wait. The second asks for proof, and that the call waits for
   // no kernel that has.
-  bool has_long_callback(double seconds) const { return !long_callbacks(seconds).empty(); }
+  bool may_wait_for_callback(const recorder::Reader& recording, const recorder::RecordedCall& stuck,
+                             double seconds) const;
   bool is_held_by_callback(const recorder::Reader& recording, const recorder::RecordedCall& stuck,
                            double seconds) const;
   // For a process that has died, if anything was seen to be running after that tick.

@@ -11,7 +11,7 @@ constexpr CudaError kCudaErrors[] = {
     {1, "CUDA_ERROR_INVALID_VALUE", "cudaErrorInvalidValue", "invalid argument",
      "host-range-invalid device-range-invalid device-memory-freed copy-direction pinned-memory-freed "
      "launch-arguments-invalid launch-buffer-size launch-dimensions shared-memory-limit graph-destroyed "
-     "pool-destroyed call-failed",
+     "pool-destroyed handle-destroyed driver-defect call-failed",
      "The call rejected one of its arguments, and does not say which. Most often that is a pointer or size "
      "that does not fit a live allocation, or a launch with an empty grid or too much shared memory."},
     {2, "CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "out of memory",

@@ -138,7 +138,7 @@ void Watchdog::follow(WatchedProcess& process, const RecordedCall& call, Wait& w
   const diagnose::Progress& progress = progress_[process.pid()];
   const bool for_kernel =
       may_wait_for_kernel(calls) && !progress.is_held_by_callback(recording, call, settings_.kernel_timeout);
-  if (!for_kernel && !progress.has_long_callback(settings_.kernel_timeout)) return;
+  if (!for_kernel && !progress.may_wait_for_callback(recording, call, settings_.kernel_timeout)) return;
   wait.for_callback = !for_kernel;
   wait.timed_out_at = wait.seconds;
   // The finding waits for a thread to get the error, which shows what became of the kernels.

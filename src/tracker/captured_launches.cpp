@@ -15,13 +15,17 @@ std::vector<std::pair<uint64_t, std::shared_ptr<const Node>>> CapturedLaunches::
       const auto& header = *reinterpret_cast<const Header*>(&block.bytes[at]);
       const Kernel& kernel = kernels_[header.kernel];
       std::string arguments(block.bytes.get() + at + sizeof header, kernel.layout().bytes);
-      nodes.emplace_back(header.id,
-                         std::make_shared<Node>(Node{Node::Type::kernel, true, header.moment, kernel.context,
-                                                     kernel.function, std::move(arguments)}));
+      nodes.emplace_back(kernel.first_id + header.id, std::make_shared<Node>(Node{Node::Type::kernel,
+                                                                                  true,
+                                                                                  {kernel.call, header.site},
+                                                                                  kernel.context,
+                                                                                  kernel.function,
+                                                                                  std::move(arguments)}));
       at += size_of(kernel.layout());
     }
   }
-  *this = {};
+  blocks_.clear();
+  kernels_.clear();
   return nodes;
 }
 

@@ -68,6 +68,15 @@ void Captures::name_graph(uint64_t stream, std::shared_ptr<const Fate> fate) {
   if (Capture* capture = find(stream)) capture->fate = std::move(fate);
 }
 
+std::optional<uint64_t> Captures::take_host_site(uint64_t stream) {
+  const std::lock_guard lock(mutex_);
+  Capture* capture = find(stream);
+  if (!capture || capture->host_sites.empty()) return std::nullopt;
+  const uint64_t site = capture->host_sites.back();
+  capture->host_sites.pop_back();
+  return site;
+}
+
 std::optional<Capture> Captures::take_unreported(uint64_t stream) {
   const std::lock_guard lock(mutex_);
   Capture* capture = find(stream);

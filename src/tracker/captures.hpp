@@ -25,6 +25,10 @@ struct Capture {
   // The first that the driver objected to, else the latest.
   std::optional<Disturbance> disturbance;
   bool reported = false;
+  // A recapture leaves its graph to the program even if it fails. It must give the driver the same stand-ins
+  // for host functions as before, which are chosen by these sites.
+  bool is_recapture = false;
+  std::vector<uint64_t> host_sites;  // the next is last
 };
 
 // Which streams are being captured into a graph, worked out without asking the driver, since a question can
@@ -47,6 +51,7 @@ class Captures {
   // These are for any stream of a capture.
   std::shared_ptr<Graph> graph_of(uint64_t stream) const;
   void name_graph(uint64_t stream, std::shared_ptr<const Fate> fate);
+  std::optional<uint64_t> take_host_site(uint64_t stream);
   // Only the first time that it is asked for.
   std::optional<Capture> take_unreported(uint64_t stream);
 

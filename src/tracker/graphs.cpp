@@ -85,7 +85,10 @@ void Graphs::replace(Graph& graph, uint64_t handle, SharedNode node, Inner inner
   std::unique_lock lock(mutex_);
   if (Graph::Entry* entry = find_or_give_up(graph, handle)) {
     if (entry->node) entry->node = std::move(node);
-    entry->inner = std::move(inner);
+    // The program may hold the handle of a child, and reach it by that.
+    for (size_t index = 0; index < std::min(inner.size(), entry->inner.size()); ++index) {
+      if (inner[index] != entry->inner[index]) *entry->inner[index] = std::move(*inner[index]);
+    }
     return;
   }
   graph.in_order_ = false;

@@ -65,7 +65,7 @@ struct Node {
 
   Type type = Type::other;
   bool captured = false;
-  Moment made;
+  Moment made;  // a captured kernel's may have no tick
   std::shared_ptr<const Fate> context;
   std::shared_ptr<const Fate> function;
   std::string arguments;  // as the kernel lays them out; empty if they could not be read

@@ -9,17 +9,17 @@ void Objects::add(Object object) {
   Object& earlier = entry->second;
   if (!is_new && earlier.ended) --ended_;
   if (!is_new && !earlier.ended) retire(earlier);
-  if (object.parent) {
-    std::vector<Key>& children = children_[object.parent];
-    const bool listed = !is_new && earlier.parent == object.parent && std::ranges::count(children, key) > 0;
-    if (!listed) children.push_back(key);
-  }
+  if (object.parent) children_[object.parent].insert(key);
   earlier = std::move(object);
 }
 
 void Objects::retire(Object& object) {
   epochs_[index_of(kKindRows[index_of(object.kind)].serves_as)].fetch_add(1, std::memory_order_release);
   object.note.reset();
+  if (const auto siblings = children_.find(object.parent); siblings != children_.end()) {
+    siblings->second.erase({object.handle, object.kind});
+    if (siblings->second.empty()) children_.erase(siblings);
+  }
 }
 
 void Objects::end_one(Object& object, const Moment& moment, bool with_owner) {
@@ -42,7 +42,7 @@ void Objects::end_children(uint64_t parent, const Moment& moment, uint64_t befor
     const auto child = objects_.find(key);
     if (child == objects_.end() || child->second.parent != parent || child->second.ended) continue;
     if (child->second.serial >= before) {
-      children_[parent].push_back(key);
+      children_[parent].insert(key);
     } else {
       end_one(child->second, moment, true);
       if (!has(child->second.kind, kNumber)) end_children(key.handle, moment, before);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "support/guest.hpp"
 #include "tracker/endings.hpp"
@@ -78,7 +79,7 @@ class Objects {
   Endings* const endings_;
   mutable support::ForkSafeMutex mutex_;
   std::unordered_map<Key, Object, KeyHash> objects_;
-  std::unordered_map<uint64_t, std::vector<Key>> children_;
+  std::unordered_map<uint64_t, std::unordered_set<Key, KeyHash>> children_;  // the live ones
   size_t ended_ = 0;
   alignas(64) std::array<std::atomic<uint64_t>, kKinds> epochs_{};
 };

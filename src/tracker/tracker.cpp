@@ -17,7 +17,7 @@ void Tracker::end(Kind kind, uint64_t handle, const Moment& moment, uint64_t bef
 }
 
 void Tracker::end_failed_capture(const Capture& capture, const Moment& moment, uint64_t before) {
-  if (!capture.fate || capture.fate->has_ended) return;
+  if (!capture.fate || capture.fate->has_ended || capture.is_recapture) return;
   const Object& freed = capture.fate->object;
   // A body's owner is its node, whose owner is a graph.
   for (auto owner = objects.find(freed.parent); owner && !owner->ended; owner = objects.find(owner->parent)) {

@@ -47,7 +47,12 @@ def test_more_work_only_restarts_a_polls_clock(rollcage, tree):
 
 
 @pytest.mark.parametrize(
-    ("name", "rules"), [("launch_long_forgotten", ["kernel-timeout"]), ("slow_load", [])]
+    ("name", "rules"),
+    [
+        ("launch_long_forgotten", ["kernel-timeout"]),
+        ("slow_load", []),
+        ("slow_call_beside_a_host_function", []),
+    ],
 )
 def test_a_timeout_is_for_calls_that_may_wait_for_a_kernel(name, rules, rollcage, tree):
     run = rollcage("--kernel-timeout=1", tree.program("waits"), name)

@@ -88,6 +88,18 @@ CORRECT(launch_long_forgotten, SUCCESS) {
   return cuCtxSynchronize();
 }
 
+CORRECT(slow_call_beside_a_host_function, SUCCESS) {
+  CUgraph graph = nullptr;
+  must(cuGraphCreate(&graph, 0));
+  must(cuLaunchHostFunc(new_stream(), dawdle, nullptr));
+  expect(mkfifo("slow.dot", 0600) == 0);
+  const std::jthread reader([] {
+    dawdle(nullptr);
+    std::ifstream("slow.dot").ignore(1 << 20);
+  });
+  return cuGraphDebugDotPrint(graph, "slow.dot", 0);
+}
+
 CORRECT(slow_load, SUCCESS) {
   spin(0);
   expect(mkfifo("slow.ptx", 0600) == 0);

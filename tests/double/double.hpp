@@ -165,6 +165,8 @@ struct CUgraphNode_st : cuda_double::Owned {
   CUgraph graph = nullptr;
   const CUgraphNode_st* original = nullptr;
   bool enabled = true;
+  mutable std::vector<void*>
+      shown;  // the addresses of its arguments, as cuGraphKernelNodeGetParams gave them
 };
 struct CUgraph_st : cuda_double::Owned {
   std::vector<CUgraphNode> nodes;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <span>
 
 #include "double/double.hpp"
@@ -79,6 +80,7 @@ CUgraphNode_st described_copy(const CUDA_MEMCPY3D& copy) {
 
 CUresult describe(CUgraphNode node, const CUgraphNode_st& as) {
   crash_unless_alive(node);
+  std::ranges::fill(node->shown, nullptr);
   node->kernel = as.kernel;
   node->arguments = as.arguments;
   node->blocks = as.blocks;
@@ -126,6 +128,12 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
 CUresult cuGraphClone(CUgraph* made, CUgraph graph) {
   *made = clone(graph);
   return has_its_code(graph) ? initialized() : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphDebugDotPrint(CUgraph graph, const char* path, unsigned /*flags*/) {
+  follow_references(graph);
+  std::ofstream(path) << "digraph dot {}\n";
+  return initialized();
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
@@ -231,6 +239,11 @@ CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PAR
   return describe(node, kernel_node(*kernel));
 }
 
+CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams* child) {
+  node->inner->nodes = clone(child->graph.graph)->nodes;
+  return initialized();
+}
+
 CUresult cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D* copy) {
   return describe(node, described_copy(*copy));
 }
@@ -269,7 +282,8 @@ CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
 }
 
 CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* kernel) {
-  *kernel = {node->kernel};
+  node->shown = {&node->arguments[0], &node->arguments[1]};
+  *kernel = {node->kernel, 1, 1, 1, 1, 1, 1, 0, node->shown.data()};
   return initialized();
 }
 

@@ -11,12 +11,25 @@ struct Physical : Owned {
 };
 
 auto& mapped = *new std::map<CUdeviceptr, CUmemGenericAllocationHandle>;
+auto& ended = *new std::vector<Physical*>;
+
+// It takes an ended one's address.
+Physical* new_physical() {
+  const std::lock_guard lock(mutex);
+  if (ended.empty()) return new Physical;
+  Physical* spare = ended.back();
+  ended.pop_back();
+  return new (spare) Physical;
+}
 
 }  // namespace
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle memory) {
   auto* physical = reinterpret_cast<Physical*>(memory);
-  return --physical->references > 0 ? initialized() : destroy(physical);
+  ENTER(initialized());
+  if (--physical->references > 0) return CUDA_SUCCESS;
+  ended.push_back(physical);
+  return destroy(physical);
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t /*alignment*/, CUdeviceptr /*hint*/,
@@ -28,7 +41,7 @@ CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t /*alignme
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* memory, size_t /*size*/,
                      const CUmemAllocationProp* /*properties*/, unsigned long long /*flags*/) {
-  *memory = reinterpret_cast<uint64_t>(new Physical);
+  *memory = reinterpret_cast<uint64_t>(new_physical());
   return initialized();
 }
 

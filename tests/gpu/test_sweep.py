@@ -32,7 +32,9 @@ def test_nothing_kills_the_guarded_process(environment, tree, tmp_path, monkeypa
 
     def sweep(title, chosen, *launcher):
         outcomes = run.outcomes_of(chosen, launcher, environment, tmp_path)
-        (tmp_path / f"{title}.txt").write_text("".join(f"{name}\t{outcomes[name]}\n" for name in sorted(outcomes)))
+        (tmp_path / f"{title}.txt").write_text(
+            "".join(f"{name}\t{outcomes[name]}\n" for name in sorted(outcomes))
+        )
         made = [outcome for outcome in outcomes.values() if not outcome.startswith("unavailable")]
         print(title, len(made), "calls:", Counter(outcome for outcome in made if not outcome.isdigit()))
         return outcomes
@@ -43,7 +45,9 @@ def test_nothing_kills_the_guarded_process(environment, tree, tmp_path, monkeypa
     assert sum(bare[name] == "0" for name, *_ in sound) > 0.75 * len(sound)
 
     def is_wrong(name):
-        return guarded[name] in ("crashed", "hung") or (name.endswith(" sound") and bare[name] == "0" != guarded[name])
+        return guarded[name] in ("crashed", "hung") or (
+            name.endswith(" sound") and bare[name] == "0" != guarded[name]
+        )
 
     # What went before in its process may be the cause, so each is made again in one of its own.
     doubted = [case for case in cases if is_wrong(case[0])]

@@ -103,6 +103,16 @@ TEST_F(GraphsTest, AChangeToAnUnknownNodeDropsAllThatItMayBe) {
   EXPECT_TRUE(tracker_.graphs.all_nodes(*tracker_.graphs.clone(graph_)).empty());
 }
 
+TEST_F(GraphsTest, AFailedRecaptureLeavesItsGraph) {
+  tracker_.objects.add({tracker_.begin_life({}), Kind::graph, 0x200});
+  Capture capture{.fate = tracker_.objects.fate_of(0x200, Kind::graph), .is_recapture = true};
+  tracker_.end_failed_capture(capture, {}, tracker_.next_serial());
+  EXPECT_FALSE(capture.fate->has_ended);
+  capture.is_recapture = false;
+  tracker_.end_failed_capture(capture, {}, tracker_.next_serial());
+  EXPECT_TRUE(capture.fate->has_ended);
+}
+
 TEST_F(GraphsTest, AFaultsNodesAreKnownOnlyIfTheyAreAllThere) {
   for (int index = 0; index < 2; ++index) tracker_.graphs.add_captured(graph_, kernel_node(), 1);
   for (const auto& [census, known] : {std::pair<GraphCensus, size_t>{{.kernels = 3}, 0},

@@ -10,7 +10,8 @@ inline constexpr Rule kHostRangeInvalid{
     "The driver copies pageable memory with the CPU, and so crashes at the first page that it cannot read "
     "or write. The whole extent is checked first, row by row where a pitch leaves gaps, and the call is "
     "refused. An overrun that stays inside mapped memory cannot be seen; AddressSanitizer is the tool for "
-    "that. A program that maps pages on demand from its own SIGSEGV handler should suppress this rule."};
+    "that. The pointers given for results, structures and callbacks are checked too. A program that maps "
+    "pages on demand from its own SIGSEGV handler should suppress this rule."};
 
 inline constexpr Rule kDeviceRangeInvalid{"device-range-invalid", Severity::error,
                                           "a device address or range lies outside every allocation",
@@ -40,7 +41,7 @@ inline constexpr Rule kPinnedMemoryFreed{
     "keep the pinned buffer, and its context, alive until the copy is over",
     "Memory from cuMemAllocHost or cuMemHostAlloc ends with cuMemFreeHost or with its context. A copy "
     "would then crash, or write into memory that the driver is keeping for its next allocation, and is "
-    "refused."};
+    "refused. So is a graph with a copy of memory that has since been freed or unregistered."};
 
 inline constexpr Rule kRegisteredMemoryReplaced{"registered-memory-replaced", Severity::error,
                                                 "registered host memory was unmapped while still registered",

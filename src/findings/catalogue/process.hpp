@@ -31,7 +31,8 @@ inline constexpr Rule kProcessDied{
     "process-died", Severity::error, "a process was killed by a signal",
     "start from the call in flight; if there was none, look for the cause outside CUDA",
     "The post-mortem, written by the supervisor from the process's recorder. It gives the call in flight on "
-    "each thread and the recent calls, or says that no CUDA call was in flight. An uncaught C++ exception "
+    "each thread, any running callback and the recent calls, or says that no CUDA call was in flight. An "
+    "uncaught C++ exception "
     "appears as SIGABRT, and the out-of-memory killer as SIGKILL. A signal that asks a program to stop "
     "(SIGINT, SIGTERM, SIGHUP or SIGPIPE) gives a warning, and only if it arrived during a CUDA call."};
 

@@ -8,7 +8,8 @@ inline constexpr Rule kWaitStuck{
     "wait-stuck", Severity::warning, "a thread has waited a long time for the GPU",
     "if the work should not take this long, run with --kernel-timeout to see where its warps stand",
     "One call has been blocked in the driver, or one stream or event has been polled in vain, for "
-    "--hang-after seconds. The finding names the launch that the GPU is running, or else lists those that "
+    "--hang-after seconds. The finding names the launch or callback that is running, or else lists those "
+    "that "
     "are not known to have finished. The program goes on, and the work may yet finish. Time spent stopped "
     "does not count."};
 
@@ -18,7 +19,8 @@ inline constexpr Rule kKernelTimeout{
     "The GPU was made to write a light core dump, which ends its kernels. The finding says how many warps "
     "stood at each line; compile with -lineinfo (in Numba, lineinfo=True) to have lines and not offsets. "
     "The wait returns CUDA_ERROR_LAUNCH_FAILED and the context is lost. If the wait does not return within "
-    "10 seconds, the process is killed. The dump is kept in the incident for cuda-gdb."};
+    "10 seconds, or is held up by a callback, the process is killed. The dump is kept in the incident for "
+    "cuda-gdb."};
 
 inline constexpr Rule kDeviceFault{
     "device-fault", Severity::error, "a kernel faulted, and a later call inherited the error",

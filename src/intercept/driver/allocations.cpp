@@ -52,30 +52,36 @@ void CreatePhysical::update(Call& call) {
   call.tracker().objects.add(std::move(memory));
 }
 
-void count_physical(Call& call, uint64_t handle, int change) {
+void retain_physical(Call& call, uint64_t handle) {
   const auto memory = call.thread().note_of<tracker::PhysicalMemory>(Kind::physical_memory, handle);
-  if (memory && (memory->references += change) == 0)
-    call.tracker().end(Kind::physical_memory, handle, call.moment(), call.serial_at_start());
+  // With no reference before, it is another that has just been given the address.
+  if (memory && ++memory->references == 1) call.add_unowned(Kind::physical_memory, handle);
+}
+
+void PhysicalReference::drop(Call& call) const {
+  if (memory_ && --memory_->references == 0)
+    call.tracker().end(Kind::physical_memory, handle_, call.moment(), call.serial_at_start());
 }
 
 void GetPhysical::update(Call& call) {
-  count_physical(call, *handle_, 1);
+  retain_physical(call, *handle_);
   call.note_returned(Kind::physical_memory, *handle_);
 }
 
 void Map::update(Call& call) {
-  count_physical(call, handle_, 1);
+  retain_physical(call, handle_);
   call.tracker().device.add({call.new_life(), Memory::mapped, address_, size_, 0, handle_,
                              call.thread().device_of(Kind::physical_memory, handle_)});
 }
 
 void Unmap::record(Call& call) {
-  mapped_ = call.tracker().device.live_in(address_, size_);
+  for (const tracker::Block& block : call.tracker().device.live_in(address_, size_))
+    mapped_.emplace_back(call, block.backing);
 }
 
 void Unmap::update(Call& call) {
   call.tracker().device.end_range(address_, size_, call.moment(), call.serial_at_start());
-  for (const tracker::Block& block : mapped_) count_physical(call, block.backing, -1);
+  for (const PhysicalReference& reference : mapped_) reference.drop(call);
 }
 
 void ExportRange::check(Check& check) const {

@@ -9,8 +9,22 @@ namespace rollcage::intercept::driver {
 void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t address, uint64_t size,
                 uint64_t stream, uint64_t pool);
 
-// Takes or drops a reference to a physical allocation. A mapping is one. So is a use whose end we cannot see.
-void count_physical(Call& call, uint64_t handle, int change);
+// Takes a reference to a physical allocation. A mapping is one. So is a use whose end we cannot see.
+void retain_physical(Call& call, uint64_t handle);
+
+// A reference that a call drops. It is looked up first, since the driver may then give its handle to another
+// thread.
+class PhysicalReference {
+ public:
+  PhysicalReference(Call& call, uint64_t handle)
+      : handle_(handle),
+        memory_(call.thread().note_of<tracker::PhysicalMemory>(Kind::physical_memory, handle)) {}
+  void drop(Call& call) const;
+
+ private:
+  uint64_t handle_;
+  std::shared_ptr<tracker::PhysicalMemory> memory_;
+};
 
 class Allocate : public Handler {
  public:
@@ -71,14 +85,24 @@ class GetPhysical : public Handler {
   const CUmemGenericAllocationHandle* handle_;
 };
 
-class CountPhysical : public Handler {
+class BindPhysical : public Handler {
  public:
-  CountPhysical(CUmemGenericAllocationHandle handle, int change) : handle_(handle), change_(change) {}
-  void update(Call& call) override { count_physical(call, handle_, change_); }
+  explicit BindPhysical(CUmemGenericAllocationHandle handle) : handle_(handle) {}
+  void update(Call& call) override { retain_physical(call, handle_); }
 
  private:
   uint64_t handle_;
-  int change_;
+};
+
+class ReleasePhysical : public Handler {
+ public:
+  void record(Call& call) override { reference_.emplace(call, call.arguments()[0]); }
+  void update(Call& call) override {
+    if (reference_) reference_->drop(call);
+  }
+
+ private:
+  std::optional<PhysicalReference> reference_;
 };
 
 class Map : public Handler {
@@ -172,7 +196,7 @@ class Unmap : public Free {
 
  private:
   uint64_t size_;
-  std::vector<tracker::Block> mapped_;
+  std::vector<PhysicalReference> mapped_;
 };
 
 class ExportRange : public Handler {

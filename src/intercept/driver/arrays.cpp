@@ -16,10 +16,8 @@ bool check_resource(Check& check, CUresourcetype type, const void* handle) {
 }  // namespace
 
 void GetPart::update(Call& call) {
-  const auto whole = call.tracker().objects.find(whole_);
-  const auto* live = call.thread().find_live(Kind::array, word(*part_));
-  if (!whole || word(*part_) == whole_ || (live && live->parent == whole_)) return;
-  call.add_unowned(Kind::array, word(*part_), whole_);
+  if (word(*part_) != whole_ && !is_part_of(call, word(*part_), whole_))
+    call.add_unowned(Kind::array, word(*part_), whole_);
 }
 
 void DestroyArray::update(Call& call) {
@@ -55,7 +53,7 @@ void MapArrays::check(Check& check) const {
 void MapArrays::update(Call& call) {
   for (const CUarrayMapInfo& mapping : mappings_) {
     if (mapping.memOperationType == CU_MEM_OPERATION_TYPE_MAP)
-      count_physical(call, mapping.memHandle.memHandle, 1);
+      retain_physical(call, mapping.memHandle.memHandle);
   }
 }
 

@@ -33,6 +33,7 @@ class Destructor final : public Callback {
 std::optional<CUresult> LaunchHostFunction::forward(Call& call) {
   if (!function_) return std::nullopt;
   if (rules::may_be_captured(call.facts(), call.thread().world)) {
+    if (const auto site = call.tracker().captures.take_host_site(call.stream())) call.record().site = *site;
     function_ = recorder::stand_in_for(function_, call.record().site);
   } else {
     data_ = given_ =

@@ -39,17 +39,25 @@ void UseSemaphores::check(Check& check) const {
     check.warn_or_refuse(rules::null_handle(check.call.name(), Kind::external_semaphore));
 }
 
-void BeginCapture::update(Call& call) {
+tracker::Capture BeginCapture::new_capture(Call& call) const {
   const auto graph = graph_at(call.thread(), into_);
-  call.tracker().captures.begin(call.stream(),
-                                {call.moment(), call.context(), graph ? graph : std::make_shared<Graph>(),
-                                 call.thread().fate_of(Kind::graph, into_)});
+  return {call.moment(), call.context(), graph ? graph : std::make_shared<Graph>(),
+          call.thread().fate_of(Kind::graph, into_)};
 }
 
 void BeginRecapture::update(Call& call) {
-  call.tracker().made_unseen[index_of(Kind::graph_node)] = true;
-  if (const auto graph = graph_at(call.thread(), into_)) call.tracker().graphs.forget_nodes(*graph);
-  BeginCapture::update(call);
+  tracker::Tracker& tracker = call.tracker();
+  tracker::Capture capture = new_capture(call);
+  capture.is_recapture = true;
+  const std::vector<tracker::PlacedNode> nodes = tracker.graphs.all_nodes(*capture.graph);
+  for (size_t index = 0; index < nodes.size(); index += 1 + nodes[index].inner) {
+    const tracker::SharedNode& node = nodes[index].node;
+    if (node && node->type == Node::Type::host_function) capture.host_sites.push_back(node->made.site);
+  }
+  std::ranges::reverse(capture.host_sites);
+  tracker.graphs.forget_nodes(*capture.graph);
+  tracker.made_unseen[index_of(Kind::graph_node)] = true;
+  tracker.captures.begin(call.stream(), std::move(capture));
 }
 
 void GetCapture::update(Call& call) {

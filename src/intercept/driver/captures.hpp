@@ -52,9 +52,12 @@ class UseSemaphores : public Handler {
 class BeginCapture : public Handler {
  public:
   explicit BeginCapture(CUgraph into = nullptr) : into_(word(into)) {}
-  void update(Call& call) override;
+  void update(Call& call) override { call.tracker().captures.begin(call.stream(), new_capture(call)); }
 
  protected:
+  tracker::Capture new_capture(Call& call) const;
+
+ private:
   uint64_t into_;
 };
 

@@ -143,15 +143,15 @@ void SetNode::check(Check& check) const {
 std::optional<CUresult> SetNode::forward(Call& call) {
   const NodePlace place(call);
   graph_ = place.node ? identify_node(call, place.node) : graph_at(call.thread(), place.added_to);
+  // A description that came from the driver points into the node, until that changes.
+  described_ = describe(call);
   return std::nullopt;
 }
 
 tracker::SharedNode SetNode::describe(Call& call) const {
   NewNode node(call, static_cast<Node::Type>(node_.type), word(context()));
   switch (node_.type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL:
-      if (kernel_.kernel()) note_function(call, kernel_);
-      return node.kernel(kernel_.handle(), kernel_.packed_arguments()).done();
+    case CU_GRAPH_NODE_TYPE_KERNEL: return node.kernel(kernel_.handle(), kernel_.packed_arguments()).done();
     case CU_GRAPH_NODE_TYPE_MEMCPY: return node.transfer(transfer_of(node_.memcpy.copyParams)).done();
     case CU_GRAPH_NODE_TYPE_MEMSET: {
       const CUDA_MEMSET_NODE_PARAMS_v2& set = node_.memset;
@@ -185,11 +185,12 @@ tracker::Graphs::Inner SetNode::inner_graphs(Call& call) const {
 
 void SetNode::update(Call& call) {
   tracker::Tracker& tracker = call.tracker();
+  if (kernel_.kernel()) note_function(call, kernel_);
   NodePlace place(call);
   if (place.executable) {
     const auto executable = call.thread().note_of<tracker::Executable>(Kind::graph_exec, place.executable);
     Graph alone;
-    tracker.graphs.add(alone, describe(call), 0, inner_graphs(call));
+    tracker.graphs.add(alone, described_, 0, inner_graphs(call));
     if (executable)
       tracker.executables.replace(*executable, graph_ ? tracker.graphs.id_of(*graph_, place.node) : 0,
                                   tracker.graphs.all_nodes(alone));
@@ -198,9 +199,9 @@ void SetNode::update(Call& call) {
   if (place.added_to) {
     place.node = HandleSlot(Kind::graph_node, reinterpret_cast<void*>(call.arguments()[0])).get();
     add_object(call, Kind::graph_node, place.node, place.added_to);
-    if (graph_) tracker.graphs.add(*graph_, describe(call), place.node, inner_graphs(call));
+    if (graph_) tracker.graphs.add(*graph_, described_, place.node, inner_graphs(call));
   } else if (graph_) {
-    tracker.graphs.replace(*graph_, place.node, describe(call), inner_graphs(call));
+    tracker.graphs.replace(*graph_, place.node, described_, inner_graphs(call));
   }
   if (node_.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
     tracker.give_to_graph(node_.alloc.dptr, node_.alloc.bytesize);

@@ -45,6 +45,7 @@ class SetNode : public Handler {
 
   rules::KernelCall kernel_;
   std::shared_ptr<Graph> graph_;
+  tracker::SharedNode described_;
 };
 
 // The same for a node that is described by a structure.

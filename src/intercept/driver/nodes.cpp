@@ -75,6 +75,7 @@ NewNode& NewNode::host_function(CUhostFn function) {
 }
 
 NewNode& NewNode::operations(std::span<const CUstreamBatchMemOpParams> operations) {
+  if (!operations.data()) return *this;
   for (const CUstreamBatchMemOpParams& one : operations) {
     const tracker::Side value{tracker::Side::Space::device, {one.waitValue.address, sizeof(uint32_t)}};
     if (one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 || one.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64)
@@ -86,6 +87,7 @@ NewNode& NewNode::operations(std::span<const CUstreamBatchMemOpParams> operation
 }
 
 NewNode& NewNode::semaphores(std::span<const CUexternalSemaphore> semaphores) {
+  if (!semaphores.data()) return *this;
   for (CUexternalSemaphore semaphore : semaphores) handle(Kind::external_semaphore, word(semaphore));
   return *this;
 }
@@ -103,8 +105,7 @@ uint64_t owner_of(Call& call, uint64_t node) {
 
 void note_nodes(Call& call, uint64_t graph, std::span<const CUgraphNode> nodes) {
   for (CUgraphNode node : nodes) {
-    if (node && (graph == 0 || owner_of(call, word(node)) != graph))
-      call.add_unowned(Kind::graph_node, word(node), graph);
+    if (node && !is_part_of(call, word(node), graph)) call.add_unowned(Kind::graph_node, word(node), graph);
   }
 }
 
@@ -113,8 +114,8 @@ void note_inner_graphs(Call& call, uint64_t node, std::span<const CUgraph> graph
   const auto inner = graph ? call.tracker().graphs.inner_of(*graph, node) : tracker::Graphs::Inner();
   for (size_t index = 0; index < graphs.size(); ++index) {
     const auto note = index < inner.size() ? inner[index] : std::make_shared<Graph>();
-    const auto* live = call.thread().find_live(Kind::graph, word(graphs[index]));
-    if (!live || live->parent != node) add_object(call, Kind::graph, word(graphs[index]), node, note);
+    if (!is_part_of(call, word(graphs[index]), node))
+      add_object(call, Kind::graph, word(graphs[index]), node, note);
   }
 }
 

@@ -20,6 +20,13 @@ void add_object(Call& call, Kind kind, uint64_t handle, uint64_t parent, std::sh
   call.tracker().objects.add(std::move(object));
 }
 
+bool is_part_of(Call& call, uint64_t handle, uint64_t owner) {
+  const auto part = call.tracker().objects.find(handle);
+  const auto whole =
+      part && !part->ended && part->parent == owner ? call.tracker().objects.find(owner) : std::nullopt;
+  return whole && whole->serial < part->serial;
+}
+
 void CreateStream::update(Call& call) {
   const bool named_context = call.entry().signature.parameters[1].use == Parameter::Use::handle;
   const uint64_t context = named_context ? call.arguments()[1] : Query::current_context();

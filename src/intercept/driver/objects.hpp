@@ -16,6 +16,10 @@ Owner current_owner(Call& call);
 void add_object(Call& call, Kind kind, uint64_t handle, uint64_t parent = 0,
                 std::shared_ptr<void> note = nullptr);
 
+// Whether it is alive, and known as that owner's. Another thread may have ended an earlier owner and its part
+// at the same two addresses, and not yet have told us.
+bool is_part_of(Call& call, uint64_t handle, uint64_t owner);
+
 class Create : public Handler {
  public:
   explicit Create(HandleSlot slot) : slot_(slot) {}

@@ -31,11 +31,12 @@ bool QuickLaunch::approve_arguments(ThreadState& thread, const KernelFacts& fact
              facts, [array](size_t index) { return array[index]; },
              rules::guesses_pointers(facts, thread.world.strict),
              QuickVisitor{KeptPointers(record.launch), thread, readable, record.started}) &&
-         std::ranges::all_of(facts.layout().tensor_maps, [&](uint32_t index) {
-           const uint64_t address = rules::word_at(array[index], 0);
-           return !thread.process.tracker.tensor_maps.site_of(address) ||
-                  thread.is_live_device_memory(address);
-         });
+         (!facts.layout().has_structures ||
+          std::ranges::all_of(facts.layout().tensor_maps, [&](uint32_t index) {
+            const uint64_t address = rules::word_at(array[index], 0);
+            return !thread.process.tracker.tensor_maps.site_of(address) ||
+                   thread.is_live_device_memory(address);
+          }));
 }
 
 }  // namespace rollcage::intercept::driver

@@ -85,15 +85,13 @@ class QuickLaunch : public QuickCall {
     record()->captured = 1;
     const std::span parameters(facts.layout().parameters);
     if (parameters.empty()) return true;
-    support::ArgumentMemory::Span readable;
-    const auto can_read = [&](const void* start, uint64_t size) {
-      if (!readable.holds(word(start), size))
-        readable = thread().arguments.around(word(start), size, record()->started);
-      return readable.end != 0;
-    };
-    return can_read(array, parameters.size() * sizeof *array) &&
-           std::ranges::all_of(parameters,
-                               [&](const auto& parameter) { return can_read(*array++, parameter.size); });
+    support::ArgumentMemory& memory = thread().arguments;
+    auto readable = memory.around(word(array), parameters.size() * sizeof *array, record()->started);
+    for (size_t index = 0; index < parameters.size() && readable.end != 0; ++index) {
+      if (!readable.holds(word(array[index]), parameters[index].size))
+        readable = memory.around(word(array[index]), parameters[index].size, record()->started);
+    }
+    return readable.end != 0;
   }
 
   // A node that is missed here is one that is not checked.
@@ -102,7 +100,7 @@ class QuickLaunch : public QuickCall {
     const auto& function = thread().fate_of(Kind::function, captured_.function);
     if (function && function->object.note)
       thread().process.tracker.graphs.add_captured(
-          *captured_.graph, {moment(), function, context, captured_.array}, thread_id());
+          *captured_.graph, {name(), record()->site, function, context, captured_.array}, thread_id());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 

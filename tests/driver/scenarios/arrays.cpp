@@ -1,5 +1,8 @@
 // Arrays, textures, tensor maps, physical allocations, and the pointers that calls are given.
 
+#include <thread>
+#include <vector>
+
 #include "driver/scenarios/scenario.hpp"
 
 namespace scenarios {
@@ -123,6 +126,21 @@ MISTAKE(physical_memory_is_mapped_after_its_end, "handle-destroyed", ERROR_INVAL
 
 CORRECT(physical_memory_lasts_while_it_is_mapped, SUCCESS) {
   return map_after_release(true);
+}
+
+DOUBLE_CORRECT(threads_take_each_others_physical_handles, SUCCESS) {
+  std::vector<std::jthread> threads;
+  while (threads.size() < 4) {
+    threads.emplace_back([base = mapped_on_device() + 4 * kMiB] {
+      for (int round = 0; round < 20'000; ++round) {
+        const CUmemGenericAllocationHandle memory = new_physical_memory();
+        must(cuMemMap(base, kPage, 0, memory, 0));
+        must(cuMemUnmap(base, kPage));
+        must(cuMemRelease(memory));
+      }
+    });
+  }
+  return CUDA_SUCCESS;
 }
 
 CUtensorMap tensor_map(CUdeviceptr address, cuuint64_t rows = 4) {

@@ -370,6 +370,29 @@ CORRECT(child_is_given_a_new_buffer_before_the_old_ends, SUCCESS) {
   return replay(executable);
 }
 
+CORRECT(node_is_given_the_parameters_that_it_has, SUCCESS) {
+  CUgraph graph = storing(function());
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  must(cuGraphKernelNodeGetParams(node_at(graph), &kernel));
+  kernel.gridDimX = 2;
+  must(cuGraphKernelNodeSetParams(node_at(graph), &kernel));
+  return replay(instantiated(graph));
+}
+
+DOUBLE_CORRECT(child_is_replaced_and_then_changed, SUCCESS) {
+  CUmodule module = load();
+  CUgraph parent = parent_of(storing(function()));
+  CUgraph child = nullptr;
+  CUgraphNodeParams other{CU_GRAPH_NODE_TYPE_GRAPH};
+  other.graph.graph = storing(function("store", module));
+  const StoreNode store(function(), on_device(4));
+  must(cuGraphChildGraphNodeGetGraph(node_at(parent), &child));
+  must(cuGraphNodeSetParams(node_at(parent), &other));
+  must(cuGraphKernelNodeSetParams(node_at(child), &store));
+  must(cuModuleUnload(module));
+  return replay(instantiated(parent));
+}
+
 CORRECT(node_is_removed_after_its_buffer_has_ended, SUCCESS) {
   const CUdeviceptr old = on_device(kOwnPages);
   CUgraph graph = copying(old);

@@ -145,6 +145,8 @@ class Bench {
     std::printf("\n");
   }
 
+  Lane& first_lane() { return lanes_[0]; }
+
  private:
   CUcontext context_ = nullptr;
   std::vector<Lane> lanes_;
@@ -175,9 +177,12 @@ void time_graphs(CUfunction kernel, int rounds, const std::vector<Api>& apis) {
   capture(apis[0], source);
   must(cuGraphInstantiate(&executable, source.graph, 0));
   const auto launch = [&](const Api& api, Lane& lane) { must(api.launch_graph(executable, lane.stream)); };
-  Bench(1, rounds / 8, apis).measure("launch-5000-nodes", 16, launch);
-  Bench(1, rounds / 4, apis).measure("launch-it-after-a-wait", 1, launch);
-  Bench(1, rounds / 4, apis).measure("launch-it-and-wait", 1, [&](const Api& api, Lane& lane) {
+  Bench bench(1, rounds / 4, apis);
+  // A stream's first 1,152 launches touch new pages of the recording, which is a cost of the stream's.
+  for (int count = 0; count < 1200; ++count) must(launch_once(apis[0], kernel, bench.first_lane()));
+  bench.measure("launch-5000-nodes", 8, launch);
+  bench.measure("launch-it-after-a-wait", 1, launch);
+  bench.measure("launch-it-and-wait", 1, [&](const Api& api, Lane& lane) {
     launch(api, lane);
     must(api.wait(lane.stream));
   });
@@ -242,5 +247,5 @@ int main(int count, char** arguments) {
   Bench(threads, std::max(3, rounds / 8), apis).measure("64MiB-to-host", 1, [](const Api& api, Lane& lane) {
     must(api.to_host(lane.host.data(), lane.large, kLarge));
   });
-  if (threads == 1 && rounds >= 8) time_graphs(kernel, rounds, apis);
+  if (threads == 1 && rounds >= 4) time_graphs(kernel, rounds, apis);
 }

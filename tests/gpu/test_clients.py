@@ -1,5 +1,6 @@
 """Real clients on a real GPU."""
 
+import re
 import sys
 
 import pytest
@@ -85,3 +86,28 @@ def test_mistake_becomes_the_clients_exception(client, rule, rollcage):
     assert marked
     for number in marked:
         assert f"mistaken.py:{number} in use_{client}" in run.stderr, run
+
+
+BREAKS_A_CAPTURE = """
+import contextlib, cupy
+stream, other, event = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True), cupy.cuda.Event()
+stream.begin_capture()
+with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError):
+    {}
+stream.end_capture()
+"""
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "stream.done",
+        "stream.synchronize()",
+        "event.record(stream), other.wait_event(event), other.end_capture()",
+    ],
+)
+def test_cupys_broken_capture_names_the_line_that_broke_it(mistake, rollcage):
+    need("cupy")
+    run = rollcage(sys.executable, "-c", BREAKS_A_CAPTURE.format(mistake))
+    assert run.rules == ["capture-invalidated"], run
+    assert re.search(r"broken by  cu\w+ on thread .* at <string>:6 ", run.stderr), run

@@ -106,7 +106,7 @@ class Survey {
 
   Stage stage_of(const Lane& lane, const QueuedRecord& queued) {
     if (queued.word == 0 || queued.trust == QueuedRecord::Trust::nothing) return Stage::unknown;
-    if (is_graph(queued) && queued.started < lane.waited) return Stage::finished;
+    if (is_graph(queued) && queued.ended != 0 && queued.ended < lane.waited) return Stage::finished;
     // The word of a destroyed stream or graph goes to another, which counts from the start.
     const Claim& newest = claims_[queued.word];
     if (newest.owner != owner(lane, queued) && newest.finished <= queued.finished) return Stage::finished;

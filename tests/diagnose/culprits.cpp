@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -187,6 +188,31 @@ CORRECT(node_of_a_destroyed_graph, SUCCESS) {
 
 CORRECT(two_nodes_that_could_have, SUCCESS) {
   return run_graph(true);
+}
+
+// The warning about its node holds the launch up, and the other thread's wait begins and ends meanwhile.
+CORRECT(graph_is_launched_while_another_thread_waits, SUCCESS) {
+  CUfunction store = function();
+  const CUdeviceptr out = on_device(4);
+  const CUdeviceptr freed = on_device(64 * kMiB);
+  CUstream stream = new_stream();
+  CUgraphExec executable = instantiated(captured([&](CUstream into) {
+    launch_store(store, freed + kMiB, into);  // the node that is warned of
+  }));
+  must(cuMemFree(freed));
+  std::atomic<bool> launched = false;
+  const std::jthread other([&] {
+    must(cuCtxSetCurrent(primary_context()));
+    for (int round = 0; round < 10 && !launched; ++round) {
+      launch_store(store, out, stream);
+      cuStreamSynchronize(stream);
+      usleep(1000);
+    }
+  });
+  usleep(3000);
+  cuGraphLaunch(executable, stream);
+  launched = true;
+  return cuStreamSynchronize(stream);
 }
 
 constexpr CUdeviceptr kSoundPointer = 1;

@@ -99,6 +99,15 @@ TEST_F(RunningLaunches, AGraphIsBelievedOnlyAsFarAsItsWordSpeaksForIt) {
   EXPECT_EQ(running(), (Ticks{3, 5, 6}));
 }
 
+TEST_F(RunningLaunches, AWaitCoversAGraphOnlyIfItBeganAfterTheLaunchHadReturned) {
+  Lane& on = lane();
+  graph(on, kRunning, QueuedRecord::Trust::all).ended = 10;
+  on.waited = 5;
+  EXPECT_EQ(running(), Ticks{1});
+  on.waited = 11;
+  EXPECT_EQ(running(), Ticks{});
+}
+
 TEST_F(RunningLaunches, AWordThatHasGoneToAnotherGraphDoesNotReviveTheFirst) {
   const uint64_t word = graph(lane(), kRunning, QueuedRecord::Trust::all).word;
   graph(lane(), kRunning, QueuedRecord::Trust::all).word = word;

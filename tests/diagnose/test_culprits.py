@@ -66,6 +66,13 @@ def test_it_is_named_with_dumps_armed_too(driver, name, failing):
     assert is_at(finding["culprit"]["at"], "guilty in a stream") and row(finding, "fault"), run
 
 
+@on_both
+def test_a_wait_that_ends_before_a_launch_reaches_the_driver_does_not_cover_it(driver, failing):
+    run, finding = failing("graph_is_launched_while_another_thread_waits")
+    assert run.rules == ["argument-freed", "device-fault"], run
+    assert is_at(finding["culprit"]["at"], "the node that is warned of"), run
+
+
 def test_evidence_of_a_fault_that_no_call_met_is_not_held_against_the_next(failing):
     run, finding = failing("after_a_fault_that_no_call_met", "--locate-faults")
     assert is_at(finding["culprit"]["at"], "guilty in a stream"), run

@@ -147,6 +147,8 @@ void Call::begin_turn() noexcept try {
   if (stream() == 0 && entry_.role != Role::mark) set_stream(0);
   StreamOrder* order = thread_->orders.of(*record_);
   if (!order) return;
+  // A warning takes long enough for other threads' calls to come and go, and they are ahead of this one.
+  record_->started = support::ticks();
   turn_ = entry_.role == Role::launch
               ? order->begin_launch(*record_, writer_->thread(), code_)
               : order->begin(*record_, may_copy() ? StreamOrder::Holder::copy : StreamOrder::Holder::other);

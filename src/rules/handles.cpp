@@ -81,9 +81,11 @@ Finding ended_handle(std::string_view call, const tracker::Object& ended) {
   return finding;
 }
 
-Finding null_handle(std::string_view call, Kind kind) {
-  return {findings::kHandleInvalid,
-          fmt::format("{} was given null in place of {}", call, with_article(kind))};
+void check_semaphores(Check& check, std::span<const CUexternalSemaphore> semaphores) {
+  if (!semaphores.data() || std::ranges::count(semaphores, nullptr) == 0) return;
+  check.warn_or_refuse(
+      {findings::kHandleInvalid, fmt::format("{} was given null in place of {}", check.call.name(),
+                                             with_article(Kind::external_semaphore))});
 }
 
 void check_second_destroy(Check& check, Kind kind, uint64_t number) {

@@ -9,7 +9,6 @@ namespace rollcage::rules {
 // "an event".
 std::string with_article(Kind kind);
 Finding ended_handle(std::string_view call, const tracker::Object& ended);
-Finding null_handle(std::string_view call, Kind kind);
 
 // Before a call. These return whether it may go on.
 [[gnu::cold]] bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char* parameter);
@@ -32,6 +31,8 @@ inline bool check_handles(Check& check) {
   return true;
 }
 
+// For an array that can be read. The driver follows even a null one of these.
+void check_semaphores(Check& check, std::span<const CUexternalSemaphore> semaphores);
 // Before an object whose handle is a number is destroyed.
 void check_second_destroy(Check& check, Kind kind, uint64_t number);
 

@@ -42,6 +42,16 @@ TEST_F(HandleRules, AskingAfterAContextWhoseAddressHasGoneToAnEventFailsInSilenc
   EXPECT_EQ(rule_of(check), "");
 }
 
+TEST_F(HandleRules, ANullSemaphoreIsRefused) {
+  const CUexternalSemaphore semaphores[] = {
+      reinterpret_cast<CUexternalSemaphore>(make(Kind::external_semaphore)), nullptr};
+  Check check(call_, world_);
+  check_semaphores(check, {semaphores, 1});
+  EXPECT_FALSE(check.refusal);
+  check_semaphores(check, semaphores);
+  EXPECT_EQ(rule_of(check), "handle-invalid");
+}
+
 TEST_F(HandleRules, TheCodeSaysWhetherAStreamWentWithItsContext) {
   const uint64_t context = make(Kind::context);
   const uint64_t destroyed = make(Kind::stream, context);

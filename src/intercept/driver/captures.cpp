@@ -3,7 +3,6 @@
 #include "cuda/graphs.hpp"
 #include "intercept/failures/broken_captures.hpp"
 #include "rules/graphs.hpp"
-#include "rules/handles.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -32,11 +31,6 @@ void UseValues::update(Call& call) {
   NewNode(call, Node::Type::memory_operations, call.context())
       .operations(one_ ? std::span<const CUstreamBatchMemOpParams>(&*one_, 1) : operations_)
       .capture();
-}
-
-void UseSemaphores::check(Check& check) const {
-  if (semaphores_.data() && std::ranges::count(semaphores_, nullptr) > 0)
-    check.warn_or_refuse(rules::null_handle(check.call.name(), Kind::external_semaphore));
 }
 
 tracker::Capture BeginCapture::new_capture(Call& call) const {

@@ -2,6 +2,7 @@
 
 #include "intercept/driver/nodes.hpp"
 #include "intercept/driver/objects.hpp"
+#include "rules/handles.hpp"
 
 // Handlers for stream capture, and for the small calls that it turns into nodes.
 namespace rollcage::intercept::driver {
@@ -39,7 +40,7 @@ class UseSemaphores : public Handler {
  public:
   UseSemaphores(Node::Type type, const CUexternalSemaphore* semaphores, unsigned count)
       : type_(type), semaphores_(semaphores, count) {}
-  void check(Check& check) const override;
+  void check(Check& check) const override { rules::check_semaphores(check, semaphores_); }
   void update(Call& call) override {
     if (call.is_captured()) NewNode(call, type_).semaphores(semaphores_).capture();
   }

@@ -11,7 +11,7 @@ namespace rollcage::diagnose {
 // What the GPU and the driver's threads have been seen to run for one process, over several looks.
 class Progress {
  public:
-  void look(const recorder::Reader& recording, const ReadWord& read, int pid = 0);
+  void look(const recorder::Reader& recording, const ReadWord& read, int pid);
 
   // Lists what was running at the last look. The one launch or callback that the stuck call waits for, and
   // that has run for much of those `seconds`, is the culprit. Else returns why that cannot be said, and adds

@@ -71,7 +71,7 @@ class KernelCall {
   uint64_t bad_size_ = 0;
 };
 
-// Before a tensor map is made for the memory at `address`. `extent` is 0 where it is not known.
+// Before a tensor map is made for the memory at `address`. It reaches at least `extent` bytes.
 void check_tensor_map(Check& check, uint64_t address, uint64_t extent);
 
 // An argument of a launch that may have faulted.

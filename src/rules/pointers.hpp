@@ -11,16 +11,13 @@ Finding unreadable_argument(std::string_view call, std::string_view parameter, u
 // These return whether the call may go on. A null pointer is the driver's to reject.
 bool check_pointers(Check& check);
 bool check_writable(Check& check, const void* pointer, uint64_t size, const char* parameter);
-
 bool check_callable(Check& check, const void* function, const char* parameter);
+bool check_handles(Check& check, Kind kind, const void* array, uint64_t count, const char* parameter);
 
 // Whether a structure or array may be read, which a null one may not.
 bool check_readable(Check& check, const void* pointer, uint64_t size, const char* parameter);
 
 // Whether the driver can call a function of the program's.
 bool is_code(uint64_t address);
-
-// An array of handles.
-bool check_handles(Check& check, Kind kind, const void* array, uint64_t count, const char* parameter);
 
 }  // namespace rollcage::rules

@@ -33,8 +33,8 @@ struct Block : Life {
   uint64_t base = 0;
   uint64_t size = 0;
   uint64_t context = 0;  // it ends with this; 0 for none
-  uint64_t backing =
-      0;  // pinned: the inode of the mapping that it was carved from; mapped: its physical handle
+  // Pinned: the inode of the mapping that it was carved from. Mapped: its physical handle.
+  uint64_t backing = 0;
   int device = kNoDevice;
 
   uint64_t end() const { return base + size; }

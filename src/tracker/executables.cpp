@@ -12,12 +12,13 @@ void Executables::update(Executable& executable, std::vector<PlacedNode> nodes, 
   executable.by_id_.clear();
   executable.always_due_.clear();
   make_all_due(executable);
-  renumber(executable, executable.contents_->census);
+  renumber(executable);
   // A node stays disabled through an update, and those of another graph have other ids.
   for (const uint64_t id : executable.disabled_) executable.any_may_be_disabled_ |= !place_of(executable, id);
 }
 
-void Executables::renumber(Executable& executable, const GraphCensus& census) {
+void Executables::renumber(Executable& executable) {
+  const GraphCensus& census = executable.contents_->census;
   const bool plain = census.kernels > 0 && census.graphs == 0;
   executable.version_ = ++last_version_ << 2 | (plain && census.others == 0 ? 2 : 0) |
                         (plain && census.ends_in_kernels ? 1 : 0);
@@ -50,7 +51,7 @@ void Executables::replace(Executable& executable, uint64_t id, std::span<const P
     for (PlacedNode& placed : held) placed.node = nullptr;
   }
   versions_.erase(executable.version().number);
-  renumber(executable, executable.contents_->census);
+  renumber(executable);
 }
 
 void Executables::enable(Executable& executable, uint64_t id, bool enabled) {

@@ -84,7 +84,7 @@ class Executables {
   Launched launched(uint64_t version) const;
 
  private:
-  void renumber(Executable& executable, const GraphCensus& census);
+  void renumber(Executable& executable);
   void retire_locked(uint64_t version);
   std::optional<uint32_t> place_of(Executable& executable, uint64_t id);
   static void make_all_due(Executable& executable);

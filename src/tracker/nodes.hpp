@@ -39,7 +39,7 @@ struct Node {
     uint64_t serial;
     bool on_host;
   };
-  // All but a kernel's part, kept apart so that capturing a launch stays cheap.
+  // All but a kernel's part, kept apart so that a kernel's node stays small.
   struct Others {
     std::vector<std::shared_ptr<const Fate>> handles;
     std::vector<Transfer> transfers;

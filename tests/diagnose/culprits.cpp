@@ -242,9 +242,8 @@ CUresult beside_an_idle_pointer(const char* guilty_kernel, CUdeviceptr target, C
   launch(innocent, arguments, stream);                      // the innocent node
   launch_store(guilty, by_table ? table : target, stream);  // the guilty node
   CUgraph graph = nullptr;
-  CUgraphExec executable = nullptr;
   must(cuStreamEndCapture(stream, &graph));
-  must(cuGraphInstantiate(&executable, graph, 0));
+  CUgraphExec executable = instantiated(graph);
   if (to_free) must(cuMemFree(to_free));
   must(cuGraphLaunch(executable, stream));
   return cuStreamSynchronize(stream);

@@ -63,7 +63,8 @@ void fuzz_recording(std::string_view bytes) {
   findings::Finding finding;
   diagnose::add_launches(finding, "running", reader, diagnose::unfinished_launches(calls));
   diagnose::Progress progress;
-  progress.look(reader, [](uint64_t word) { return static_cast<uint32_t>(word); });
+  progress.look(
+      reader, [](uint64_t word) { return static_cast<uint32_t>(word); }, 0);
   if (!calls.empty()) (void)progress.add_to(finding, reader, calls.back(), 0);
 }
 

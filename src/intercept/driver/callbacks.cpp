@@ -1,7 +1,6 @@
 #include "intercept/driver/callbacks.hpp"
 
 #include "intercept/driver/nodes.hpp"
-#include "intercept/driver/objects.hpp"
 #include "rules/captures.hpp"
 
 namespace rollcage::intercept::driver {

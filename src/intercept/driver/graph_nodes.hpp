@@ -83,8 +83,7 @@ class DescribeNode final : public SetNode {
   std::remove_const_t<Description> copy_{};
 };
 
-// What the driver has said of a node. Its event, context or function may have ended, so none is taken to be
-// alive.
+// What the driver has said of a node. Its event or context may have ended, so neither is taken to be alive.
 class GetNode : public Handler {
  public:
   explicit GetNode(CUgraphNodeParams* node) : node_(node) {}

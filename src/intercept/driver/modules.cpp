@@ -13,12 +13,6 @@ using formats::ImageKind;
 using tracker::ImageFacts;
 using tracker::Signatures;
 
-template <class Note>
-std::shared_ptr<Note> note_of(Call& call, Kind kind, uint64_t handle) {
-  const auto* live = call.thread().find_live(kind, handle);
-  return live ? std::static_pointer_cast<Note>(live->note) : nullptr;
-}
-
 // Whether the handle is alive already, as what it would be added as.
 bool is_known_as(Call& call, uint64_t handle, Kind kind, uint64_t parent) {
   const auto known = call.tracker().objects.find(handle);
@@ -67,7 +61,7 @@ size_t GetKernels::count_filled() const {
 
 void GetKernels::update(Call& call) {
   const auto owner = call.tracker().objects.find(owner_);
-  const auto image = note_of<ImageFacts>(call, owner_kind_, owner_);
+  const auto image = call.thread().note_of<ImageFacts>(owner_kind_, owner_);
   for (size_t index = 0, count = count_filled(); index < count; ++index) {
     const uint64_t handle = kernels_.get(index);
     // If its module can have been unloaded unseen, the same handle may be another kernel now.
@@ -88,7 +82,8 @@ Verdict GetKernels::explain(const CallFacts& call, const World& world) const {
 void GetInstance::update(Call& call) {
   const auto* live = call.thread().find_live(instance_.kind, instance_.get());
   if (live && live->parent == origin_) return;
-  add_object(call, instance_.kind, instance_.get(), origin_, note_of<void>(call, origin_kind_, origin_));
+  add_object(call, instance_.kind, instance_.get(), origin_,
+             call.thread().note_of<void>(origin_kind_, origin_));
 }
 
 void GetModuleOf::update(Call& call) {
@@ -100,7 +95,7 @@ void GetModuleOf::update(Call& call) {
   // It is the library's module for the function's context, and ends with either.
   if (is_known_as(call, module, Kind::module, kernel->parent)) return;
   call.tracker().objects.add({call.new_life(), Kind::module, module, function->context, kernel->parent, false,
-                              note_of<void>(call, Kind::library, kernel->parent)});
+                              call.thread().note_of<void>(Kind::library, kernel->parent)});
 }
 
 void CreateLink::update(Call& call) {
@@ -108,12 +103,12 @@ void CreateLink::update(Call& call) {
 }
 
 void AddToLink::update(Call& call) {
-  const auto signatures = note_of<Signatures>(call, Kind::link, link_);
+  const auto signatures = call.thread().note_of<Signatures>(Kind::link, link_);
   if (signatures && type_ == CU_JIT_INPUT_PTX) signatures->merge(formats::kernel_signatures(image_.bytes));
 }
 
 void CompleteLink::update(Call& call) {
-  const auto signatures = note_of<Signatures>(call, Kind::link, link_);
+  const auto signatures = call.thread().note_of<Signatures>(Kind::link, link_);
   if (!signatures || signatures->empty() || !cubin_ || !size_) return;
   const std::string_view cubin(static_cast<const char*>(*cubin_), *size_);
   call.tracker().linked.add(cubin.substr(0, formats::measure_image(cubin).size), *signatures);

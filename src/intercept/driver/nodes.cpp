@@ -2,9 +2,7 @@
 
 #include "cuda/graphs.hpp"
 #include "intercept/driver/objects.hpp"
-#include "recorder/callbacks.hpp"
 #include "recorder/store.hpp"
-#include "rules/argument_walk.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {

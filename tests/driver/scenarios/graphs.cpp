@@ -47,16 +47,6 @@ CUgraph parent_of(CUgraph child) {
   return parent;
 }
 
-CUgraph add_conditional(CUgraph graph, bool runs) {
-  CUgraphNode node = nullptr;
-  CUgraphNodeParams description{CU_GRAPH_NODE_TYPE_CONDITIONAL};
-  description.conditional = {0, CU_GRAPH_COND_TYPE_IF, 1, nullptr, primary_context()};
-  must(cuGraphConditionalHandleCreate(&description.conditional.handle, graph, primary_context(), runs,
-                                      CU_GRAPH_COND_ASSIGN_DEFAULT));
-  must(cuGraphAddNode(&node, graph, nullptr, nullptr, 0, &description));
-  return description.conditional.phGraph_out[0];
-}
-
 struct StoreNode : CUDA_KERNEL_NODE_PARAMS {
   StoreNode(CUfunction kernel, CUdeviceptr address)
       : CUDA_KERNEL_NODE_PARAMS{kernel, 1, 1, 1, 1, 1, 1, 0, arguments}, out(address) {}
@@ -471,96 +461,6 @@ MISTAKE(node_depends_on_a_destroyed_one, "graph-destroyed", ERROR_INVALID_VALUE,
   CUgraphNode added = nullptr;
   must(cuGraphDestroyNode(node));
   return cuGraphAddEmptyNode(&added, graph, &node, 1);
-}
-
-CUgraph begin_capture(CUstream stream, CUgraph into = nullptr) {
-  CUstreamCaptureStatus status{};
-  must(into ? cuStreamBeginCaptureToGraph(stream, into, nullptr, nullptr, 0, CU_STREAM_CAPTURE_MODE_RELAXED)
-            : cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-  must(cuStreamGetCaptureInfo(stream, &status, nullptr, &into, nullptr, nullptr, nullptr));
-  return into;
-}
-
-CUresult end_capture(CUstream stream) {
-  CUgraph graph = nullptr;
-  return cuStreamEndCapture(stream, &graph);
-}
-
-// Ends a broken capture. One that later succeeds on its stream withdraws the finding about it, but must come
-// last, since its graph may take the address of the freed one.
-class BrokenCapture {
- public:
-  explicit BrokenCapture(CUstream stream) : stream_(stream) {
-    expect(end_capture(stream) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  }
-  BrokenCapture(const BrokenCapture&) = delete;
-  ~BrokenCapture() {
-    begin_capture(stream_);
-    must(end_capture(stream_));
-  }
-
- private:
-  CUstream stream_;
-};
-
-MISTAKE(graph_of_a_broken_capture_is_destroyed, "graph-destroyed", ERROR_INVALID_VALUE,
-        "by cuStreamEndCapture") {
-  CUstream stream = new_stream();
-  CUgraph graph = begin_capture(stream);
-  cuStreamQuery(stream);
-  const BrokenCapture broken(stream);
-  return cuGraphDestroy(graph);
-}
-
-MISTAKE(graph_whose_capturing_stream_ended_is_destroyed, "graph-destroyed", ERROR_INVALID_VALUE,
-        "by cuStreamDestroy") {
-  CUstream stream = new_stream();
-  CUgraph graph = nullptr;
-  must(cuGraphCreate(&graph, 0));
-  begin_capture(stream, graph);
-  must(cuStreamDestroy(stream));
-  return cuGraphDestroy(graph);
-}
-
-struct NestedCaptures {
-  NestedCaptures() { begin_capture(inner, add_conditional(graph, true)); }
-
-  CUstream outer = new_stream();
-  CUstream inner = new_stream();
-  CUgraph graph = begin_capture(outer);
-};
-
-MISTAKE(capture_is_ended_after_its_broken_body, "driver-defect", ERROR_STREAM_CAPTURE_INVALIDATED,
-        "broken by  cuCtxSynchronize") {
-  const NestedCaptures captures;
-  cuCtxSynchronize();
-  const BrokenCapture broken(captures.inner);
-  return end_capture(captures.outer);
-}
-
-MISTAKE(body_is_ended_after_its_broken_graph, "driver-defect", ERROR_STREAM_CAPTURE_INVALIDATED,
-        "whose graph the driver has freed") {
-  const NestedCaptures captures;
-  cuStreamQuery(captures.outer);
-  const BrokenCapture broken(captures.outer);
-  return end_capture(captures.inner);
-}
-
-MISTAKE(graph_with_a_broken_body_is_destroyed, "driver-defect", ERROR_INVALID_VALUE,
-        "whose body the driver has freed") {
-  const NestedCaptures captures;
-  cuStreamQuery(captures.inner);
-  const BrokenCapture broken(captures.inner);
-  must(end_capture(captures.outer));
-  return cuGraphDestroy(captures.graph);
-}
-
-CORRECT(body_is_ended_before_its_broken_graph, SUCCESS) {
-  const NestedCaptures captures;
-  cuStreamQuery(captures.outer);
-  must(end_capture(captures.inner));
-  const BrokenCapture broken(captures.outer);
-  return CUDA_SUCCESS;
 }
 
 }  // namespace

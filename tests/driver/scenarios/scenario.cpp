@@ -244,6 +244,16 @@ CUgraph captured(const std::function<void(CUstream)>& work) {
   return graph;
 }
 
+CUgraph add_conditional(CUgraph graph, bool runs) {
+  CUgraphNode node = nullptr;
+  CUgraphNodeParams description{CU_GRAPH_NODE_TYPE_CONDITIONAL};
+  description.conditional = {0, CU_GRAPH_COND_TYPE_IF, 1, nullptr, primary_context()};
+  must(cuGraphConditionalHandleCreate(&description.conditional.handle, graph, primary_context(), runs,
+                                      CU_GRAPH_COND_ASSIGN_DEFAULT));
+  must(cuGraphAddNode(&node, graph, nullptr, nullptr, 0, &description));
+  return description.conditional.phGraph_out[0];
+}
+
 CUgraphExec instantiated(CUgraph graph) {
   CUgraphExec executable = nullptr;
   must(cuGraphInstantiate(&executable, graph, 0));

@@ -78,6 +78,8 @@ CUresult launch(CUfunction kernel, void** arguments, CUstream stream = nullptr);
 CUresult launch_store(CUfunction kernel, CUdeviceptr out, CUstream stream = nullptr);
 // Captures what `work` gives to the stream.
 CUgraph captured(const std::function<void(CUstream)>& work);
+// Returns its body.
+CUgraph add_conditional(CUgraph graph, bool runs);
 CUgraphExec instantiated(CUgraph graph);
 void spin(double seconds, CUstream stream = nullptr);
 

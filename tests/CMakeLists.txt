@@ -67,6 +67,8 @@ rollcage_test_program(scenarios ${scenario_sources} $<TARGET_OBJECTS:scenario_ma
 rollcage_test_program(waits diagnose/waits.cpp $<TARGET_OBJECTS:scenario_main>)
 rollcage_test_program(faults diagnose/faults.cpp $<TARGET_OBJECTS:scenario_main>)
 rollcage_test_program(culprits diagnose/culprits.cpp $<TARGET_OBJECTS:scenario_main>)
+rollcage_test_program(guarded fence/overruns.cpp fence/correct.cpp $<TARGET_OBJECTS:scenario_main>)
+rollcage_test_program(shortages fence/shortages.cpp $<TARGET_OBJECTS:scenario_main>)
 rollcage_test_program(deaths supervise/deaths.cpp $<TARGET_OBJECTS:scenario_main>)
 add_executable(place device_lines/place.cpp)
 target_link_libraries(place PRIVATE rollcage_diagnose)

@@ -1,3 +1,4 @@
+import fcntl
 import functools
 import subprocess
 import textwrap
@@ -27,6 +28,16 @@ def tree(pytestconfig):
 def driver(request):
     """Which libcuda the programs get: the real one in a test marked `gpu`, else the test double."""
     return "gpu" if request.node.get_closest_marker("gpu") else "double"
+
+
+@pytest.fixture(autouse=True)
+def turn_on_the_gpu(request, driver, tmp_path_factory):
+    if driver != "gpu":
+        yield
+        return
+    with open(tmp_path_factory.getbasetemp().parent / "gpu.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if request.node.get_closest_marker("whole_gpu") else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture

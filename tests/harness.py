@@ -1,6 +1,7 @@
 """Finds what the build made, and runs programs with and without Rollcage."""
 
 import functools
+import itertools
 import json
 import os
 import subprocess
@@ -119,3 +120,19 @@ def line_of(path, text):
     """The number of the one line of the file that holds the text."""
     (number,) = [number for number, line in enumerate(path.read_text().splitlines(), 1) if text in line]
     return number
+
+
+def lines_named(part, source):
+    """The numbers of the file's lines that any frame within a part of a finding is at."""
+    if isinstance(part, dict) and Path(part.get("file", "")).name == source.name:
+        return {part["line"]}
+    inner = part.values() if isinstance(part, dict) else part if isinstance(part, list) else []
+    return set().union(*(lines_named(value, source) for value in inner))
+
+
+def lines_marked(source, start, mark):
+    """The numbers of the lines that end with the mark, in the function whose first line begins with `start`."""
+    lines = source.read_text().splitlines()
+    first = next(index for index, line in enumerate(lines) if line.startswith(start))
+    body = itertools.takewhile(lambda line: not line[:1].strip(), lines[first + 1 :])
+    return {number for number, line in enumerate(body, first + 2) if line.endswith(mark)}

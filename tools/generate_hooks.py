@@ -267,7 +267,8 @@ constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)
     body = phases("__builtin_dwarf_cfa()", f"if (call.admit(handler)) {forward}")
     if row.quick and not function.has_32_bit_pointers:
         more = ["const void* frame", "recorder::CallRecord* begun", "std::optional<CUresult> made"]
-        answer = f"if (call.admit(handler) && !made) {forward}\n  if (made) call.set_result(*made);"
+        answer = f"""if (call.admit(handler) && (!made || call.makes_room(*made))) {forward}
+  else if (made) call.set_result(*made);"""
         text += f"""[[gnu::noinline]] CUresult {function.name}_in_full({", ".join(declared + more)}) {{
   {phases("frame, begun", answer)}
 }}

@@ -40,7 +40,10 @@ def is_active() -> bool:
 
 
 def findings() -> list[Finding]:
-    """The findings of this process so far, oldest first; none if it is not guarded."""
+    """The findings of this process so far, oldest first; none if it is not guarded.
+
+    Under --guard-memory it first waits for the GPU, five seconds at most, and checks every array.
+    """
     import ctypes
 
     try:

@@ -45,6 +45,12 @@ uint64_t Query::free_memory() {
   return free;
 }
 
+uint64_t Query::total_memory() {
+  size_t total = 0;
+  ask(real.cuDeviceTotalMem_v2, &total, current_device());
+  return total;
+}
+
 bool Query::is_unknown_address(uint64_t address) {
   // The plural form answers 0 for an unknown address, where the singular would fail and write to the driver's
   // log.

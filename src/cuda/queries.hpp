@@ -26,6 +26,7 @@ struct Query {
   static uint32_t device_attribute(CUdevice_attribute name, CUdevice device);
   static int architecture(CUdevice device);  // 90 for sm_90
   static uint64_t free_memory();
+  static uint64_t total_memory();
 
   // True only if the driver says for certain that the address is in none of its allocations.
   static bool is_unknown_address(uint64_t address);

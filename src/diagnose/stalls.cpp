@@ -129,7 +129,7 @@ Finding unmet_fault(const recorder::Reader& recording) {
 
 void add_dump(Finding& finding, const Listing& listing, const recorder::Reader& recording,
               const support::Result<std::string>& path) {
-  const bool faulted = finding.rule == findings::kDeviceFault.id;
+  const bool faulted = finding.rule != findings::kKernelTimeout.id;
   if (finding.help == findings::kDeviceFault.help) finding.help = "check what that line does in that thread";
   const auto dump =
       path ? summarize_dump(*path, faulted ? DumpQuestion::fault : DumpQuestion::warps) : path.error();

@@ -15,7 +15,7 @@ constexpr CudaError kCudaErrors[] = {
      "The call rejected one of its arguments, and does not say which. Most often that is a pointer or size "
      "that does not fit a live allocation, or a launch with an empty grid or too much shared memory."},
     {2, "CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "out of memory",
-     "local-memory-too-large huge-frame",
+     "out-of-memory local-memory-reserved local-memory-too-large huge-frame",
      "There was no room for an allocation, a new context or a module. A launch can fail so too, since the "
      "driver reserves a kernel's local memory for every thread that the GPU can hold. Other processes count. "
      "Frameworks meet this error on purpose, free their caches and try again."},
@@ -120,7 +120,7 @@ constexpr CudaError kCudaErrors[] = {
     {600, "CUDA_ERROR_NOT_READY", "cudaErrorNotReady", "device not ready", "wait-stuck",
      "This is no failure: the stream or event that was queried still has work to do."},
     {700, "CUDA_ERROR_ILLEGAL_ADDRESS", "cudaErrorIllegalAddress", "an illegal memory access was encountered",
-     "device-fault argument-freed argument-host-memory",
+     "device-fault buffer-overrun argument-freed argument-host-memory",
      "A kernel read or wrote an address where the GPU has no memory: past the end of an array, in freed or "
      "host memory, or through a null pointer. Kernels run after their launch has returned, so the call that "
      "gets this error is usually innocent.",

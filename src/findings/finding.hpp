@@ -49,6 +49,8 @@ struct Detail {
   Site site;
   Kind kind = Kind::evidence;
   std::string call;  // that created or ended the object; empty if that was not seen
+  // The bytes that it held at even steps, over the finding's `history_seconds`.
+  std::vector<uint64_t> history;
 };
 
 // How a compile or a process failed, so that replay can tell the same failure.
@@ -93,6 +95,7 @@ struct Finding {
   std::string subject;
   // The handle or address that the finding is about, by which its life can be picked out of the calls.
   uint64_t object = 0;
+  double history_seconds = 0;
   Failure failure;
   std::optional<Culprit> culprit;
 };

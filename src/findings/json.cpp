@@ -105,7 +105,9 @@ Json typed_fields(const Finding& finding) {
     Json& entry =
         json["details"].emplace_back(Json{{"kind", kDetailKinds[static_cast<size_t>(detail.kind)]}});
     if (!detail.call.empty()) entry["call"] = detail.call;
+    if (!detail.history.empty()) entry["history"] = detail.history;
   }
+  if (finding.history_seconds != 0) json["history_seconds"] = finding.history_seconds;
   if (const Failure& failure = finding.failure; failure.kind != Failure::Kind::none) {
     json["failure"] = {{"kind", kFailureKinds[static_cast<size_t>(failure.kind)]},
                        {"cause", failure.cause},
@@ -120,7 +122,9 @@ void read_typed_fields(const Json& json, Finding& finding) {
   for (size_t index = 0; index < finding.details.size() && index < details.size(); ++index) {
     finding.details[index].kind = kind_in<Detail::Kind>(details.at(index), kDetailKinds);
     finding.details[index].call = details.at(index).value("call", "");
+    finding.details[index].history = details.at(index).value("history", std::vector<uint64_t>());
   }
+  finding.history_seconds = json.value("history_seconds", 0.0);
   if (const auto failure = json.find("failure"); failure != json.end()) {
     finding.failure = {kind_in<Failure::Kind>(*failure, kFailureKinds), failure->value("cause", ""),
                        failure->value("seconds", 0.0), failure->value("bytes", uint64_t{0})};

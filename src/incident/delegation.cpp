@@ -14,6 +14,7 @@ std::string to_bytes(const Delegation& delegation) {
   if (culprit) sites.push_back(culprit->at.id);
   findings::Json json = {{"step", delegation.step},
                          {"key", delegation.key},
+                         {"made", delegation.made},
                          {"finding", delegation.finding},
                          {"sites", sites},
                          {"launched", culprit ? culprit->launched : 0},
@@ -32,7 +33,8 @@ std::string to_bytes(const Delegation& delegation) {
 
 std::optional<Delegation> delegation_from(std::string_view bytes) try {
   const auto json = findings::Json::parse(bytes);
-  Delegation delegation{json.at("step"), json.at("key"), json.at("finding").get<findings::Finding>()};
+  Delegation delegation{json.at("step"), json.at("key"), json.at("made"),
+                        json.at("finding").get<findings::Finding>()};
   // It becomes part of a folder's name.
   if (!findings::find_rule(delegation.finding.rule)) return std::nullopt;
   read_typed_fields(json.at("typed"), delegation.finding);

@@ -13,8 +13,9 @@ namespace rollcage::incident {
 // outlives it. Its sites are still ids.
 struct Delegation {
   enum class Step {
-    hold,     // until one of the others comes; it is published if the process ends first
-    publish,  // in place of the one that is held
+    hold,              // until one of the others comes; it is published if the process ends first
+    hold_for_failure,  // the same, but only if the process fails, and has not gone on with its launches
+    publish,           // in place of the one that is held
     withdraw,
   };
 
@@ -29,7 +30,8 @@ struct Delegation {
   };
 
   Step step = Step::publish;
-  uint64_t key = 0;  // among those of its process
+  uint64_t key = 0;   // among those of its process
+  uint64_t made = 0;  // support::ticks()
   findings::Finding finding;
   std::optional<Fault> fault;
   std::string out;   // as that process has it

@@ -26,6 +26,7 @@ void note_files(const LoadedLibrary& library) {
 }
 
 void* choose_hook(Export& called) {
+  if (called.library->kind == LibraryKind::cupy) return driver::bind_cupy(called);
   note_files(*called.library);
   if (const auto rank = incident::launcher_rank()) recorder::note_fact("rank", std::to_string(*rank));
   if (called.library->kind == LibraryKind::driver) return driver::bind(called);
@@ -51,6 +52,7 @@ extern "C" [[gnu::visibility("default")]] void* rollcage_bind(Export* called, co
 
 // For the Python package.
 extern "C" [[gnu::visibility("default")]] const char* rollcage_findings() noexcept {
+  driver::settle_findings();
   return journal_json();
 }
 

@@ -130,6 +130,7 @@ std::string article(const Group& group, size_t number, std::string_view heading_
   const auto& culprit = incident.finding.culprit;
   const std::string parts[] = {
       cause_html(group, heading_tag),
+      section("Memory over time", memory_plot(incident.finding)),
       section("Source",
               figures(source_listings(incident)) +
                   folded("Stack of the culprit", definitions(culprit ? stack_rows(culprit->at) : Rows{})) +

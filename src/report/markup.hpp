@@ -13,6 +13,9 @@ std::string escaped(std::string_view text);
 // The calls as SVG: a lane for each thread and stream, and the object's life above them.
 std::string timeline_svg(const History& history);
 
+// The details that have a history, stacked, with a legend. Empty if none has.
+std::string memory_plot(const findings::Finding& finding);
+
 extern const std::string_view kStyleSheet;
 
 }  // namespace rollcage::report

@@ -52,7 +52,9 @@ td em { color: var(--object); font-style: normal; font-weight: 700; white-space:
 .lane { stroke: var(--rule); } .tie { stroke: var(--object); stroke-dasharray: 3 3; }
 .call { --paint: var(--call); } .launch { --paint: var(--launch); } .object, .alive { --paint: var(--object); }
 .bad { --paint: var(--error); } .flight { --paint: var(--warning); }
-.timeline rect { fill: var(--paint); }
+.line0 { --paint: #3b82d6; } .line1 { --paint: #e58a2b; } .line2 { --paint: #2fa37a; }
+.line3 { --paint: #b469c9; } .line4 { --paint: #d9566b; } .line5 { --paint: #b3a529; }
+.timeline rect, .timeline polygon { fill: var(--paint); }
 .timeline .gone { fill: var(--mark); stroke: var(--error); stroke-dasharray: 4 3; }
 .culprit { --paint: #ff9a3c; }
 .legend .culprit { outline: 1px solid var(--ink); }

@@ -212,6 +212,13 @@ std::string KernelCall::packed_arguments() const {
   return packed;
 }
 
+std::vector<void*> KernelCall::argument_addresses() const {
+  std::vector<void*> addresses(state_ == State::readable ? kernel_->layout().parameters.size() : 0);
+  for (size_t index = 0; index < addresses.size(); ++index)
+    addresses[index] = const_cast<void*>(locate(index));
+  return addresses;
+}
+
 LaunchUse KernelCall::use(const CallFacts& call) const {
   return {call.name(), kernel_ ? std::string_view(kernel_->name()) : "(unnamed)", handle_,
           kind_ == Kind::kernel};
@@ -272,7 +279,9 @@ bool KernelCall::check_pointer(Check& check, formats::ParameterSlot slot, uint64
   if (world.thread.is_live_device_memory(address)) return true;
   if (const auto pinned = world.tracker.host.find(address); pinned && !pinned->ended) return true;
   const bool dereferenced = kernel_->dereferenced().has(slot);
-  if (!dereferenced && !guesses_pointers(*kernel_, world.strict)) return true;
+  // No number is like a guarded address by chance.
+  if (!dereferenced && !guesses_pointers(*kernel_, world.strict || world.queries.is_guarded(address)))
+    return true;
   if (!world.queries.is_unknown_address(address)) return true;
   const bool may_be_on_host =
       kernel_->is_from_library() || reaches_pageable_memory(world.queries, world.queries.current_device());
@@ -304,7 +313,8 @@ void KernelCall::check_pointers(Check& check) const {
     const KernelCall& call;
     Check& verdict;
   };
-  if (!kernel_ || !walk(guesses_pointers(*kernel_, check.world.strict), Pointers{*this, check})) return;
+  const bool guesses = check.world.strict || check.world.queries.guards_memory;
+  if (!kernel_ || !walk(guesses_pointers(*kernel_, guesses), Pointers{*this, check})) return;
   for (const uint32_t index : kernel_->layout().tensor_maps) {
     if (!check_tensor_map_argument(check, index)) return;
   }

@@ -21,7 +21,12 @@ class KernelCall {
   uint64_t handle() const { return handle_; }
   const tracker::KernelFacts* kernel() const { return kernel_.get(); }
 
+  const std::shared_ptr<const tracker::KernelFacts>& shared_kernel() const { return kernel_; }
+  LaunchUse use(const CallFacts& call) const;
+
   Kind kind() const { return kind_; }
+  // Where each is. Empty if they cannot be read.
+  std::vector<void*> argument_addresses() const;
   // As the kernel lays them out. Empty if they cannot be read.
   std::string packed_arguments() const;
 
@@ -47,7 +52,6 @@ class KernelCall {
   const void* locate(size_t index) const {
     return array_ ? array_[index] : buffer_ + kernel_->layout().parameters[index].offset;
   }
-  LaunchUse use(const CallFacts& call) const;
   // Asks the driver again. Nothing is held against a kernel without this.
   bool is_stale(const Queries& queries) const;
   bool warn_or_refuse(Check& check, Finding finding) const;

@@ -6,6 +6,7 @@
 #include "rules/captures.hpp"
 #include "rules/handles.hpp"
 #include "rules/memory.hpp"
+#include "rules/overruns.hpp"
 #include "support/text.hpp"
 
 namespace rollcage::rules {
@@ -102,7 +103,7 @@ Finding replaced_registration(const RegionUse& use, uint64_t address, const Bloc
   return finding;
 }
 
-Verdict check_overrun(const RegionUse& use, const tracker::Blocks& blocks) {
+Verdict check_overrun(const RegionUse& use, const tracker::Blocks& blocks, const tracker::Tracker& tracker) {
   auto block = blocks.find(use.region.address);
   if (!block || block->ended) return std::nullopt;
   const uint64_t end = formats::multiply_add(1, use.region.address, use.region.extent());
@@ -118,6 +119,7 @@ Verdict check_overrun(const RegionUse& use, const tracker::Blocks& blocks) {
                               support::exact_size(end - block->end()), name(block->memory)));
   add_region(finding, use);
   add_history(finding, *block);
+  add_earlier_block(finding, *block, use.region.address, use.region.extent(), tracker);
   return finding;
 }
 
@@ -171,7 +173,8 @@ std::optional<Obstacle> find_host_obstacle(const RegionUse& use, const Reach& re
   const auto obstacle = find_host_obstacle(use, reach, world.queries);
   if (!obstacle) return std::nullopt;
   if (!block) block = world.tracker.device.find(address);
-  if (block && block->ended && obstacle->address == address) return ended_block(use.call, address, *block);
+  if (block && block->ended && obstacle->address == address)
+    return ended_range(use.call, address, use.region.extent(), *block, world.tracker);
   return unreachable_host_range(use, *obstacle);
 }
 
@@ -180,12 +183,12 @@ Verdict explain_side(std::string_view call, const Side& side, Access access, con
   const uint64_t address = side.region.address;
   if (side.region.extent() == 0) return std::nullopt;
   for (const tracker::Blocks* blocks : {&world.tracker.device, &world.tracker.host}) {
-    if (Verdict verdict = check_overrun(use, *blocks)) return verdict;
+    if (Verdict verdict = check_overrun(use, *blocks, world.tracker)) return verdict;
   }
   if (side.space != Space::device || !world.queries.is_unknown_address(address)) return std::nullopt;
   const auto block = world.tracker.device.find(address);
   if (block && block->ended && !support::readable(reinterpret_cast<const void*>(address), 1))
-    return ended_block(call, address, *block);
+    return ended_range(call, address, side.region.extent(), *block, world.tracker);
   return block && !block->ended ? std::nullopt : Verdict(not_device_memory(use));
 }
 
@@ -199,7 +202,7 @@ Verdict check_later_side(std::string_view node, const Side& side, Access access,
   if (block && !block->ended) {
     // Another block has taken its address, or a mapping beyond the first has gone.
     return block->created.tick > accepted || block->memory == Memory::mapped
-               ? check_overrun({node, side.region, access}, tracker.device)
+               ? check_overrun({node, side.region, access}, tracker.device, tracker)
                : std::nullopt;
   }
   if (side.may_be_on_host()) return check_cpu_access(node, side, access, world);
@@ -246,6 +249,15 @@ bool check_arrays(Check& check, const Transfer& transfer) {
 
 bool check_transfer(Check& check, const Transfer& transfer) {
   if (!check_arrays(check, transfer)) return false;
+  const auto stays_inside = [&](const Side& side, Access access) {
+    Verdict verdict = check.world.queries.is_guarded(side.region.address)
+                          ? check_guarded_range(check.call.name(), side.region, access, check.world)
+                          : std::nullopt;
+    return !verdict || check.warn_or_refuse(std::move(*verdict));
+  };
+  if (check.world.queries.guards_memory &&
+      !(stays_inside(transfer.target, Access::write) && stays_inside(transfer.source, Access::read)))
+    return false;
   // A captured copy touches nothing until its graph runs.
   if (check.world.tracker.captures.holds(check.call.stream)) return true;
   const auto passes = [&](const Side& side, Access access) {

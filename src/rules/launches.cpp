@@ -9,6 +9,8 @@ namespace rollcage::rules {
 namespace {
 
 constexpr uint64_t kLargestFrame = 512 << 10;
+// A context starts with this much for each thread.
+constexpr uint64_t kUsualStack = 1024;
 
 uint64_t volume(const Dimensions& dimensions) {
   return uint64_t{dimensions[0]} * dimensions[1] * dimensions[2];
@@ -88,9 +90,8 @@ Verdict check_shape(const LaunchUse& use, const LaunchShape& shape, const Launch
 
 Verdict check_frame(const LaunchUse& use, const LaunchLimits& limits, uint64_t free_bytes,
                     bool out_of_memory) {
-  // A context starts with this much for each thread. With less, it is the memory that is full, which a
-  // framework may cure by emptying its cache.
-  constexpr uint64_t kUsualStack = 1024;
+  // With no more than the usual stack, it is the memory that is full, which a framework may cure by emptying
+  // its cache.
   const uint64_t threads = limits.multiprocessors * limits.multiprocessor_threads;
   const uint64_t total = limits.frame_bytes * threads;
   const bool does_not_fit = out_of_memory && limits.frame_bytes > kUsualStack && total > free_bytes;
@@ -137,6 +138,22 @@ Verdict explain_launch(const LaunchUse& use, const LaunchShape& shape, CUresult 
     }
     default: return std::nullopt;
   }
+}
+
+Verdict check_local_reservation(const LaunchUse& use, const Queries& queries) {
+  constexpr uint64_t kPartWarnedOf = 10;
+  if (queries.kernel_attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, use.handle, use.of_library) <= kUsualStack)
+    return std::nullopt;
+  const LaunchLimits limits = limits_of(use, queries);
+  const uint64_t threads = limits.multiprocessors * limits.multiprocessor_threads;
+  const uint64_t reserved = limits.frame_bytes * threads;
+  const uint64_t total = queries.total_memory();
+  if (total == 0 || reserved < total / kPartWarnedOf) return std::nullopt;
+  return about_kernel(findings::kLocalMemoryReserved, use.kernel,
+                      fmt::format("{} reserves {} as local memory, {}% of the GPU", use.call,
+                                  support::describe_size(reserved), 100 * reserved / total))
+      .add("needs", fmt::format("{} a thread x {} resident threads, however few are launched",
+                                support::exact_size(limits.frame_bytes), support::with_commas(threads)));
 }
 
 std::variant<uint64_t, Finding, CUresult> largest_cooperative_grid(const LaunchUse& use,

@@ -34,5 +34,7 @@ Verdict explain_launch(const LaunchUse& use, const LaunchShape& shape, CUresult 
 std::variant<uint64_t, Finding, CUresult> largest_cooperative_grid(const LaunchUse& use,
                                                                    const LaunchShape& shape,
                                                                    const Queries& queries);
+// After a kernel's first launch has succeeded.
+Verdict check_local_reservation(const LaunchUse& use, const Queries& queries);
 
 }  // namespace rollcage::rules

@@ -5,6 +5,7 @@
 #include "findings/catalogue/memory.hpp"
 #include "findings/catalogue/process.hpp"
 #include "support/text.hpp"
+#include "support/ticks.hpp"
 
 namespace rollcage::rules {
 
@@ -17,6 +18,39 @@ Finding ended_block(std::string_view call, uint64_t address, const Block& block)
     finding.add("address",
                 fmt::format("{:#x}, {} into the block", address, support::exact_size(address - block.base)));
   add_history(finding, block);
+  return finding;
+}
+
+namespace {
+
+void add_reissued(Finding& finding, const Block& earlier) {
+  finding.add(
+      "earlier",
+      fmt::format("{:#x}, {}, which would fit, was made", earlier.base, support::exact_size(earlier.size)),
+      earlier.created.site);
+  finding.add(
+      "",
+      fmt::format("and freed {} earlier by {},",
+                  support::describe_duration(support::seconds_between(earlier.ended->tick, support::ticks())),
+                  earlier.ended->call),
+      earlier.ended->site);
+  finding.help =
+      "the pointer may be a stale one of that earlier block; look for a second owner, such as a finalizer";
+}
+
+}  // namespace
+
+void add_earlier_block(Finding& finding, const Block& block, uint64_t address, uint64_t size,
+                       const tracker::Tracker& tracker) {
+  if (block.distance_to(address) == 0 && size <= block.end() - address) return;
+  if (const auto earlier = (block.on_host() ? tracker.host : tracker.device).find_reissued(address, size))
+    add_reissued(finding, *earlier);
+}
+
+Finding ended_range(std::string_view call, uint64_t address, uint64_t size, const Block& block,
+                    const tracker::Tracker& tracker) {
+  Finding finding = ended_block(call, address, block);
+  add_earlier_block(finding, block, address, size, tracker);
   return finding;
 }
 
@@ -48,6 +82,9 @@ Verdict explain_free(const CallFacts& facts, const World& world, uint64_t addres
                                          : fmt::format("{} was given an address {} into its block", call,
                                                        support::exact_size(address - block->base)));
   add_history(finding, *block);
+  if (const auto earlier = tracker.device.find_reissued(address, 1);
+      earlier && earlier->base == address && address != block->base)
+    add_reissued(finding, *earlier);
   return finding;
 }
 

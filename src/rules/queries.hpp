@@ -19,7 +19,8 @@ struct Queries {
             Driver::current_device,    Driver::device_attribute,   Driver::architecture,
             Driver::free_memory,       Driver::is_unknown_address, Driver::is_capturing,
             Driver::kernel_attribute,  Driver::resident_blocks,    Driver::kernel_name,
-            Driver::kernel_parameters, Driver::is_in_managed_pool, Driver::is_capture_broken};
+            Driver::kernel_parameters, Driver::is_in_managed_pool, Driver::is_capture_broken,
+            Driver::total_memory};
   }
 
   std::function<int()> version;
@@ -39,6 +40,13 @@ struct Queries {
       kernel_parameters;
   std::function<bool(uint64_t address)> is_in_managed_pool;
   std::function<bool(uint64_t stream)> is_capture_broken;
+  std::function<uint64_t()> total_memory;
+
+  // Whether it is among the addresses of --guard-memory, whose arrays the driver does not know one by one.
+  std::function<bool(uint64_t address)> is_guarded = [](uint64_t) { return false; };
+  // The start of the array whose pages, mapped or not, hold the address; 0 for none.
+  std::function<uint64_t(uint64_t address)> guarded_array_near = [](uint64_t) { return 0; };
+  bool guards_memory = false;
 
   // Who made a call. NVIDIA's own code does on purpose some things that would be mistakes in anyone else's.
   std::function<bool(uint64_t return_address)> caller_is_runtime = [](uint64_t) { return false; };

@@ -198,11 +198,16 @@ void add_address(Finding& finding, const Clues& clues, const Suspect* culprit, c
   const PointerArgument* stray = culprit ? stray_argument(*culprit, address, tracker) : nullptr;
   const auto [given, block] = culprit && !stray ? nearest_given(*culprit, address, tracker)
                                                 : decltype(nearest_given({}, 0, tracker))();
-  const auto there = block_at(tracker, stray ? stray->address : address);
+  auto there = block_at(tracker, stray ? stray->address : address);
+  // A small block may start anywhere in the page that has faulted.
+  if (!there && !clues.exact) there = tracker.device.first_in(address, support::kPageSize);
   const bool on_host = !there && support::readable(reinterpret_cast<const void*>(address), 1);
   // An overrun often lands where something else once was.
   const bool overrun = block && block->distance_to(address) <= 2 * kLargePage;
   auto reference = there && !there->ended ? there : block;
+  // Unless the kernel has come from another array, and can have had no pointer that we do not know.
+  const auto guarded = clues.beside ? live_block_at(tracker, clues.beside) : std::nullopt;
+  if (guarded && (!block || culprit->partial || !culprit->addresses_are_given)) reference = guarded;
   if (const auto nearest = reference || stray ? std::nullopt : tracker.device.nearest(address))
     reference =
         nearest->distance_to(address) <= std::max(nearest->size, 2 * kLargePage) ? nearest : std::nullopt;

@@ -37,6 +37,8 @@ struct Clues {
   std::string assertion;  // as the driver prints it
   std::optional<uint64_t> address;
   bool exact = false;  // else it is that of a page
+  // Under --guard-memory: the start of the array whose slack or unmapped pages hold the address, or 0.
+  uint64_t beside = 0;
 };
 
 // Whether a kernel's machine code shows what `addresses_are_given` says.

@@ -22,6 +22,7 @@ struct Settings {
   double hang_after = 60;     // 0 for never
   double kernel_timeout = 0;  // 0 for none
   bool locate_faults = false;
+  bool guard_memory = false;
 
   bool no_repair = false;
   bool force_repair = false;

@@ -1,16 +1,35 @@
 #include "supervise/reporter.hpp"
 
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "diagnose/stalls.hpp"
 #include "findings/catalogue/progress.hpp"
 #include "findings/text.hpp"
 #include "incident/writer.hpp"
 #include "supervise/compile_in_flight.hpp"
+#include "support/ticks.hpp"
 
 namespace rollcage::supervise {
 
+namespace {
+
 using Step = incident::Delegation::Step;
+
+bool failed_after(uint64_t tick, const WatchedProcess& process, std::optional<int> status) {
+  constexpr double kSecondsToFail = 1;
+  if (!status || *status == 0) return false;
+  if (WIFSIGNALED(*status) && (WTERMSIG(*status) == SIGINT || WTERMSIG(*status) == SIGTERM)) return false;
+  return std::ranges::none_of(recorder::Reader(process.recording()).calls(),
+                              [&](const recorder::RecordedCall& call) {
+                                return call.role == recorder::Role::launch &&
+                                       support::seconds_between(tick, call.record.started) > kSecondsToFail;
+                              });
+}
+
+}  // namespace
 
 Reporter::Reporter(const settings::Settings& settings)
     : settings_(settings),
@@ -42,7 +61,7 @@ std::string Reporter::publish(findings::Finding finding, const WatchedProcess& p
 void Reporter::take(incident::Delegation delegation, const WatchedProcess& process) {
   const Key key{process.pid(), delegation.key};
   held_.erase(key);
-  if (delegation.step == Step::hold) {
+  if (delegation.step == Step::hold || delegation.step == Step::hold_for_failure) {
     held_.emplace(key, std::move(delegation));
     return;
   }
@@ -75,11 +94,12 @@ void Reporter::report_unmet_fault(const WatchedProcess& process) {
   publish(std::move(finding), process, std::move(files), settings_.out);
 }
 
-void Reporter::finish(const WatchedProcess& process, bool lives_on) {
+void Reporter::finish(const WatchedProcess& process, std::optional<int> status, bool lives_on) {
   const Key first{process.pid(), 0};
   for (auto next = held_.lower_bound(first); next != held_.end() && next->first.first == process.pid();
        next = held_.lower_bound(first)) {
-    next->second.step = Step::publish;
+    const bool is_due = next->second.step == Step::hold || failed_after(next->second.made, process, status);
+    next->second.step = is_due ? Step::publish : Step::withdraw;
     take(std::move(next->second), process);
   }
   watchdog_.finish(process);

@@ -27,7 +27,8 @@ class Reporter {
   std::string outcome(pid_t pid, uint64_t key);
 
   // Call when a process has ended or become another program, and at the end for those that live on.
-  void finish(const WatchedProcess& process, bool lives_on = false);
+  // `status` is as wait() gives it, if that is known.
+  void finish(const WatchedProcess& process, std::optional<int> status = {}, bool lives_on = false);
   // `name` is for a program that has left none in its recording.
   void report_death(const diagnose::Death& death, const recorder::Recording& recording,
                     const std::string& name = {});

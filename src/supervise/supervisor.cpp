@@ -30,6 +30,18 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// JAX then takes each array from the driver.
+void guard_arrays_of_jax() {
+  const char* own = std::getenv("XLA_PYTHON_CLIENT_ALLOCATOR");
+  if (!own) {
+    setenv("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async", 1);
+    setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false", 0);
+  } else if (!support::is_among(own, "cuda_async platform")) {
+    support::notice(std::string("--guard-memory keeps XLA_PYTHON_CLIENT_ALLOCATOR=") + own +
+                    ", and does not see each of JAX's arrays");
+  }
+}
+
 void print_for_process(std::string_view text) {
   std::string shown;
   for (const std::string_view line : support::split(text, '\n')) shown += support::printable(line) + "\n";
@@ -45,6 +57,7 @@ class Supervisor {
       support::notice("running unguarded: " + added.error().message);
       disarm_gpu_dumps();
     }
+    if (settings.guard_memory) guard_arrays_of_jax();
     if (auto listener = support::listen_for_requests()) {
       listener_ = std::move(*listener);
       setenv(support::kSupervisorVariable, listener_.name.c_str(), 1);
@@ -70,7 +83,8 @@ class Supervisor {
     shutdown(listener_.socket.get(), SHUT_RD);
     serve_requests();
     if (status != 0) reporter_.show_held_deaths();
-    for (const WatchedProcess& process : watched_) reporter_.finish(process, !process.has_ended());
+    for (const WatchedProcess& process : watched_)
+      reporter_.finish(process, process.pid() == program_ ? status : process.status(), !process.has_ended());
     report_end_of_program(status);
     helpers_.collect_leaving();
     return reporter_.had_errors() && settings_.error_exitcode != 0 ? W_EXITCODE(settings_.error_exitcode, 0)
@@ -139,6 +153,7 @@ class Supervisor {
               request->connection,
               reporter_.outcome(request->pid, std::strtoull(request->bytes.c_str(), nullptr, 10)));
           break;
+        case support::Request::pages: break;
       }
       helpers_.look();
     }
@@ -172,7 +187,7 @@ class Supervisor {
     if (!deaths.empty()) serve_requests();  // their last words
     for (const diagnose::Death& death : deaths) {
       const auto process = find_watched(death.pid);
-      reporter_.finish(*process);
+      reporter_.finish(*process, death.status);
       reporter_.report_death(death, process->recording());
       watched_.erase(process);
     }

@@ -1,5 +1,7 @@
 #include "support/guest.hpp"
 
+#include <csignal>
+#include <memory>
 #include <vector>
 
 namespace rollcage::support {
@@ -25,6 +27,28 @@ struct MutexRegistry {
 };
 
 }  // namespace
+
+bool start_thread(std::function<void()> work) {
+  using Work = std::function<void()>;
+  const auto run = [](void* argument) -> void* {
+    (*std::unique_ptr<Work>(static_cast<Work*>(argument)))();
+    return nullptr;
+  };
+  auto* kept = new Work(std::move(work));
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, nullptr, run, kept) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (started) {
+    pthread_detach(thread);
+  } else {
+    delete kept;
+  }
+  return started;
+}
 
 ForkSafeMutex::ForkSafeMutex() {
   auto& registry = forever<MutexRegistry>();

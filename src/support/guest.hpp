@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <functional>
 #include <mutex>
 
 // State for code that lives in someone else's process, which may fork at any time and may go on calling us
@@ -26,6 +27,9 @@ class Uncancellable {
  private:
   int before_ = PTHREAD_CANCEL_ENABLE;
 };
+
+// Runs `work` on a thread of its own, which takes none of the program's signals. False if none can be had.
+bool start_thread(std::function<void()> work);
 
 // A mutex that fork() waits for, so that a child never inherits it locked. Take no other one while holding
 // it.

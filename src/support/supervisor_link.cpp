@@ -39,19 +39,6 @@ std::optional<ucred> trusted_peer(const Descriptor& socket) {
   return peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0 ? std::optional(peer) : std::nullopt;
 }
 
-std::optional<std::string> receive_packet(const Descriptor& connection, int milliseconds,
-                                          std::vector<Descriptor>& descriptors) {
-  pollfd sent{connection.get(), POLLIN};
-  if (!connection || TEMP_FAILURE_RETRY(poll(&sent, 1, milliseconds)) != 1) return std::nullopt;
-  const ssize_t size = recv(connection.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
-  if (size <= 0) return std::nullopt;
-  std::string packet(size, '\0');
-  if (receive_with_descriptors(connection.get(), packet.data(), packet.size(), MSG_DONTWAIT, descriptors) !=
-      size)
-    return std::nullopt;
-  return packet;
-}
-
 }  // namespace
 
 void note_first_supervisor(const char* name) {
@@ -61,7 +48,11 @@ void note_first_supervisor(const char* name) {
 Descriptor send_request(Request request, std::string_view bytes, std::span<const int> descriptors) {
   const char* name = std::getenv(kSupervisorVariable);
   if (!name) name = first_supervisor_name;
-  if (!*name) return {};
+  return *name ? send_request_to(name, request, bytes, descriptors) : Descriptor();
+}
+
+Descriptor send_request_to(std::string_view name, Request request, std::string_view bytes,
+                           std::span<const int> descriptors) {
   Descriptor socket = new_socket();
   if (!with_address(connect, socket, name) || !trusted_peer(socket)) return {};
   const std::string packet = static_cast<char>(request) + std::string(bytes);
@@ -73,9 +64,22 @@ bool send_packet(const Descriptor& connection, std::string_view bytes) {
   return send(connection.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
+std::optional<std::string> await_packet(const Descriptor& connection, int milliseconds,
+                                        std::vector<Descriptor>& descriptors) {
+  pollfd sent{connection.get(), POLLIN};
+  if (!connection || TEMP_FAILURE_RETRY(poll(&sent, 1, milliseconds)) != 1) return std::nullopt;
+  const ssize_t size = recv(connection.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC | MSG_DONTWAIT);
+  if (size <= 0) return std::nullopt;
+  std::string packet(size, '\0');
+  if (receive_with_descriptors(connection.get(), packet.data(), packet.size(), MSG_DONTWAIT, descriptors) !=
+      size)
+    return std::nullopt;
+  return packet;
+}
+
 std::optional<std::string> await_packet(const Descriptor& connection, int milliseconds) {
   std::vector<Descriptor> unwanted;
-  return receive_packet(connection, milliseconds, unwanted);
+  return await_packet(connection, milliseconds, unwanted);
 }
 
 Result<Listener> listen_for_requests() {
@@ -92,7 +96,7 @@ std::optional<ReceivedRequest> accept_request(const Listener& listener) {
   while (Descriptor socket{accept4(listener.socket.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
     const auto peer = trusted_peer(socket);
     std::vector<Descriptor> descriptors;
-    const auto packet = peer ? receive_packet(socket, 1000, descriptors) : std::nullopt;
+    const auto packet = peer ? await_packet(socket, 1000, descriptors) : std::nullopt;
     if (!packet) continue;
     return ReceivedRequest{static_cast<Request>(packet->front()),
                            peer->pid,

@@ -27,14 +27,21 @@ enum class Request : char {
   print,    // text for the user
   finding,  // an incident::Delegation
   outcome,  // the key of one; the answer is its folder, a NUL and its text
+  pages,    // of another guarded process: see fence/sharing.hpp
 };
 
 // Never blocks. Returns the connection, or none if there is no supervisor to be reached.
 Descriptor send_request(Request request, std::string_view bytes = {}, std::span<const int> descriptors = {});
 
+// The same for any listener.
+Descriptor send_request_to(std::string_view name, Request request, std::string_view bytes,
+                           std::span<const int> descriptors = {});
+
 // Further messages on a connection, in either direction. None may be empty.
 bool send_packet(const Descriptor& connection, std::string_view bytes);
 std::optional<std::string> await_packet(const Descriptor& connection, int milliseconds);
+std::optional<std::string> await_packet(const Descriptor& connection, int milliseconds,
+                                        std::vector<Descriptor>& descriptors);
 
 struct Listener {
   Descriptor socket;

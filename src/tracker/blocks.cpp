@@ -71,9 +71,27 @@ Blocks::Map::const_iterator Blocks::erase_overlapping(uint64_t base, uint64_t si
   auto entry = first_ending_after(base);
   while (entry != blocks_.end() && entry->first < base + size) {
     const std::lock_guard lock(*entry->second);
+    if (entry->second->block.ended) keep_reissued(entry->second->block);
     entry = erase(entry);
   }
   return entry;
+}
+
+void Blocks::keep_reissued(const Block& block) {
+  constexpr size_t kReissuedKept = 1024;
+  if (reissued_.size() < kReissuedKept) reissued_.emplace_back();
+  reissued_[reissued_count_++ % kReissuedKept] = block;
+}
+
+std::optional<Block> Blocks::find_reissued(uint64_t base, uint64_t size) const {
+  const std::lock_guard lock(mutex_);
+  std::optional<Block> latest;
+  for (const Block& block : reissued_) {
+    if (block.distance_to(base) == 0 && size <= block.end() - base &&
+        (!latest || block.ended->tick > latest->ended->tick))
+      latest = block;
+  }
+  return latest;
 }
 
 void Blocks::add_pooled(uint64_t serial, const Moment& moment, uint64_t base, uint64_t size, int device,
@@ -151,10 +169,10 @@ void Blocks::end_owned(uint64_t context, const Moment& moment, uint64_t before) 
   }
 }
 
-std::optional<Block> Blocks::search(uint64_t address) const {
+std::optional<Block> Blocks::first_in(uint64_t base, uint64_t size) const {
   const std::lock_guard lock(mutex_);
-  const auto found = first_ending_after(address);
-  if (found == blocks_.end() || found->first > address) return std::nullopt;
+  const auto found = first_ending_after(base);
+  if (found == blocks_.end() || (found->first > base && found->first - base >= size)) return std::nullopt;
   const std::lock_guard cell_lock(*found->second);
   return found->second->block;
 }

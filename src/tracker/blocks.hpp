@@ -39,6 +39,7 @@ struct Block : Life {
 
   uint64_t end() const { return base + size; }
   bool on_host() const { return memory == Memory::pinned || memory == Memory::registered; }
+  bool takes_device_memory() const { return memory != Memory::managed && memory != Memory::imported; }
   // In bytes from its first or last; 0 inside it.
   uint64_t distance_to(uint64_t address) const {
     return address < base ? base - address : address < end() ? 0 : address - end() + 1;
@@ -96,9 +97,12 @@ class Blocks {
   // The block that holds the address. The second gives only a live one.
   std::optional<Block> find(uint64_t address) const {
     if (!ever_used_.load(std::memory_order_relaxed)) return std::nullopt;
-    return search(address);
+    return first_in(address, 1);
   }
   LiveBlock find_live(uint64_t address) const;
+
+  // The first block, live or ended, that overlaps the range.
+  std::optional<Block> first_in(uint64_t base, uint64_t size) const;
 
   // Has the end of each live block that overlaps the range entered in the Endings, and adds its base to
   // `bases`. Returns whether one holds the first byte.
@@ -108,6 +112,9 @@ class Blocks {
   // if it has ended, even after another has taken its place.
   uint64_t hold(uint64_t address);
   std::optional<Block> find_ended(uint64_t address, uint64_t serial) const;
+
+  // The latest ended block that held all of the range, of those whose addresses have gone to others.
+  std::optional<Block> find_reissued(uint64_t base, uint64_t size) const;
 
   // The live blocks that overlap the range, in order, and at most `most` of them.
   std::vector<Block> live_in(uint64_t base, uint64_t size, size_t most = SIZE_MAX) const;
@@ -136,7 +143,6 @@ class Blocks {
   using Map = std::map<uint64_t, Cell*>;
 
   std::atomic<Cell*>& recent(uint64_t base) const { return recent_[support::spread(base, recent_.size())]; }
-  std::optional<Block> search(uint64_t address) const;
   // These three take a locked cell.
   void copy_to_mirror(Cell& cell) const;
   void changed(Cell& cell) const;
@@ -144,6 +150,7 @@ class Blocks {
   Map::const_iterator first_ending_after(uint64_t address) const;
   Map::const_iterator erase(Map::const_iterator entry);  // with its cell locked
   Map::const_iterator erase_overlapping(uint64_t base, uint64_t size);
+  void keep_reissued(const Block& block);
   void bound_memory();
 
   mutable std::array<std::atomic<Cell*>, 1024> recent_{};  // guesses, by base
@@ -155,6 +162,8 @@ class Blocks {
   std::deque<Cell> cells_;
   std::vector<Cell*> spare_;
   std::map<uint64_t, Block> replaced_;  // the latest that were held, by serial
+  std::vector<Block> reissued_;         // a ring
+  size_t reissued_count_ = 0;
   size_t sweep_at_ = 2 * kEndedKept;
 };
 

@@ -106,6 +106,7 @@ class KernelFacts {
   ImageFacts* image() const { return image_.get(); }
   // Its CUfunction, which for a CUkernel is that of the first context to use it; 0 until then.
   mutable std::atomic<uint64_t> function = 0;
+  mutable std::atomic<bool> was_launched = false;
 
   // Where its PTX shows it to follow an argument; nowhere if there is no PTX.
   struct Dereferenced {

@@ -5,6 +5,7 @@
 #include "tracker/executables.hpp"
 #include "tracker/linked_cubins.hpp"
 #include "tracker/locked_ranges.hpp"
+#include "tracker/memory_history.hpp"
 #include "tracker/objects.hpp"
 #include "tracker/tensor_maps.hpp"
 
@@ -41,6 +42,7 @@ class Tracker {
   Blocks host;       // pinned and registered
   Blocks reserved;   // ranges of addresses, in which blocks are mapped
   Blocks of_graphs;  // what their allocation nodes were given, which comes and goes with each run
+  MemoryHistory history;
   Captures captures;
   Graphs graphs;
   Executables executables{endings, device, host};

@@ -31,7 +31,7 @@ extern "C" [[gnu::visibility("default")]] CUresult cuCtxCreate_v2(CUcontext* con
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
-  *bytes = size_t{16} << 30;
+  *bytes = capacity();
   return initialized();
 }
 

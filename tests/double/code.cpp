@@ -98,7 +98,8 @@ Work run(const CUfunc_st& function, const std::vector<uint64_t>& arguments) {
     const auto* target = find_allocation(address);
     if (target) std::memcpy(target->second.bytes + (address - target->first), &arguments[1], 4);
     // A freed block beside a live one is on a page that is still mapped.
-    if (!target && !find_allocation(address - 4096)) work.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    const auto* neighbour = find_allocation(address - 4096);
+    if (!target && (!neighbour || neighbour->second.is_mapped)) work.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (address % 4 != 0) work.fault = CUDA_ERROR_MISALIGNED_ADDRESS;
   } else if (function.name == "fail_assertion") {
     work.fault = CUDA_ERROR_ASSERT;
@@ -264,6 +265,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CUDA_ERROR_INVALID_VALUE;
   }
   if (function->frame_bytes > 64 << 10) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (function->name == "rollcage_sweep") run_sweep(reinterpret_cast<const char*>(arguments));
   const std::vector words(arguments, arguments + 2);
   if (!capture(stream, {{}, CU_GRAPH_NODE_TYPE_KERNEL, function, words}))
     enqueue(stream, run(*function, words));

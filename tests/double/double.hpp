@@ -4,8 +4,8 @@
 //
 // It does what the real driver was seen to do, crashes included. The scenarios in tests/driver run on both,
 // and expect the same of each. It runs no device code: it knows the kernels `store`, `spin`,
-// `fail_assertion` and `lose_context` by name. It has two devices. A graph runs its nodes in the order of
-// their making.
+// `fail_assertion`, `lose_context` and the guard's own by name. It has two devices. A graph runs its nodes in
+// the order of their making.
 //
 // Unlike driver 580 after an illegal address, it works again once the lost contexts have ended.
 // DOUBLE_DRIVER_VERSION=13010 gives what NVIDIA documents for that version, which was not seen.
@@ -64,6 +64,7 @@ struct Allocation : Owned {
   enum class Kind { device, pinned, registered } kind;
   size_t size;
   char* bytes;
+  bool is_mapped = false;
 };
 
 inline std::recursive_mutex mutex;
@@ -131,6 +132,12 @@ void free_graph(CUgraph graph);
 CUresult destroy(Owned* object);
 void crash_unless_alive(const Owned* object);
 void crash_unless_alive(CUstream stream);
+// Of each device, whose allocations all count as the first's. DOUBLE_MEMORY_MIB sets it.
+size_t capacity();
+size_t free_memory();
+inline size_t physical_bytes;  // that cuMemCreate has given out
+// The kernel of src/fence/checker.cpp, whose arguments are laid out as it has them.
+void run_sweep(const char* arguments);
 // The live allocation that holds the address.
 std::pair<const uint64_t, Allocation>* find_allocation(uint64_t address);
 

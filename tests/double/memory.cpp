@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "double/double.hpp"
@@ -10,6 +11,8 @@ namespace {
 using Kind = Allocation::Kind;
 
 constexpr size_t kChunk = 2 << 20;
+// A smaller block always fits, which spares the sum.
+constexpr size_t kLeastCounted = 1 << 20;
 
 // What cuMemFreeAsync has taken back, by size.
 auto& pooled = *new std::map<size_t, std::vector<CUdeviceptr>>;
@@ -20,7 +23,7 @@ CUresult allocate(CUdeviceptr* address, size_t size, const Owned& owner) {
   static auto next =
       reinterpret_cast<uint64_t>(mmap(nullptr, kCapacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
-  if (size > kCapacity) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (size >= kLeastCounted && size > free_memory()) return CUDA_ERROR_OUT_OF_MEMORY;
   if (const auto spare = pooled.find(size);
       !owner.context && spare != pooled.end() && !spare->second.empty()) {
     *address = spare->second.back();
@@ -29,7 +32,7 @@ CUresult allocate(CUdeviceptr* address, size_t size, const Owned& owner) {
     *address = next;
     next += (size + 511) / 512 * 512;
   }
-  allocations[*address] = {owner, Kind::device, size, new char[size]()};
+  allocations[*address] = {owner, Kind::device, size, static_cast<char*>(std::calloc(size, 1))};
   return CUDA_SUCCESS;
 }
 
@@ -38,7 +41,7 @@ CUresult release(uint64_t address, Kind kind, CUresult failure) {
   const auto* found = find_allocation(address);
   if (!found || found->first != address || found->second.kind != kind) return failure;
   if (!found->second.context) pooled[found->second.size].push_back(address);
-  if (kind == Kind::device) delete[] found->second.bytes;
+  if (kind == Kind::device) std::free(found->second.bytes);
   if (kind == Kind::pinned && found->second.size >= kChunk) munmap(found->second.bytes, found->second.size);
   allocations.erase(address);
   return CUDA_SUCCESS;
@@ -71,6 +74,20 @@ uint64_t number(const void* pointer) {
 }
 
 }  // namespace
+
+size_t capacity() {
+  const char* mebibytes = std::getenv("DOUBLE_MEMORY_MIB");
+  return size_t{mebibytes ? std::strtoul(mebibytes, nullptr, 10) : 16 << 10} << 20;
+}
+
+size_t free_memory() {
+  size_t free = capacity() - physical_bytes;
+  for (const auto& [address, allocation] : allocations) {
+    if (allocation.kind == Kind::device && !allocation.is_mapped && allocation.alive())
+      free -= std::min(free, allocation.size);
+  }
+  return free;
+}
 
 std::pair<const uint64_t, Allocation>* find_allocation(uint64_t address) {
   auto found = allocations.upper_bound(address);
@@ -142,8 +159,28 @@ CUresult cuMemHostUnregister(void* address) {
 }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
-  *free = *total = size_t{16} << 30;
-  return usable();
+  ENTER(usable());
+  *free = free_memory();
+  *total = capacity();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
+  ENTER(usable());
+  const auto* found = find_allocation(address);
+  if (!found) return CUDA_ERROR_NOT_FOUND;
+  *base = found->first;
+  *size = found->second.size;
+  return CUDA_SUCCESS;
+}
+
+// It shares no memory this way.
+CUresult cuIpcGetMemHandle(CUipcMemHandle* /*handle*/, CUdeviceptr /*address*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuIpcCloseMemHandle(CUdeviceptr /*address*/) {
+  return CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
@@ -202,6 +239,11 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
 CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*its*/, CUdeviceptr from, CUcontext /*its_own*/,
                       size_t size) {
   return copy(to, true, from, true, size);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*its*/, CUdeviceptr from, CUcontext /*its_own*/,
+                           size_t size, CUstream stream) {
+  return copy(to, true, from, true, size, stream);
 }
 
 CUresult cuMemcpy3D(const CUDA_MEMCPY3D* given) {

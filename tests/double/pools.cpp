@@ -12,8 +12,19 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute /*attribut
   ENTER(initialized());
   crash_unless_alive(pool);
   auto& used = *static_cast<cuuint64_t*>(value) = 0;
-  for (const auto& [address, allocation] : allocations) used += allocation.context ? 0 : allocation.size;
+  for (const auto& [address, allocation] : allocations)
+    used += allocation.context || allocation.is_mapped ? 0 : allocation.size;
   return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
+  static CUmemPoolHandle_st own[2];
+  *pool = &own[device];
+  return initialized();
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice device) {
+  return cuDeviceGetDefaultMemPool(pool, device);
 }
 
 CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t /*keep*/) {

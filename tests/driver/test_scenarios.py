@@ -18,10 +18,8 @@ class Scenario(NamedTuple):
     evidence: str
 
 
-def scenarios(tree):
-    listing = subprocess.check_output(
-        [tree.program("scenarios")], env=tree.environment(double=True), text=True
-    )
+def scenarios(tree, program="scenarios"):
+    listing = subprocess.check_output([tree.program(program)], env=tree.environment(double=True), text=True)
     rows = [line.split("\t") for line in listing.splitlines()]
     return [
         Scenario(name, rule, result, int(traits), evidence) for name, rule, result, traits, evidence in rows

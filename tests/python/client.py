@@ -55,3 +55,24 @@ def copy_to_nowhere():
     memory = ctypes.c_uint64()
     check(cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4096)))
     check(cuda.cuMemcpyDtoH_v2(ctypes.c_void_p(4096), memory, ctypes.c_size_t(4096)))
+
+
+def allocate(size):
+    start()
+    memory = ctypes.c_uint64()
+    check(cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(size)))
+    return memory.value
+
+
+def store(address):
+    """Launches a kernel that writes four bytes there."""
+    module, kernel = ctypes.c_void_p(), ctypes.c_void_p()
+    code = b""".version 8.0\n.target sm_75\n.address_size 64
+        .visible .entry store(.param .u64 to, .param .u32 what) {
+          .reg .b64 %a; .reg .b32 %v; ld.param.u64 %a, [to]; ld.param.u32 %v, [what]; st.global.u32 [%a], %v; ret;
+        }"""
+    check(cuda.cuModuleLoadData(ctypes.byref(module), code))
+    check(cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"store"))
+    values = ctypes.c_uint64(address), ctypes.c_uint32(1)
+    arguments = (ctypes.c_void_p * 2)(*map(ctypes.addressof, values))
+    check(cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, arguments, None))

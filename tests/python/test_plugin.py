@@ -55,6 +55,21 @@ def test_a_segfault_becomes_one_failure_with_its_cause(suite, options, where):
 
 
 @ON_BOTH
+@pytest.mark.parametrize("options", [[], ["-n2"]], ids=["alone", "xdist"])
+def test_an_overrun_fails_the_test_that_made_it(suite, variables, options, where):
+    """None waits, and the array outlives them."""
+    variables["ROLLCAGE_GUARD_MEMORY"] = "1"
+    tests = """
+        ARRAY = allocate(100)
+        @pytest.mark.parametrize("offset", [0, 100, 96, 200, 4])
+        def test_at(offset): store(ARRAY + offset)
+    """
+    run = suite(tests, "--rollcage", *options)
+    assert (run.returncode, sorted(run.bad)) == (1, ["test_at[100]", "test_at[200]"]), run
+    assert "error[buffer-overrun]" in run.bad["test_at[100]"]
+
+
+@ON_BOTH
 def test_without_the_flag_it_does_nothing(suite, where):
     run = suite(FIVE)
     assert run.returncode == -11 and "rollcage:" not in run.stdout + run.stderr, run

@@ -91,6 +91,9 @@ def main() -> int:
     parser.add_argument("out", type=Path, help="a new folder for the logs, incidents and cache")
     parser.add_argument("--rollcage-command", default=HERE.parents[1] / "build/stage/bin/rollcage")
     parser.add_argument("--strict", action="store_true", help="run once more, under rollcage --strict")
+    parser.add_argument(
+        "--guard-memory", action="store_true", help="run once only, under rollcage --guard-memory"
+    )
     options, more = parser.parse_known_args()
     out = options.out.resolve()
     if out.exists():
@@ -100,9 +103,11 @@ def main() -> int:
 
     bare = run_suite("bare", [], arguments, out)
     same = True
-    for name in ["cold", "warm"] + ["strict"] * options.strict:
+    for name in (["guard-memory"] if options.guard_memory else ["cold", "warm"]) + [
+        "strict"
+    ] * options.strict:
         front = [str(options.rollcage_command), f"--out={out / name}", f"--cache-dir={out / 'cache'}"]
-        front += ["--strict"] * (name == "strict")
+        front += [f"--{name}"] * (name in ("strict", "guard-memory"))
         guarded = run_suite(name, front, arguments, out)
         differing = show_differences(bare, guarded, "")
         show_findings(out / name)

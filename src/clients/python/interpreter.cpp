@@ -1,17 +1,16 @@
 #include "clients/python/interpreter.hpp"
 
 #include <fmt/core.h>
-#include <pthread.h>
 
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
 
 #include "recorder/cpython.hpp"
 #include "support/file.hpp"
+#include "support/guest.hpp"
 #include "support/process.hpp"
 #include "support/symbol.hpp"
 
@@ -58,15 +57,11 @@ struct PendingWork {
   bool over = false;
 };
 
-void* run_errand(void* argument) {
-  const std::unique_ptr<std::shared_ptr<PendingWork>> shared(
-      static_cast<std::shared_ptr<PendingWork>*>(argument));
-  PendingWork& pending = **shared;
+void do_under_gil(PendingWork& pending) {
   const Visit visit;
   const std::lock_guard lock(pending.mutex);
   if (!std::exchange(pending.over, true)) pending.work();
   pending.changed.notify_one();
-  return nullptr;
 }
 
 }  // namespace
@@ -106,22 +101,7 @@ bool visit_from_anywhere(std::function<void()> work) {
   }
   const auto pending = std::make_shared<PendingWork>();
   pending->work = std::move(work);
-  auto* shared = new std::shared_ptr<PendingWork>(pending);
-
-  // The program's signals are for its own threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const int failure = pthread_create(&thread, nullptr, run_errand, shared);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (failure != 0) {
-    delete shared;
-    return false;
-  }
-  pthread_detach(thread);
-
+  if (!support::start_thread([pending] { do_under_gil(*pending); })) return false;
   std::unique_lock lock(pending->mutex);
   pending->changed.wait_until(lock, std::chrono::system_clock::now() + std::chrono::seconds(2),
                               [&] { return pending->over; });

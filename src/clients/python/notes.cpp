@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "clients/python/raises.hpp"
+#include "findings/catalogue/memory.hpp"
 #include "findings/catalogue/progress.hpp"
 #include "recorder/reader.hpp"
 #include "recorder/store.hpp"
@@ -75,16 +76,21 @@ std::string stack_text(recorder::Ref frames) {
 }
 
 // During a Visit.
-template <class... Arguments>
-Verdict ask_guest(const char* name, const char* format, Arguments... arguments) {
+Object* function_of_guest(std::string_view file, const char* name) {
   // Not a guarded static: loading may let another thread in, which would wait for it while holding the GIL.
   auto& functions = support::forever<std::map<std::string_view, Object*>>();
   if (!functions.contains(name)) {
-    Object* loaded = guest_function("notes", name);
+    Object* loaded = guest_function(file, name);
     functions[name] = loaded;
   }
+  return functions[name];
+}
+
+template <class... Arguments>
+Verdict ask_guest(const char* name, const char* format, Arguments... arguments) {
+  Object* function = function_of_guest("notes", name);
   const Visit attempt;
-  const Reference verdict(functions[name] ? api().call(functions[name], format, arguments...) : nullptr);
+  const Reference verdict(function ? api().call(function, format, arguments...) : nullptr);
   return verdict ? static_cast<Verdict>(api().as_long(verdict.get())) : kDrop;
 }
 
@@ -136,14 +142,39 @@ void offer_by_message(Object* exception) {
   if (shared.for_anyone.since == other.since) shared.for_anyone.delivered = true;
 }
 
+std::atomic<const ShortageWatcher*> shortage_watcher;
+
+bool awaits_shortage() {
+  const ShortageWatcher* watcher = shortage_watcher;
+  return watcher && watcher->is_waiting();
+}
+
+// A framework catches its own first failure, and tries again.
+bool is_in_users_frame() {
+  findings::Site site{recorder::site_id(recorder::Writer::of_this_thread().own_frames(), 0)};
+  recorder::Reader(recorder::own_recording()).expand(site);
+  return !site.python.empty() && site.python[0].user;
+}
+
+void offer_shortage(Object* exception) {
+  if (!awaits_shortage() || !is_in_users_frame()) return;
+  const Visit attempt;
+  Object* ask = function_of_guest("out_of_memory", "caches");
+  const Reference caches(ask ? api().call(ask, "(O)", exception) : nullptr);
+  if (!caches || !api().as_text(caches.get())) return;
+  const std::string text = shortage_watcher.load()->on_raise(caches.text());
+  if (!text.empty()) ask_guest("deliver", "Oyii", exception, text.c_str(), 0, 1);
+}
+
 void offer(Object* exception) {
   if (!interpreter()) return;
   const Visit visit;
+  offer_shortage(exception);
   if (!offer_at_call(exception)) offer_by_message(exception);
 }
 
 bool has_live_note() {
-  if (PendingNote::own().is_live()) return true;
+  if (PendingNote::own().is_live() || awaits_shortage()) return true;
   SharedNotes& shared = SharedNotes::get();
   const std::lock_guard lock(shared.mutex);
   const auto sent = shared.for_waiters.find(api().own_thread());
@@ -153,11 +184,20 @@ bool has_live_note() {
 
 // The error with which a context was lost, if the rule is about that. Else empty.
 std::string_view error_of_loss(std::string_view rule) {
-  const bool of_loss = rule == findings::kDeviceFault.id || rule == findings::kKernelTimeout.id;
+  const bool of_loss = rule == findings::kDeviceFault.id || rule == findings::kBufferOverrun.id ||
+                       rule == findings::kKernelTimeout.id;
   return of_loss ? recorder::Reader(recorder::own_recording()).lost_with() : "";
 }
 
 }  // namespace
+
+void watch_for_shortage(const ShortageWatcher& watcher) {
+  if (!is_running()) return;
+  shortage_watcher = &watcher;
+  // As for a note, but the program may be correct, so no thread is held up twice.
+  static std::atomic<bool> gil_is_kept;
+  if (!gil_is_kept) gil_is_kept = !watch_raises({offer, has_live_note}, nullptr);
+}
 
 void note_on_coming_exception(const std::string& text, std::string_view rule) {
   if (!is_running()) return;

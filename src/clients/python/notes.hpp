@@ -9,4 +9,12 @@ namespace rollcage::clients::python {
 // exception that is. `rule` is the id of the finding's.
 void note_on_coming_exception(const std::string& text, std::string_view rule);
 
+struct ShortageWatcher {
+  bool (*is_waiting)();
+  // Is given what python/guest/out_of_memory.py says of the frameworks' caches, and returns the note.
+  std::string (*on_raise)(std::string_view caches);
+};
+// Tells the watcher, which must last, when running out of memory reaches the user's own code as an exception.
+void watch_for_shortage(const ShortageWatcher& watcher);
+
 }  // namespace rollcage::clients::python

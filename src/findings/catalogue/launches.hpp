@@ -41,6 +41,15 @@ inline constexpr Rule kLocalMemoryTooLarge{
     "The driver reserves a kernel's stack frame for every thread that the GPU can hold at once, however "
     "small the launch, and allows at most 512 KiB a thread. The driver's own code is returned."};
 
+inline constexpr Rule kLocalMemoryReserved{"local-memory-reserved", Severity::warning,
+                                           "a launch has reserved a large part of the GPU as local memory",
+                                           "move large per-thread arrays to global or shared memory",
+                                           "The driver reserves a kernel's stack frame for every thread that "
+                                           "the GPU can hold at once, however small the "
+                                           "launch, and keeps it for as long as the context lives. This is "
+                                           "said at a kernel's first launch, if that comes "
+                                           "to a tenth of the GPU's memory or more."};
+
 inline constexpr Rule kCooperativeGridTooLarge{
     "cooperative-grid-too-large", Severity::error,
     "a cooperative launch has more blocks than can be resident",
@@ -68,8 +77,8 @@ inline constexpr Rule kParameterLimit{"parameter-limit", Severity::error,
                                       "own code is returned."};
 
 inline constexpr const Rule* kLaunchRules[] = {
-    &kLaunchArgumentsInvalid, &kLaunchBufferSize,    &kArgumentFreed,
-    &kArgumentHostMemory,     &kLocalMemoryTooLarge, &kCooperativeGridTooLarge,
-    &kSharedMemoryLimit,      &kLaunchDimensions,    &kParameterLimit};
+    &kLaunchArgumentsInvalid, &kLaunchBufferSize,    &kArgumentFreed,           &kArgumentHostMemory,
+    &kLocalMemoryTooLarge,    &kLocalMemoryReserved, &kCooperativeGridTooLarge, &kSharedMemoryLimit,
+    &kLaunchDimensions,       &kParameterLimit};
 
 }  // namespace rollcage::findings

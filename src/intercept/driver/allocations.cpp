@@ -1,6 +1,7 @@
 #include "intercept/driver/allocations.hpp"
 
 #include "intercept/driver/objects.hpp"
+#include "intercept/failures/out_of_memory.hpp"
 #include "rules/memory.hpp"
 #include "rules/pointers.hpp"
 
@@ -26,11 +27,13 @@ void add_pooled(ThreadState& thread, const tracker::Moment& moment, uint64_t add
   // Only a Free ends pooled memory, and that needs no serial of its own, for which threads would contend.
   tracker.device.add_pooled(tracker.next_serial(), moment, address, size, device,
                             thread.known_block(address));
+  failures::note_allocation(tracker, moment, size);
 }
 
 void Allocate::update(Call& call) {
   const Owner owner = current_owner(call);
   call.tracker().device.add({call.new_life(), memory_, *address_, size_, owner.context, 0, owner.device});
+  failures::note_allocation(call.tracker(), call.moment(), size_);
 }
 
 void AllocatePooled::update(Call& call) {
@@ -42,6 +45,10 @@ void AllocatePooled::update(Call& call) {
 void CreatePool::update(Call& call) {
   tracker::Object pool{call.new_life(), Kind::pool, word(*pool_)};
   pool.device = device_at(properties_->location);
+  if (properties_->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+      properties_->handleTypes == CU_MEM_HANDLE_TYPE_NONE && properties_->maxSize == 0 &&
+      properties_->usage == 0)
+    pool.note = std::make_shared<PlainPool>();
   call.tracker().objects.add(std::move(pool));
 }
 
@@ -72,6 +79,7 @@ void Map::update(Call& call) {
   retain_physical(call, handle_);
   call.tracker().device.add({call.new_life(), Memory::mapped, address_, size_, 0, handle_,
                              call.thread().device_of(Kind::physical_memory, handle_)});
+  failures::note_allocation(call.tracker(), call.moment(), size_);
 }
 
 void Unmap::record(Call& call) {

@@ -31,6 +31,7 @@ class Allocate : public Handler {
   Allocate(tracker::Memory memory, const CUdeviceptr* address, uint64_t size)
       : memory_(memory), address_(address), size_(size) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override { return size_; }
 
  protected:
   tracker::Memory memory_;
@@ -43,12 +44,16 @@ class AllocatePooled : public Handler {
   AllocatePooled(const CUdeviceptr* address, uint64_t size, CUmemoryPool pool = nullptr)
       : address_(address), size_(size), pool_(word(pool)) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override { return size_; }
 
- private:
+ protected:
   const CUdeviceptr* address_;
   uint64_t size_;
   uint64_t pool_;
 };
+
+// The note on a pool whose memory --guard-memory can stand in for.
+struct PlainPool {};
 
 class CreatePool : public Handler {
  public:
@@ -68,6 +73,10 @@ class CreatePhysical : public Handler {
                  const CUmemAllocationProp* properties)
       : handle_(handle), size_(size), properties_(properties) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override {
+    return properties_ && properties_->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? std::optional(size_)
+                                                                                    : std::nullopt;
+  }
 
  private:
   const CUmemGenericAllocationHandle* handle_;
@@ -122,6 +131,7 @@ class AllocatePitched : public Allocate {
   AllocatePitched(const CUdeviceptr* address, const size_t* pitch, uint64_t rows)
       : Allocate(tracker::Memory::pitched, address, rows), pitch_(pitch) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override { return 0; }
 
  private:
   const size_t* pitch_;
@@ -139,6 +149,7 @@ class Reserve : public Handler {
  public:
   Reserve(const CUdeviceptr* address, uint64_t size) : address_(address), size_(size) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override { return std::nullopt; }
 
  private:
   const CUdeviceptr* address_;
@@ -172,7 +183,7 @@ class GetPointerAttributes : public GetAnswers {
       : GetAnswers(count, values), attributes_(attributes) {}
   void update(Call& call) override;
 
- private:
+ protected:
   const CUpointer_attribute* attributes_;
 };
 
@@ -219,6 +230,7 @@ class AllocatePinned : public Handler {
  public:
   AllocatePinned(void* const* address, uint64_t size) : address_(address), size_(size) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override { return std::nullopt; }
 
  private:
   void* const* address_;
@@ -237,6 +249,7 @@ class Register : public Handler {
   Register(const void* address, uint64_t size, unsigned flags)
       : address_(word(address)), size_(size), flags_(flags) {}
   void update(Call& call) override;
+  std::optional<uint64_t> wanted_bytes() const override { return std::nullopt; }
 
  private:
   uint64_t address_;

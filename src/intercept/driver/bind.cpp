@@ -3,9 +3,14 @@
 #include <algorithm>
 
 #include "clients/cuda_runtime.hpp"
+#include "clients/cupy.hpp"
 #include "clients/numba.hpp"
+#include "clients/pytorch.hpp"
 #include "intercept/driver/addresses.hpp"
+#include "intercept/driver/guarded_memory.hpp"
 #include "intercept/failures/culprit.hpp"
+#include "intercept/failures/out_of_memory.hpp"
+#include "intercept/guard/guard.hpp"
 #include "recorder/store.hpp"
 #include "support/file.hpp"
 
@@ -70,9 +75,25 @@ void* bind(Export& called) {
     note_unknown_function(name);
     return called.real;
   }
-  entry->recorded =
-      recorder::intern_entry(entry->signature.name, entry->recorded_parameters, entry->role, entry->traits);
-  return clients::hook_for_numba(ProcessState::get().host, entry->symbol, entry->hook);
+  if (GuardedMemory* memory = ProcessState::get().guarded) clients::guard_pytorch(*memory);
+  return clients::hook_for_numba(ProcessState::get().host, entry->symbol, hook_of(name));
+}
+
+void* hook_of(std::string_view symbol) {
+  EntryPoint& entry = *find_entry(symbol);
+  entry.recorded =
+      recorder::intern_entry(entry.signature.name, entry.recorded_parameters, entry.role, entry.traits);
+  return entry.hook;
+}
+
+void* bind_cupy(Export& called) {
+  if (GuardedMemory* memory = ProcessState::get().guarded) clients::guard_cupy(*memory);
+  return called.real;
+}
+
+void settle_findings() {
+  failures::settle_shortage();
+  if (user_settings().guard_memory) ProcessState::get().guarded->check_all();
 }
 
 const LoadedLibrary& guarded_driver() {

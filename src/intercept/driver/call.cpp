@@ -8,10 +8,12 @@
 #include "clients/cuda_runtime.hpp"
 #include "clients/pycuda.hpp"
 #include "cuda/codes.hpp"
+#include "intercept/driver/guarded_memory.hpp"
 #include "intercept/failures/broken_captures.hpp"
 #include "intercept/failures/error_texts.hpp"
 #include "intercept/failures/faults.hpp"
 #include "intercept/failures/hidden_faults.hpp"
+#include "intercept/failures/out_of_memory.hpp"
 #include "intercept/guard/guard.hpp"
 #include "recorder/store.hpp"
 #include "rules/failures.hpp"
@@ -27,16 +29,15 @@ using recorder::Role;
 using recorder::Trait;
 using Use = Parameter::Use;
 
-// Our own failure, such as running out of memory, must not become the program's.
-[[gnu::cold]] void note_own_failure(const std::exception& error) {
+}  // namespace
+
+void note_own_failure(const std::exception& error) {
   static std::atomic_flag said;
   if (!said.test_and_set()) support::notice(std::string("a call went unchecked: ") + error.what());
   // We may have missed a creation, or a launch.
   ProcessState::get().tracker.assume_all_made_unseen();
   recorder::doubt_lanes("a call went unchecked");
 }
-
-}  // namespace
 
 inline void Call::begin() {
   thread_ = &ThreadState::get();
@@ -126,7 +127,9 @@ bool Call::admit(Handler& handler) noexcept {
     const bool usable = !tracker().forked_after_use;
     if (usable) handler.record(*this);
     check(handler);
-    if (const auto result = usable && !answered_ ? handler.forward(*this) : std::nullopt) {
+    auto result = usable && !answered_ ? handler.forward(*this) : std::nullopt;
+    if (result && !explained_ && makes_room(*result)) result = handler.forward(*this);
+    if (result) {
       result_ = *result;
       answered_ = true;
     }
@@ -134,6 +137,10 @@ bool Call::admit(Handler& handler) noexcept {
     note_own_failure(error);
   }
   return !answered_;
+}
+
+bool Call::reclaim() {
+  return record_ && guarded() && !std::exchange(has_reclaimed_, true) && guarded()->reclaim();
 }
 
 void Call::set_graph(uint64_t handle, const tracker::Executable* executable) {
@@ -246,6 +253,22 @@ inline void Call::update(Handler& handler) {
   const bool waited =
       (entry_.role == Role::wait || entry_.role == Role::poll) && !has(entry_.traits, Trait::blocks);
   if (waited && result_ == CUDA_SUCCESS && !tracker().forked_after_use) thread_->orders.note_wait(*record_);
+  if ((entry_.role == Role::wait || entry_.role == Role::poll) && guarded() &&
+      !has(entry_.traits, Trait::releases))
+    guarded()->after_wait(*record_);
+}
+
+void Call::note_shortage(const Handler& handler) {
+  const auto wanted = result_ == CUDA_ERROR_OUT_OF_MEMORY ? handler.wanted_bytes() : std::nullopt;
+  if (!wanted || tracker().forked_after_use) return;
+  int device = thread_->device_of(Kind::context, context());
+  for (size_t index = 0; index < arguments_.size() && has(entry_.traits, Trait::starts_gpu); ++index) {
+    if (entry_.signature.parameters[index].name == std::string_view("dev"))
+      device = static_cast<int>(arguments_[index]);
+  }
+  if (device == tracker::kNoDevice) return;
+  const auto totals = guarded() ? guarded()->ledger().totals(device) : fence::Ledger::Totals();
+  failures::note_shortage(failed(), device, *wanted, totals.slack + totals.idle, tracker());
 }
 
 void Call::explain(const Handler& handler) {
@@ -262,11 +285,11 @@ void Call::explain(const Handler& handler) {
   if (rules::is_unfit_code(result_)) moment();
   const CallFacts call = facts();
   const World& world = thread_->world;
-  if (rules::is_expected_failure(call, world)) return;
+  if (rules::is_expected_failure(call, world)) return note_shortage(handler);
   const std::string log = cuda::failure_log(name());  // before our own questions add to it
   Verdict verdict = rules::explain_failure(call, world, cuda::result_name(result_),
                                            [&] { return handler.explain(call, world); });
-  if (!verdict) return;
+  if (!verdict) return note_shortage(handler);
   if (!log.empty()) verdict->add("driver log", log);
   failed().report(std::move(*verdict), "the driver returned");
 }

@@ -14,6 +14,9 @@ using rules::World;
 
 class Call;
 
+// Our own failure, such as running out of memory, must not become the program's.
+[[gnu::cold]] void note_own_failure(const std::exception& error);
+
 inline uint64_t recorded_stream(uint64_t stream, const EntryPoint& entry, const recorder::Writer& writer) {
   if (stream > word(CU_STREAM_PER_THREAD)) return stream;
   const bool per_thread = stream == word(CU_STREAM_PER_THREAD) || (stream == 0 && entry.per_thread_stream);
@@ -37,6 +40,8 @@ class Handler {
 
   // After any failure of the driver's, for calls that change something even then.
   virtual void update_after_failure(Call& /*call*/) {}
+  // What it asks of a device's memory, or 0 if it does not say. Nothing for a call that takes the host's.
+  virtual std::optional<uint64_t> wanted_bytes() const { return 0; }
   // After a success: whether the program now has results of the device's, though the call is no wait.
   virtual bool delivered_results(const World& /*world*/) const { return false; }
 };
@@ -59,10 +64,14 @@ class Call {
   template <class Driver>
   void forward(Driver driver) {
     const bool ordered = record_ && is_ordered(entry_.role);
-    if (ordered) begin_turn();
-    result_ = driver();
-    if (ordered) end_turn();
+    do {
+      if (ordered) begin_turn();
+      result_ = driver();
+      if (ordered) end_turn();
+    } while (makes_room(result_));
   }
+  // Whether a call that has had this result is worth another try, since --guard-memory has given memory back.
+  bool makes_room(CUresult result) { return result == CUDA_ERROR_OUT_OF_MEMORY && reclaim(); }
   void set_result(CUresult result) { result_ = result; }
   CUresult finish(Handler& handler) noexcept;
 
@@ -75,6 +84,11 @@ class Call {
   uint32_t thread_id() const { return writer_->thread(); }
   ThreadState& thread() const { return *thread_; }
   tracker::Tracker& tracker() const { return process_->tracker; }
+  // Null without --guard-memory, inside another call, and after a fork.
+  GuardedMemory* guarded() const {
+    return process_->guarded && thread_->depth == 1 && !tracker().forked_after_use ? process_->guarded
+                                                                                   : nullptr;
+  }
   recorder::CallRecord& record() const { return *record_; }
 
   // As the recorder names it; 0 if the call has none.
@@ -130,6 +144,8 @@ class Call {
   void explain(const Handler& handler);
   [[gnu::cold]] void note_failure(Handler& handler);
   void record_failure();
+  [[gnu::cold]] bool reclaim();
+  void note_shortage(const Handler& handler);
 
   void note_handles();
   void note_accepted(Kind kind, uint64_t handle);
@@ -154,6 +170,7 @@ class Call {
   bool answered_ = false;
   bool explained_ = false;
   bool has_handles_to_note_ = false;
+  bool has_reclaimed_ = false;
 };
 
 }  // namespace rollcage::intercept::driver

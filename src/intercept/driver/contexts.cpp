@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "clients/pytorch.hpp"
+#include "intercept/driver/guarded_calls.hpp"
 #include "intercept/failures/culprit.hpp"
 #include "intercept/failures/faults.hpp"
 #include "intercept/failures/hidden_faults.hpp"
@@ -22,6 +24,7 @@ void end_context(Call& call, uint64_t context) {
   StreamOrders::forget(context, call.serial_at_start());
   if (ProcessState::get().faults_can_hide) failures::settle_dump_of_ended_context(device, call.tracker());
   failures::forget_evidence();
+  end_guarded_context(call, context);
 }
 
 void end_primary(Call& call, CUdevice device) {
@@ -43,12 +46,15 @@ void begin_context(Call& call, Kind kind, uint64_t handle, int device, uint64_t 
   context.primary = primary;
   call.tracker().objects.add(std::move(context));
   failures::forget_fault(handle);
+  if (call.guarded() && device != tracker::kNoDevice) call.guarded()->fence().add_device(device);
   if (ProcessState::get().faults_can_hide && primary == 0) failures::prepare_fence(handle, device);
 }
 
 }  // namespace
 
 void Initialize::update(Call& call) {
+  // Each copy of the CUDA runtime calls this before its first allocation.
+  if (call.guarded()) clients::guard_pytorch(*call.guarded());
   tracker::Tracker& process = call.tracker();
   int nobody = 0;
   if (!process.initialized_by.compare_exchange_strong(nobody, getpid())) return;

@@ -1,5 +1,7 @@
 #include "intercept/driver/copies.hpp"
 
+#include "fence/pages.hpp"
+#include "intercept/driver/guarded_memory.hpp"
 #include "intercept/driver/nodes.hpp"
 #include "rules/handles.hpp"
 #include "rules/pointers.hpp"
@@ -46,6 +48,44 @@ void Transfers::check(Check& check) const {
   for (size_t index = 0; index < count(); ++index) {
     if (!rules::check_transfer(check, at(index))) return;
   }
+}
+
+std::optional<CUresult> Transfers::forward(Call& call) {
+  GuardedMemory* memory = call.guarded();
+  if (!memory || call.is_captured()) return std::nullopt;
+  const CallFacts facts = call.facts();
+  if (Check unreported(facts, call.thread().world); !check_description(unreported)) return std::nullopt;
+  const fence::Stream stream = GuardedMemory::stream_of(call.context(), call.stream());
+  for (size_t index = 0; index < count(); ++index) {
+    const Transfer transfer = at(index);
+    for (const Side& side : {transfer.target, transfer.source})
+      memory->ledger().note_use(side.region.address, stream);
+  }
+  return std::nullopt;
+}
+
+// Between devices that cannot reach each other the driver needs both contexts, and guarded pages name none.
+std::optional<CUresult> Copy::forward(Call& call) {
+  if (!call.guarded()) return std::nullopt;
+  Transfers::forward(call);
+  const uint64_t to = transfer_.target.region.address;
+  const uint64_t from = transfer_.source.region.address;
+  if (!call.guarded()->covers(to) && !call.guarded()->covers(from)) return std::nullopt;
+  const auto target = call.tracker().device.find(to);
+  const auto source = call.tracker().device.find(from);
+  if (!target || !source || std::min(target->device, source->device) < 0 ||
+      fence::can_reach(source->device, target->device))
+    return std::nullopt;
+  const auto context_of = [&](const tracker::Block& block) {
+    return reinterpret_cast<CUcontext>(
+        block.context ? block.context : call.tracker().primary_contexts.at(block.device).load());
+  };
+  call.forward([&] {
+    return real.cuMemcpyPeerAsync(to, context_of(*target), from, context_of(*source),
+                                  transfer_.target.region.width,
+                                  reinterpret_cast<CUstream>(call.drivers_stream()));
+  });
+  return call.result();
 }
 
 void Transfers::update(Call& call) {

@@ -38,6 +38,7 @@ class Transfers : public Handler {
     if (call.stream() == 0) call.set_stream(0);
   }
   void check(Check& check) const override;
+  std::optional<CUresult> forward(Call& call) override;
   void update(Call& call) override;
   Verdict explain(const CallFacts& call, const World& world) const override;
   bool delivered_results(const World& world) const override;
@@ -52,6 +53,7 @@ class Transfers : public Handler {
 class Copy : public Transfers {
  public:
   Copy(const Side& target, const Side& source) : transfer_{target, source} {}
+  std::optional<CUresult> forward(Call& call) override;
 
  private:
   Transfer at(size_t /*index*/) const override { return transfer_; }

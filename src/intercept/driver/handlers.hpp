@@ -11,6 +11,7 @@
 #include "intercept/driver/error_strings.hpp"
 #include "intercept/driver/graph_nodes.hpp"
 #include "intercept/driver/graphs.hpp"
+#include "intercept/driver/guarded_calls.hpp"
 #include "intercept/driver/jit_calls.hpp"
 #include "intercept/driver/launches.hpp"
 #include "intercept/driver/modules.hpp"

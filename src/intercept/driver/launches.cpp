@@ -1,7 +1,9 @@
 #include "intercept/driver/launches.hpp"
 
 #include "clients/cuda_runtime.hpp"
+#include "intercept/driver/guarded_memory.hpp"
 #include "intercept/driver/nodes.hpp"
+#include "intercept/guard/guard.hpp"
 #include "recorder/store.hpp"
 #include "rules/handles.hpp"
 #include "rules/pointers.hpp"
@@ -61,8 +63,26 @@ void Launch::check(Check& check) const {
   kernel_.check_pointers(check);
 }
 
+std::optional<CUresult> Launch::forward(Call& call) {
+  const std::vector<void*> arguments = call.guarded() ? kernel_.argument_addresses() : std::vector<void*>();
+  if (!arguments.empty()) {
+    call.guarded()->ledger().note_launch({kernel_.shared_kernel(), arguments.data(),
+                                          GuardedMemory::stream_of(call.context(), call.stream()),
+                                          call.record().site, call.record().started, call.is_captured()});
+  }
+  return std::nullopt;
+}
+
 void Launch::update(Call& call) {
   if (kernel_.kernel()) note_function(call, kernel_);
+  if (kernel_.kernel() && !kernel_.kernel()->was_launched.exchange(true)) {
+    if (Verdict verdict =
+            rules::check_local_reservation(kernel_.use(call.facts()), call.thread().world.queries)) {
+      verdict->at.id = call.record().site;
+      verdict->outcome = "launched; that memory is held until the context ends";
+      report(std::move(*verdict));
+    }
+  }
   if (call.is_captured() && !device_can_change_)
     NewNode(call, Node::Type::kernel, call.context()).kernel(function_, kernel_.packed_arguments()).capture();
 }

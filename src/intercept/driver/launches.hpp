@@ -89,6 +89,7 @@ class Launch : public Handler {
       : shape_(shape), function_(word(function)), array_(array), extra_(extra) {}
   void record(Call& call) override;
   void check(Check& check) const override;
+  std::optional<CUresult> forward(Call& call) override;
   void update(Call& call) override;
   Verdict explain(const CallFacts& call, const World& world) const override {
     return kernel_.explain(call, world, shape_);

@@ -14,7 +14,8 @@ class QuickCopy : public QuickCall {
   // Whether the driver may be called with no more checks.
   [[gnu::always_inline]] bool admit(std::initializer_list<uint64_t> arguments, CUstream stream,
                                     const Side& target, const Side& source) noexcept try {
-    if (!begin(Role, Site::whole) || thread().process.faults_can_hide) return false;
+    if (!begin(Role, Site::whole) || thread().process.faults_can_hide || thread().process.guarded)
+      return false;
     record_arguments(arguments);
     recorder::note_gil(*record());
     if (!approve_order(stream) || !approve(target, support::Access::write) ||

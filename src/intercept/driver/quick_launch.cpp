@@ -1,5 +1,7 @@
 #include "intercept/driver/quick_launch.hpp"
 
+#include "intercept/driver/guarded_memory.hpp"
+
 namespace rollcage::intercept::driver {
 namespace {
 
@@ -37,6 +39,13 @@ bool QuickLaunch::approve_arguments(ThreadState& thread, const KernelFacts& fact
             return !thread.process.tracker.tensor_maps.site_of(address) ||
                    thread.is_live_device_memory(address);
           }));
+}
+
+bool QuickLaunch::note_guarded(ThreadState& thread, uint64_t function, void* const* array,
+                               const recorder::CallRecord& record) {
+  return thread.process.guarded->ledger().note_launch(
+      {thread.note_of<const KernelFacts>(Kind::function, function), array,
+       GuardedMemory::stream_of(record.context, record.stream), record.site, record.started, false});
 }
 
 }  // namespace rollcage::intercept::driver

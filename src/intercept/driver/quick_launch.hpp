@@ -58,8 +58,10 @@ class QuickLaunch : public QuickCall {
     if (!facts || !facts->is_prepared()) return false;
     record_kernel(*facts, *record());
     if (thread().process.tracker.captures.any()) [[unlikely]]
-      return approve_capture(*facts, word(function), array) && enter_driver();
+      return !thread().process.guarded && approve_capture(*facts, word(function), array) && enter_driver();
     if (!facts->layout().parameters.empty() && !approve_arguments(thread(), *facts, array, *record()))
+      return false;
+    if (thread().process.guarded && !note_guarded(thread(), word(function), array, *record())) [[unlikely]]
       return false;
     StreamOrder* order = thread().orders.of(*record());
     if (!order) return false;
@@ -70,6 +72,10 @@ class QuickLaunch : public QuickCall {
   // On its own, so that its loop has the registers.
   static bool approve_arguments(ThreadState& thread, const KernelFacts& facts, void* const* array,
                                 recorder::CallRecord& record);
+
+  // Whether no argument points into a freed array.
+  static bool note_guarded(ThreadState& thread, uint64_t function, void* const* array,
+                           const recorder::CallRecord& record);
 
   // A captured launch runs nothing, so its arguments need only be readable.
   struct Captured {

@@ -52,7 +52,7 @@ class QuickPool : public QuickCall {
 
  private:
   [[gnu::always_inline]] bool approve(CUstream stream, std::initializer_list<uint64_t> arguments) {
-    if (!begin(recorder::Role::plain)) return false;
+    if (!begin(recorder::Role::plain) || thread().process.guarded) return false;
     record_arguments(arguments);
     return approve_stream(stream);
   }

@@ -1,6 +1,7 @@
 #include "intercept/driver/state.hpp"
 
 #include "clients/cuda_runtime.hpp"
+#include "intercept/driver/guarded_memory.hpp"
 #include "intercept/failures/own_dump.hpp"
 #include "intercept/guard/guard.hpp"
 #include "recorder/store.hpp"
@@ -24,6 +25,16 @@ rules::Queries make_queries() {
   queries.caller_is_runtime = clients::caller_is_runtime;
   queries.caller_is_nvidia = clients::caller_is_nvidia;
   queries.runtime_is_using_code = clients::runtime_is_using_code;
+  queries.guards_memory = user_settings().guard_memory;
+  if (!queries.guards_memory) return queries;
+  queries.is_guarded = [](uint64_t address) { return ProcessState::get().guarded->covers(address); };
+  queries.guarded_array_near = [](uint64_t address) {
+    return ProcessState::get().guarded->ledger().base_near(address);
+  };
+  queries.is_unknown_address = [](uint64_t address) {
+    GuardedMemory& memory = *ProcessState::get().guarded;
+    return memory.covers(address) ? memory.extent_of(address).first == 0 : Query::is_unknown_address(address);
+  };
   return queries;
 }
 
@@ -35,6 +46,7 @@ ProcessState::ProcessState()
       host(make_host()),
       queries(make_queries()),
       tracker(record_block) {
+  if (queries.guards_memory) guarded = new GuardedMemory(tracker);
   pthread_atfork(nullptr, nullptr,
                  [] { get().tracker.forked_after_use = get().tracker.initialized_by != 0; });
 }

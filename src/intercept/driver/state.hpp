@@ -8,12 +8,15 @@
 // The guard's one tracker, and what joins it to the driver, the recorder, the rules and the clients.
 namespace rollcage::intercept::driver {
 
+class GuardedMemory;
+
 struct ProcessState {
   static ProcessState& get() { return support::forever<ProcessState>(); }
   ProcessState();
 
   const bool strict;
-  const bool faults_can_hide;  // see failures/hidden_faults.hpp
+  const bool faults_can_hide;        // see failures/hidden_faults.hpp
+  GuardedMemory* guarded = nullptr;  // under --guard-memory
   const clients::Host host;
   const rules::Queries queries;
   tracker::Tracker tracker;

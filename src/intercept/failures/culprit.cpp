@@ -15,6 +15,7 @@
 #include "intercept/failures/machine_code.hpp"
 #include "intercept/failures/suspects.hpp"
 #include "recorder/store.hpp"
+#include "rules/overruns.hpp"
 #include "support/peek.hpp"
 #include "support/text.hpp"
 #include "support/ticks.hpp"
@@ -100,9 +101,14 @@ std::string_view access_name(Access access) {
 class Inquiry {
  public:
   Inquiry(const FailedCall& call, const cuda::FaultReport& report, const rules::World& world)
-      : call_(call), report_(report), tracker_(world.tracker), recording_(recorder::own_recording()) {
+      : call_(call),
+        report_(report),
+        world_(world),
+        tracker_(world.tracker),
+        recording_(recorder::own_recording()) {
     clues_.assertion = report.assertion;
     if (!report.out_of_range) clues_.address = report.address;
+    if (clues_.address) clues_.beside = world.queries.guarded_array_near(*clues_.address);
     clues_.exact = report.instruction != 0 && report.access == Access::unknown;
   }
 
@@ -152,7 +158,7 @@ class Inquiry {
     }
     account.listing.details = finding.details.size();
     for (const Suspect& suspect : suspects_) account.listing.kernels.push_back(suspect.kernel);
-    add_evidence(finding, suspects_.size() == 1 ? &first : nullptr);
+    add_evidence(finding, doer(is_one), suspects_.size() == 1 ? &first : nullptr);
     const uint64_t later =
         is_one ? diagnose::launches_since(recording_, launches_[first.launch].record.started) : 0;
     finding.add(Detail::Kind::noticed, "noticed",
@@ -168,7 +174,7 @@ class Inquiry {
         diagnose::device_fault(recording_, call_.name, cuda::result_name(call_.result), true, unfinished)};
     account.finding.add("no culprit", reason.message);
     account.listing.details = account.finding.details.size();
-    add_evidence(account.finding, nullptr);
+    add_evidence(account.finding, "an earlier kernel", nullptr);
     return account;
   }
 
@@ -216,15 +222,18 @@ class Inquiry {
       finding.add("", fmt::format("and {} more", nodes.size() - kSuspectsShown));
   }
 
-  void add_evidence(Finding& finding, const Suspect* culprit) const {
+  void add_evidence(Finding& finding, std::string_view who, const Suspect* culprit) const {
     if (!report_.assertion.empty()) finding.add("assertion", support::abbreviated(report_.assertion, 600));
     // A dump will say more.
     if (instruction_ && !any_dumps_are_armed()) finding.add("fault", "at " + place_of(*instruction_));
     rules::add_address(finding, clues_, culprit, tracker_);
+    if (clues_.address && call_.result == CUDA_ERROR_ILLEGAL_ADDRESS)
+      rules::recast_as_overrun(finding, *clues_.address, who, access_name(report_.access), world_);
   }
 
   const FailedCall& call_;
   const cuda::FaultReport& report_;
+  const rules::World& world_;
   const tracker::Tracker& tracker_;
   recorder::Reader recording_;
   rules::Clues clues_;

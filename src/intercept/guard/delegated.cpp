@@ -12,6 +12,7 @@
 #include "recorder/writer.hpp"
 #include "support/supervisor_link.hpp"
 #include "support/text.hpp"
+#include "support/ticks.hpp"
 
 namespace rollcage::intercept {
 
@@ -20,6 +21,7 @@ DelegatedFinding::DelegatedFinding(findings::Finding finding,
   static std::atomic<uint64_t> last_key;
   finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
   delegation_ = {.key = ++last_key,
+                 .made = support::ticks(),
                  .finding = std::move(finding),
                  .fault = std::move(fault),
                  .out = user_settings().out,

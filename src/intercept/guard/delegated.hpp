@@ -23,6 +23,7 @@ class DelegatedFinding {
   }
 
   bool hold() { return send(incident::Delegation::Step::hold); }
+  bool hold_for_failure() { return send(incident::Delegation::Step::hold_for_failure); }
   bool publish() { return send(incident::Delegation::Step::publish); }
   bool withdraw() { return send(incident::Delegation::Step::withdraw); }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 
+#include "clients/python/notes.hpp"
 #include "findings/text.hpp"
 #include "incident/writer.hpp"
 #include "intercept/guard/journal.hpp"
@@ -111,21 +112,9 @@ class Repeats {
   support::forever<Repeats>().store_counts();
 }
 
-}  // namespace
-
-const settings::Settings& user_settings() {
-  return support::forever<UserSettings>();
-}
-
-bool refuses(const findings::Finding& finding) {
-  const settings::Settings& settings = user_settings();
-  if (settings.suppresses(finding.rule)) return false;
-  return finding.severity == findings::Severity::error ||
-         (finding.severity == findings::Severity::warning && settings.strict);
-}
-
-void report(findings::Finding finding, std::vector<incident::File> files) {
-  if (user_settings().suppresses(finding.rule)) return;
+// Returns its text, unless it is suppressed.
+std::string publish_once(findings::Finding finding, std::vector<incident::File> files, bool is_at_this_call) {
+  if (user_settings().suppresses(finding.rule)) return {};
   recorder::Recording& recording = recorder::own_recording();
   const bool is_error = finding.severity == findings::Severity::error;
   if (is_error) ++recording.errors;
@@ -142,7 +131,7 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
                             fmt::format("had warning[{}]", finding.rule), finding.at.id);
     }
   }
-  finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
+  if (is_at_this_call) finding.at.id = recorder::Writer::of_this_thread().whole_site(finding.at.id);
   incident::Incident incident = incident::assemble(std::move(finding), recorder::Reader(recording), getpid());
   const findings::Frame* frame = incident.finding.at.headline();
   const auto line = repeats.open(
@@ -151,7 +140,31 @@ void report(findings::Finding finding, std::vector<incident::File> files) {
   incident.files = std::move(files);
   const std::string folder = incident::publish(incident, user_settings().out);
   repeats.set_folder(*line, folder);
-  enter_in_journal(by_id, incident.finding, folder);
+  return enter_in_journal(by_id, incident.finding, folder);
+}
+
+}  // namespace
+
+const settings::Settings& user_settings() {
+  return support::forever<UserSettings>();
+}
+
+bool refuses(const findings::Finding& finding) {
+  const settings::Settings& settings = user_settings();
+  if (settings.suppresses(finding.rule)) return false;
+  return finding.severity == findings::Severity::error ||
+         (finding.severity == findings::Severity::warning && settings.strict);
+}
+
+void report(findings::Finding finding, std::vector<incident::File> files) {
+  const bool is_error = finding.severity == findings::Severity::error;
+  const std::string rule = finding.rule;
+  const std::string text = publish_once(std::move(finding), std::move(files), true);
+  if (is_error && !text.empty()) clients::python::note_on_coming_exception(text, rule);
+}
+
+void report_earlier(findings::Finding finding) {
+  publish_once(std::move(finding), {}, false);
 }
 
 }  // namespace rollcage::intercept

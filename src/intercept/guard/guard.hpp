@@ -22,5 +22,8 @@ bool refuses(const findings::Finding& finding);
 // Prints the finding and stores its incident, with `files` beside it. A repeat of one rule at one site is
 // only counted. Call it on the thread that made the call, with `finding.at.id` from recorder::Writer::site.
 void report(findings::Finding finding, std::vector<incident::File> files = {});
+// The same for a mistake that was made before the call in which it is found. Its `at` is left as it is, and
+// no exception is about it.
+void report_earlier(findings::Finding finding);
 
 }  // namespace rollcage::intercept

@@ -6,7 +6,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "clients/python/notes.hpp"
 #include "findings/json.hpp"
 #include "findings/text.hpp"
 #include "support/guest.hpp"
@@ -112,10 +111,9 @@ struct JournalAnswer : std::string {};
 
 }  // namespace
 
-void enter_in_journal(const std::string& key, const findings::Finding& finding, const std::string& folder) {
-  const std::string text = support::forever<Journal>().enter(key, finding, folder);
-  if (finding.severity == findings::Severity::error)
-    clients::python::note_on_coming_exception(text, finding.rule);
+std::string enter_in_journal(const std::string& key, const findings::Finding& finding,
+                             const std::string& folder) {
+  return support::forever<Journal>().enter(key, finding, folder);
 }
 
 void enter_delegated(uint64_t key, const findings::Finding& finding) {

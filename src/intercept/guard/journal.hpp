@@ -8,8 +8,9 @@
 namespace rollcage::intercept {
 
 // Every finding comes here, repeats too. `key` is equal for repeats. `folder` is its incident, if it has one.
-void enter_in_journal(const std::string& key, const findings::Finding& finding,
-                      const std::string& folder = {});
+// Returns its text, which for a repeat is that of the first.
+std::string enter_in_journal(const std::string& key, const findings::Finding& finding,
+                             const std::string& folder = {});
 
 // For one that the supervisor was given under `key`. It is asked for the rest when the journal is read.
 void enter_delegated(uint64_t key, const findings::Finding& finding);

@@ -10,6 +10,7 @@ constexpr char kDumpFolder[] = "ROLLCAGE_DUMPS=";
 // Copies, since a program may write its title over its environment.
 char auditor_path[256];
 char supervisor_name[128];
+bool has_guard_memory;
 
 // The length of the first item of a list that colons separate.
 size_t item_length(const char* list) {
@@ -78,12 +79,17 @@ void note_environment(char** environment) {
   constexpr char kSupervisor[] = "ROLLCAGE_SUPERVISOR=";
   if (char** entry = find_entry(environment, kSupervisor); entry && length(*entry) < sizeof supervisor_name)
     append(supervisor_name, after(*entry, kSupervisor));
+  has_guard_memory = find_entry(environment, "ROLLCAGE_GUARD_MEMORY=") != nullptr;
   const char* item = find_auditor(environment);
   if (item && item_length(item) < sizeof auditor_path) append_item(auditor_path, item);
 }
 
 const char* first_supervisor() {
   return supervisor_name;
+}
+
+bool may_guard_memory() {
+  return has_guard_memory;
 }
 
 const char* own_path() {

@@ -12,6 +12,8 @@ char** find_entry(char** environment, const char* prefix);
 void note_environment(char** environment);
 // The name of its socket; empty if there was none.
 const char* first_supervisor();
+// Whether ROLLCAGE_GUARD_MEMORY was set at all.
+bool may_guard_memory();
 // The auditor's, as LD_AUDIT has it; empty if that is not known.
 const char* own_path();
 

@@ -34,6 +34,15 @@ constexpr KnownLibrary kKnownLibraries[] = {
     {"libnvJitLink.so", "nvJitLink", LibraryKind::jitlink},
 };
 
+// Under --guard-memory the guard must meet CuPy before its first array, which comes before any call to the
+// driver.
+constexpr KnownLibrary kCuPy{"/cupy/cuda/memory.", "PyInit_memory", LibraryKind::cupy};
+
+bool is_cupy(const char* path) {
+  while (*path && !after(path, kCuPy.soname)) ++path;
+  return *path != 0;
+}
+
 struct Load {
   LoadedLibrary library;
   const link_map* map;
@@ -136,6 +145,8 @@ void redirect_exports(const link_map& map) {
     if (after(object.soname(), known.soname) && !redirect(map, object, known))
       say("cannot guard", map.l_name);
   }
+  if (may_guard_memory() && is_cupy(map.l_name) && !redirect(map, object, kCuPy))
+    say("cannot guard", map.l_name);
 }
 
 void note_closed(const link_map& map) {

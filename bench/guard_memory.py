@@ -1,0 +1,135 @@
+#!/usr/bin/env python3
+"""Time and GPU memory of PyTorch's loops under --guard-memory and under compute-sanitizer, as ratios to bare.
+
+One process of each kind is started, and they take turns on the GPU. A time is the fastest round's. Memory is how
+much less the GPU has free after the largest loop than before the process had a tensor. compute-sanitizer runs with
+PyTorch's cache off, without which it sees no tensor, and with fewer rounds.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, Callable
+
+STAGED = Path(__file__).resolve().parents[1] / "build/stage/bin/rollcage"
+VOCABULARY = 8192
+
+
+def make_loops() -> dict[str, Callable[[], object]]:
+    import torch
+    from torch import nn
+
+    def network(width: int, depth: int) -> Any:
+        block = nn.TransformerEncoderLayer(width, 8, 4 * width, dropout=0.0, batch_first=True)
+        blocks = nn.TransformerEncoder(block, depth, enable_nested_tensor=False)
+        whole = nn.Sequential(nn.Embedding(VOCABULARY, width), blocks, nn.Linear(width, VOCABULARY))
+        return whole.to("cuda", torch.bfloat16)
+
+    def training(model: Any, batch: int, length: int) -> Callable[[], object]:
+        adam = torch.optim.AdamW(model.parameters(), lr=1e-5)
+        tokens = torch.randint(VOCABULARY, (batch, length), device="cuda")
+
+        def step() -> object:
+            loss = nn.functional.cross_entropy(model(tokens).view(-1, VOCABULARY), tokens.view(-1))
+            loss.backward()
+            adam.step()
+            adam.zero_grad()
+            return loss.item()
+
+        return step
+
+    small, last = network(512, 6), torch.zeros((1, 1), dtype=torch.long, device="cuda")
+    return {
+        "decode": torch.no_grad()(lambda: last.copy_(small(last).argmax(-1)).item()),
+        "train-small": training(small, 4, 64),
+        "train-large": training(network(768, 12), 16, 512),
+    }
+
+
+def serve() -> None:
+    """Answers each line, a number of steps, with the seconds that a step of each loop took."""
+    import torch
+
+    torch.set_num_threads(1)
+    free_at_first = torch.cuda.mem_get_info()[0]
+    loops = make_loops()
+    for step in [*loops.values()] * (1 if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ else 4):
+        step()
+    print(free_at_first - torch.cuda.mem_get_info()[0], flush=True)
+    for line in sys.stdin:
+        seconds = {}
+        for name, step in loops.items():
+            start = time.perf_counter()
+            for _ in range(int(line)):
+                step()
+            seconds[name] = (time.perf_counter() - start) / int(line)
+        print(json.dumps(seconds), flush=True)
+
+
+class Peer:
+    def __init__(self, front: list[str], **variables: str) -> None:
+        self.process: Any = subprocess.Popen(
+            [*front, sys.executable, __file__, "--serve"],
+            env={**os.environ, **variables},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.memory = int(self.process.stdout.readline())
+        self.fastest: dict[str, float] = {}
+
+    def run(self, steps: int) -> None:
+        print(steps, file=self.process.stdin, flush=True)
+        for name, seconds in json.loads(self.process.stdout.readline()).items():
+            self.fastest[name] = min(seconds, self.fastest.get(name, seconds))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rollcage", default=str(STAGED))
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--no-sanitizer", action="store_true")
+    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.serve:
+        return serve()
+
+    # The same cores for all, which differ by more than is to be measured.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-4::2])
+    peers = {"bare": Peer([]), "--guard-memory": Peer([options.rollcage, "--guard-memory"])}
+    for _ in range(options.rounds):
+        for peer in peers.values():
+            peer.run(5)
+    if not options.no_sanitizer:
+        sanitizer = shutil.which("compute-sanitizer") or sys.exit(
+            "guard_memory: there is no compute-sanitizer on PATH"
+        )
+        front = [sanitizer, "--padding=512", "--log-file=/dev/stderr"]
+        peers["compute-sanitizer"] = Peer(front, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+        peers["compute-sanitizer"].run(1)
+
+    bare = peers["bare"]
+    for name, peer in peers.items():
+        peer.process.communicate()
+        times = "  ".join(
+            f"{loop} {1e3 * seconds:.2f} ms ({seconds / bare.fastest[loop]:.3f})"
+            for loop, seconds in peer.fastest.items()
+        )
+        # With no cache, little is held between steps.
+        memory = (
+            ""
+            if "sanitizer" in name
+            else f"  memory {peer.memory >> 20} MiB ({peer.memory / bare.memory:.2f})"
+        )
+        print(f"{name:18} {times}{memory}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+#include "fence/marks.hpp"
+
+#include "cuda/queries.hpp"
+
+namespace rollcage::fence {
+
+void Marks::add(const Stream& stream, const Host& host) {
+  const cuda::InContext its(stream.context);
+  CUevent event = nullptr;
+  CUresult result = cuda::real.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+  if (result == CUDA_SUCCESS) {
+    marks_.push_back({stream.context, event});
+    host.in_turn(
+        stream, [&] { result = cuda::real.cuEventRecord(event, reinterpret_cast<CUstream>(stream.handle)); });
+  }
+  if (result != CUDA_SUCCESS) failure_ = result;
+}
+
+CUresult Marks::poll() {
+  for (; !marks_.empty(); marks_.pop_back()) {
+    if (const CUresult state = cuda::real.cuEventQuery(marks_.back().event)) return state;
+    cuda::real.cuEventDestroy_v2(marks_.back().event);
+  }
+  return failure_;
+}
+
+void Marks::drop() {
+  for (const Mark& mark : std::exchange(marks_, {})) cuda::real.cuEventDestroy_v2(mark.event);
+}
+
+void Marks::forget(uint64_t context) {
+  std::erase_if(marks_, [&](const Mark& mark) { return mark.context == context; });
+}
+
+}  // namespace rollcage::fence

@@ -46,6 +46,14 @@ if(NOT EXISTS "${ROLLCAGE_DRIVER_HEADERS}/cuda.h")
   message(FATAL_ERROR "The driver's headers were not found. Run `make setup`, or set ROLLCAGE_DRIVER_HEADERS.")
 endif()
 
+set(ROLLCAGE_NCCL_HEADERS ${PROJECT_SOURCE_DIR}/build/nccl-headers CACHE PATH "The folder of nccl.h of NCCL 2.32")
+if(SKBUILD)
+  set(ROLLCAGE_NCCL_HEADERS ${required_cuda}/../nccl/include)
+endif()
+if(NOT EXISTS "${ROLLCAGE_NCCL_HEADERS}/nccl.h")
+  message(FATAL_ERROR "NCCL's header was not found. Run `make setup`, or set ROLLCAGE_NCCL_HEADERS.")
+endif()
+
 # The tests must not come to call a version of a function that only newer drivers have.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/find-cuda.sh OUTPUT_VARIABLE found_cuda
                 OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -8,7 +8,7 @@ level=${1:-build}
 packages="g++ cmake ninja-build python3 python3-venv ca-certificates libcli11-dev libfmt-dev nlohmann-json3-dev
   libtomlplusplus-dev libxxhash-dev libzstd-dev liblz4-dev libdw-dev libelf-dev zlib1g-dev liblzma-dev libbz2-dev
   libgtest-dev libbenchmark-dev"
-[ "$level" = build ] || packages="$packages libjemalloc2 libc6-i386 valgrind"
+[ "$level" = build ] || packages="$packages libjemalloc2 libc6-i386 valgrind openmpi-bin"
 # Ubuntu has Chromium only as a snap; the test of the HTML report is skipped without a browser.
 [ "$level" = build ] || ! grep -qs '^ID=debian' /etc/os-release || packages="$packages chromium fonts-dejavu-core"
 case $level in sanitize | lint) packages="$packages clang libclang-rt-dev lld llvm" ;; esac
@@ -52,6 +52,11 @@ fi
 grep -qs '^#define CUDA_VERSION 13050' build/driver-headers/nvidia/cu13/include/cuda.h ||
   pip_install --upgrade --no-deps --target build/driver-headers 'nvidia-cuda-runtime==13.5.*' \
     'nvidia-cuda-profiler-api==13.5.*'
+if [ ! -f build/nccl-headers/nccl.h ]; then
+  pip_install --upgrade --no-deps --target build/nccl-wheel 'nvidia-nccl-cu13==2.32.*'
+  mv build/nccl-wheel/nvidia/nccl/include build/nccl-headers
+  rm -r build/nccl-wheel
+fi
 
 [ "$level" = build ] || [ -x build/venv/bin/pytest ] || pip_install 'pytest>=8,<10' 'pytest-xdist>=3,<4'
 [ "$level" = build ] || build/venv/bin/python -c 'import numpy' 2>/dev/null || pip_install 'numpy>=1.26,<3'

@@ -100,11 +100,13 @@ Arrays::Order order_of(const CUDAStream& stream) {
 }
 
 void delete_tensor(void* data) {
+  tensors->fill_pool(false);  // an exception may have left it on
   tensors->covers(number(data)) ? tensors->free(kPyTorch, number(data))
                                 : torch.raw_delete(torch.allocator, data);
 }
 
 DataPtr* allocate_tensor(DataPtr* result, void* self, size_t size) {
+  tensors->fill_pool(false);
   if (size != 0 && (has_limit || support::forever<OpenPools>().any)) {
     tensors->count_in_pool(size);
   } else if (size != 0) {

@@ -69,7 +69,7 @@ std::variant<uint64_t, Unguarded> Heap::try_to_allocate(const Request& request, 
   // Spare pages of many sizes save a launch for each small array.
   constexpr size_t kSmallSlotsKept = 48;
   const Entered entered(*this);
-  if (host_.is_capturing()) return Unguarded::for_graph_or_pool;
+  if (host_.is_barred()) return Unguarded::for_graph_or_pool;
   if (!can_work() || !start()) return Unguarded::unsupported;
   if (request.size > capacity_) return Unguarded::short_of_memory;
   const uint64_t slack = formats::align_up(request.size, kPage) - request.size;
@@ -86,7 +86,9 @@ std::variant<uint64_t, Unguarded> Heap::try_to_allocate(const Request& request, 
   }
   if (!slot && !is_plain)
     slot = stock_.take_similar(request.stream, request.size, request.size <= kPage ? kSmallSlotsKept : 0);
-  if (!slot) slot = make_slot(request.size);
+  // The driver's pool needs no more for what is freed behind a busy stream.
+  if (!slot && quarantine_.waiting_bytes() > capacity_ / 8) quarantine_.advance();
+  if (!slot && quarantine_.waiting_bytes() <= capacity_ / 8) slot = make_slot(request.size);
   if (!slot) return Unguarded::short_of_memory;
 
   const uint64_t base = ledger_.begin(*slot, request)->base;
@@ -98,7 +100,10 @@ std::variant<uint64_t, Unguarded> Heap::try_to_allocate(const Request& request, 
   const Task task(Task::Kind::prepare, *slot);
   sweeper_.queue(is_plain ? own : request.stream, {&task, 1});
   if (is_plain) sweeper_.await(kBriefSeconds, damages);
-  return base;
+  if (sweeper_.failure() == CUDA_SUCCESS) return base;
+  // The context is lost, which the driver will say.
+  quarantine_.add(*ledger_.end(base, request.moment));
+  return Unguarded::unsupported;
 }
 
 std::variant<uint64_t, Unguarded> Heap::allocate(const Request& request, Damages& damages) {
@@ -106,29 +111,34 @@ std::variant<uint64_t, Unguarded> Heap::allocate(const Request& request, Damages
   const Unguarded* reason = std::get_if<Unguarded>(&outcome);
   const bool may_fit = reason && *reason == Unguarded::short_of_memory && request.size >= kLargeArray &&
                        ledger_.totals(device_).idle > 0;
-  return may_fit && reclaim(damages) ? try_to_allocate(request, damages) : outcome;
+  return may_fit && reclaim(true, damages) ? try_to_allocate(request, damages) : outcome;
 }
 
 void Heap::free_in(const Stream& stream, Slot& slot, Damages& damages) {
   // An array that has outlived its context has no sweeps, and is unmapped once the stream is done with it.
-  if (has_ended_) cuda::real.cuStreamSynchronize(reinterpret_cast<CUstream>(stream.handle));
+  if (has_ended_ && stream.id != 0) cuda::real.cuStreamSynchronize(reinterpret_cast<CUstream>(stream.handle));
   const Entered entered(*this);
   if (has_ended_) return stock_.destroy(slot);
   live_bytes_ -= slot.bytes;
   slack_bytes_ -= slot.bytes - slot.array->size;
-  slot.stream = stream.id != 0 ? stream : slot.array->stream;
+  // With no stream, a framework means the array's own, and a program that has no more use for it.
+  slot.stream = stream.id != 0                     ? stream
+                : slot.array->kind == Kind::client ? slot.array->stream
+                                                   : sweeper_.own_stream();
   quarantine_.add(slot);
   if (can_work() && quarantine_.advance()) sweeper_.collect(damages);
 }
 
-CUresult Heap::wait_for_context() const {
-  if (has_ended_) return CUDA_SUCCESS;
+std::optional<CUresult> Heap::wait_for_context() const {
+  const std::shared_lock no_capture_begins(gate_);
+  if (has_ended_ || host_.is_barred()) return std::nullopt;
   const cuda::InContext own(context_);
   return cuda::real.cuCtxSynchronize();
 }
 
 CUresult Heap::free_now(Slot& slot, Damages& damages) {
-  const CUresult result = host_.is_capturing() ? CUDA_SUCCESS : wait_for_context();
+  const std::optional<CUresult> waited = wait_for_context();
+  const CUresult result = waited.value_or(CUDA_SUCCESS);
   const Entered entered(*this);
   if (has_ended_) {
     stock_.destroy(slot);
@@ -136,11 +146,12 @@ CUresult Heap::free_now(Slot& slot, Damages& damages) {
   }
   live_bytes_ -= slot.bytes;
   slack_bytes_ -= slot.bytes - slot.array->size;
-  slot.stream = sweeper_.own_stream();
-  if (result != CUDA_SUCCESS || !can_work()) {
-    quarantine_.add_until_idle(slot);
+  if (waited != CUDA_SUCCESS || !can_work()) {
+    slot.stream = {};
+    quarantine_.add(slot);
     return result;
   }
+  slot.stream = sweeper_.own_stream();
   const Task task(Task::Kind::check, slot);
   sweeper_.queue(slot.stream, {&task, 1});
   sweeper_.await(kPatientSeconds, damages);
@@ -153,7 +164,6 @@ void Heap::after_wait(const Stream& stream, uint64_t tick, Damages& damages) {
   constexpr double kSecondsOfArray = 1.5e-6;
   const Entered entered(*this);
   if (!can_work() || has_started_ != true) return;
-  if (stream.id == 0) quarantine_.note_idle(tick);
   quarantine_.advance();
   sweeper_.collect(damages);
   const size_t count = ledger_.touched_count();
@@ -179,21 +189,21 @@ CUresult Heap::check_all(Damages& damages) {
     quarantine_.hurry(Quarantine::kBudget);
     for (const Stream& stream : host_.streams_of(context_)) marks.add(stream, host_);
   } else {
-    return has_ended_ ? CUDA_SUCCESS : sweeper_.failure();
+    return has_ended_ || has_started_ != true ? CUDA_SUCCESS
+           : host_.is_barred()                ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                                              : sweeper_.failure();
   }
   for (;; usleep(50)) {
     const Entered entered(*this);
     if (!can_work()) return CUDA_SUCCESS;
-    const CUresult state = marks.poll();
-    if (state == CUDA_ERROR_NOT_READY && support::seconds_between(start, support::ticks()) < kPatientSeconds)
-      continue;
+    const bool is_idle = marks.are_passed();
+    if (!is_idle && support::seconds_between(start, support::ticks()) < kPatientSeconds) continue;
     marks.drop();
-    if (state != CUDA_SUCCESS && state != CUDA_ERROR_NOT_READY) return state;
-    if (state == CUDA_SUCCESS) quarantine_.note_idle(start);
+    if (marks.failure() != CUDA_SUCCESS) return marks.failure();
     sweeper_.collect(damages);
     std::vector<Task> tasks;
     for (auto& [physical, slot] : stock_.slots()) {
-      if (slot.has_pattern) tasks.emplace_back(Task::Kind::check, slot, state == CUDA_SUCCESS ? start : 0);
+      if (slot.has_pattern) tasks.emplace_back(Task::Kind::check, slot, is_idle ? start : 0);
     }
     for (Slot* slot : quarantine_.held()) {
       if (slot->unfinished == 0) tasks.emplace_back(Task::Kind::release, *slot);
@@ -204,20 +214,17 @@ CUresult Heap::check_all(Damages& damages) {
   }
 }
 
-bool Heap::reclaim(Damages& damages) {
-  const uint64_t start = support::ticks();
-  if (const Entered entered(*this); can_work() && stock_.bytes() > live_bytes_) {
+bool Heap::reclaim(bool waits, Damages& damages) {
+  const auto sweep_all = [&] {
+    const Entered entered(*this);
+    if (!can_work() || stock_.bytes() == live_bytes_) return false;
     quarantine_.hurry(0);
-  } else {
-    return stock_.release(UINT64_MAX) > 0;
-  }
-  const bool is_idle = wait_for_context() == CUDA_SUCCESS;
+    sweeper_.await(waits ? kPatientSeconds : kBriefSeconds, damages);
+    return true;
+  };
+  if (sweep_all() && waits && wait_for_context() == CUDA_SUCCESS) sweep_all();
   const Entered entered(*this);
-  if (is_idle && can_work()) {
-    quarantine_.note_idle(start);
-    quarantine_.hurry(0);
-    sweeper_.await(kPatientSeconds, damages);
-  }
+  quarantine_.give_up_held();
   return stock_.release(UINT64_MAX) > 0;
 }
 

@@ -31,10 +31,11 @@ class Heap {
   // The program has waited, from that tick, for a stream or with no id for the context.
   void after_wait(const Stream& stream, uint64_t tick, Damages& damages);
   void collect(Damages& damages);
-  // Waits a few seconds at most for all work, and checks every array. An error is that of a lost context.
+  // Waits a few seconds at most for all work, and checks every array. An error says why it could not.
   CUresult check_all(Damages& damages);
-  // Gives the memory of freed arrays back to the driver, and says whether there was any.
-  bool reclaim(Damages& damages);
+  // Gives the memory of freed arrays back to the driver, and says whether there was any. Unless it
+  // `waits`, only of those that the GPU is done with.
+  bool reclaim(bool waits, Damages& damages);
   void grant(int device);
 
   // The caller of these holds the gate.
@@ -44,12 +45,13 @@ class Heap {
  private:
   class Entered;
 
-  bool can_work() const { return !has_ended_ && sweeper_.failure() == CUDA_SUCCESS && !host_.is_capturing(); }
+  bool can_work() const { return !has_ended_ && sweeper_.failure() == CUDA_SUCCESS && !host_.is_barred(); }
   bool start();
   std::variant<uint64_t, Unguarded> try_to_allocate(const Request& request, Damages& damages);
   Slot* make_slot(uint64_t size);
   bool can_spare_a_page();
-  CUresult wait_for_context() const;
+  // Nothing if it may not.
+  std::optional<CUresult> wait_for_context() const;
 
   Ledger& ledger_;
   const Host& host_;

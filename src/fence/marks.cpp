@@ -16,12 +16,14 @@ void Marks::add(const Stream& stream, const Host& host) {
   if (result != CUDA_SUCCESS) failure_ = result;
 }
 
-CUresult Marks::poll() {
+bool Marks::are_passed() {
   for (; !marks_.empty(); marks_.pop_back()) {
-    if (const CUresult state = cuda::real.cuEventQuery(marks_.back().event)) return state;
+    const CUresult state = cuda::real.cuEventQuery(marks_.back().event);
+    if (state == CUDA_ERROR_NOT_READY) return false;
+    if (state != CUDA_SUCCESS) failure_ = state;
     cuda::real.cuEventDestroy_v2(marks_.back().event);
   }
-  return failure_;
+  return true;
 }
 
 void Marks::drop() {

@@ -15,9 +15,11 @@ class Marks {
   Marks(Marks&&) = default;
 
   void add(const Stream& stream, const Host& host);
-  // CUDA_SUCCESS once all are passed, CUDA_ERROR_NOT_READY before, or the error of a lost context.
-  CUresult poll();
-  // Gives up those that are left. Call this or poll() until they are all gone.
+  // Those of a lost context count as passed, since nothing runs there any more.
+  bool are_passed();
+  // The latest error that the driver has given for one.
+  CUresult failure() const { return failure_; }
+  // Gives up those that are left. Call this, or are_passed() until they are.
   void drop();
   // Their events have ended with it.
   void forget(uint64_t context);

@@ -4,6 +4,14 @@
 
 namespace rollcage::fence {
 
+namespace {
+
+bool is_reachable(const Stream& stream) {
+  return stream.thread == 0 || stream.thread == static_cast<uint32_t>(gettid());
+}
+
+}  // namespace
+
 void Quarantine::add_unchecked(Slot& slot) {
   Unchecked& unchecked = unchecked_[slot.stream.id];
   unchecked.slots.push_back(&slot);
@@ -12,24 +20,27 @@ void Quarantine::add_unchecked(Slot& slot) {
 
 void Quarantine::admit(Slot& slot) {
   Waiting waiting{&slot};
-  bool waits = ended_streams_.poll() != CUDA_SUCCESS;
+  bool waits = !ended_streams_.are_passed();
   const auto wait_for = [&](const Stream& stream) {
     if (!host_.is_live(stream)) return;
     waits = true;
-    if (stream.thread != 0 && stream.thread != static_cast<uint32_t>(gettid())) {
-      waiting.for_idle = true;
-    } else {
-      waiting.marks.add(stream, host_);
-    }
+    // The legacy stream waits for each thread's own.
+    waiting.marks.add(is_reachable(stream) ? stream : host_.streams_of(stream.context)[0], host_);
   };
-  // A framework's pool knows one stream for each array, and leaves the others to the program. The driver's
-  // free comes after all uses.
-  if (slot.array->kind == Kind::client) std::ranges::for_each(slot.array->other_streams, wait_for);
   const Stream& own = sweeper_.own_stream();
-  if (slot.stream != own &&
-      (slot.stream.thread != 0 || slot.stream.context != own.context || !host_.is_live(slot.stream)))
-    wait_for(std::exchange(slot.stream, own));
+  // A framework's pool knows one stream for each array, and leaves the others to the program. The driver's
+  // free comes after all uses, or with no stream after all work.
+  if (slot.array->kind == Kind::client) std::ranges::for_each(slot.array->other_streams, wait_for);
+  if (slot.stream.id == 0) {
+    std::ranges::for_each(host_.streams_of(own.context), wait_for);
+    slot.stream = own;
+  }
+  // Any thread may be the one that finds a wait to be over.
+  const bool stays = slot.stream.context == own.context && host_.is_live(slot.stream) &&
+                     (slot.stream.thread == 0 || (is_reachable(slot.stream) && !waits));
+  if (slot.stream != own && !stays) wait_for(std::exchange(slot.stream, own));
   if (waits) {
+    waiting_bytes_ += slot.bytes;
     waiting_.push_back(std::move(waiting));
   } else {
     add_unchecked(slot);
@@ -39,17 +50,15 @@ void Quarantine::admit(Slot& slot) {
 void Quarantine::admit_all() {
   for (Slot* slot : postponed_) admit(*slot);
   postponed_.clear();
-  if (waiting_.empty() || ended_streams_.poll() != CUDA_SUCCESS) return;
+  if (waiting_.empty() || !ended_streams_.are_passed()) return;
   // Streams finish in order, so after a few that are not ready the rest will seldom be.
-  int misses_left = 4;
-  for (auto next = waiting_.begin(); next != waiting_.end() && misses_left > 0;) {
-    if (!next->for_idle && next->marks.poll() == CUDA_SUCCESS) {
-      add_unchecked(*next->slot);
-      next = waiting_.erase(next);
-    } else if (next->for_idle) {
-      ++next;
+  for (size_t misses_left = std::min<size_t>(4, waiting_.size()); !waiting_.empty() && misses_left > 0;) {
+    if (waiting_.front().marks.are_passed()) {
+      waiting_bytes_ -= waiting_.front().slot->bytes;
+      add_unchecked(*waiting_.front().slot);
+      waiting_.pop_front();
     } else {
-      waiting_.splice(waiting_.end(), waiting_, next++);
+      waiting_.splice(waiting_.end(), waiting_, waiting_.begin());
       --misses_left;
     }
   }
@@ -68,7 +77,8 @@ void Quarantine::sweep(const std::vector<Slot*>& unchecked, uint64_t budget) {
     const bool is_new = held_.size() <= unchecked.size();
     // Its first sweep may be in a stream that has ended since, which our own does not wait for.
     const bool is_ordered = slot.stream != sweeper_.own_stream() || slot.unfinished == 0;
-    if (!is_new && is_ordered) by_stream[slot.stream.id].emplace_back(Task::Kind::release, slot);
+    if (!is_new && is_ordered && is_reachable(slot.stream))
+      by_stream[slot.stream.id].emplace_back(Task::Kind::release, slot);
     held_bytes_ -= slot.bytes;
     stock_.add_spare(slot);
   }
@@ -82,7 +92,7 @@ bool Quarantine::advance() {
   return std::erase_if(unchecked_, [&](const auto& entry) {
            const Unchecked& unchecked = entry.second;
            const bool is_due = unchecked.slots.size() >= kMostUnchecked || unchecked.bytes >= kBudget / 2 ||
-                               allowance_.spend(kSecondsOfSweep);
+                               unchecked.slots[0]->stream.thread != 0 || allowance_.spend(kSecondsOfSweep);
            if (is_due) sweep(unchecked.slots, kBudget);
            return is_due;
          }) > 0;
@@ -94,16 +104,19 @@ void Quarantine::hurry(uint64_t budget) {
   sweep({}, budget);
 }
 
-void Quarantine::note_idle(uint64_t tick) {
-  for (Waiting& waiting : waiting_) waiting.for_idle &= waiting.slot->array->freed->tick > tick;
+void Quarantine::give_up_held() {
+  for (Slot* slot : std::exchange(held_, {})) stock_.add_spare(*slot);
+  held_bytes_ = 0;
 }
 
 void Quarantine::end_stream(const Stream& stream) {
   const Stream& own = sweeper_.own_stream();
-  // During a capture the mark could break it, and the stream's work is then not waited for.
-  if (!host_.is_capturing()) ended_streams_.add(stream, host_);
+  if (!host_.is_barred()) ended_streams_.are_passed();
+  // Unlike a question, a mark in another stream breaks no capture.
+  if (!host_.is_captured(stream)) ended_streams_.add(stream, host_);
   if (const auto unchecked = unchecked_.extract(stream.id)) {
     for (Slot* slot : unchecked.mapped().slots) waiting_.push_back({slot});
+    waiting_bytes_ += unchecked.mapped().bytes;
   }
   const auto move = [&](Slot* slot) {
     if (slot->stream == stream) slot->stream = own;

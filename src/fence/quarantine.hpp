@@ -12,7 +12,7 @@ namespace rollcage::fence {
 
 // The way of a slot from a free in stream order to being spare:
 //
-//   postponed   while a capture is under way
+//   postponed   while the driver may not be called
 //   waiting     for the other streams that have used its array
 //   unchecked   until its stream's next sweep, which is put off so that one launch serves many
 //   held        so that a use of the freed array finds no other there
@@ -26,15 +26,14 @@ class Quarantine {
   Quarantine(Stock& stock, Sweeper& sweeper, const Host& host)
       : stock_(stock), sweeper_(sweeper), host_(host) {}
 
-  // These two call no driver. The second is for a slot that any stream may still be using.
+  // The slot's stream has no id if it is to wait for the whole context. This calls no driver.
   void add(Slot& slot) { postponed_.push_back(&slot); }
-  void add_until_idle(Slot& slot) { waiting_.push_back({&slot, {}, true}); }
   // Moves slots on as far as is due, and says whether that has queued a sweep.
   bool advance();
   // The same for all that can be, until only `budget` bytes are held.
   void hurry(uint64_t budget);
-  // All that was queued in the context before that tick has finished.
-  void note_idle(uint64_t tick);
+  // Makes them spare with no last look, and so calls no driver.
+  void give_up_held();
   // Before the stream is destroyed.
   void end_stream(const Stream& stream);
   // After any context has been.
@@ -42,13 +41,13 @@ class Quarantine {
   // After its own has: returns every slot that it has.
   std::vector<Slot*> take_all();
 
+  uint64_t waiting_bytes() const { return waiting_bytes_; }
   const std::deque<Slot*>& held() const { return held_; }
 
  private:
   struct Waiting {
     Slot* slot;
     Marks marks;
-    bool for_idle = false;  // as when it was used in a stream that only another thread can reach
   };
   struct Unchecked {
     std::vector<Slot*> slots;
@@ -67,6 +66,7 @@ class Quarantine {
   std::list<Waiting> waiting_;
   std::map<uint64_t, Unchecked> unchecked_;  // by the stream's id
   std::deque<Slot*> held_;
+  uint64_t waiting_bytes_ = 0;
   uint64_t held_bytes_ = 0;
   Marks ended_streams_;  // whose work goes on, and may use any array
   Allowance allowance_{0.01, 400e-6};

@@ -132,6 +132,8 @@ bool Imports::close(uint64_t base) {
   const auto found = std::ranges::find(imports_, base, [](const auto& entry) { return entry.second.base; });
   if (found == imports_.end()) return false;
   if (--found->second.references > 0) return true;
+  // The driver's own close waits for the kernels that use it.
+  if (const cuda::InContext its(found->second.context); its) cuda::real.cuCtxSynchronize();
   unmap(found->second);
   imports_.erase(found);
   return true;

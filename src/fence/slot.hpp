@@ -30,8 +30,10 @@ struct Stream {
 
 // What the fence needs of the process that it lives in.
 struct Host {
-  // No work is queued and nothing is asked during any capture, since either could break it.
-  std::function<bool()> is_capturing;
+  // No work is queued and nothing is asked during any capture, since either could break it, nor in a
+  // callback.
+  std::function<bool()> is_barred;
+  std::function<bool(const Stream&)> is_captured;
   std::function<bool(const Stream&)> is_live;
   // The legacy stream, and those that the program has made.
   std::function<std::vector<Stream>(uint64_t context)> streams_of;

@@ -18,6 +18,11 @@ enum class Origin : uint8_t {
 
 Origin origin_of(std::string_view file);
 
+// Whether it is code that the interpreter keeps for itself.
+inline bool is_shim(std::string_view file) {
+  return file == "<shim>" || file == "<interpreter trampoline>" || file == "__init__";
+}
+
 // Whether a function that calls into this file was rewritten by torch.compile. Its line is then only where
 // the compiled part starts.
 bool runs_compiled_code(std::string_view file);

@@ -86,9 +86,12 @@ std::string describe(const Detail& detail) {
   return detail.site.headline() ? detail.text + " at " + describe(detail.site) : detail.text;
 }
 
+std::string summary(const Finding& finding) {
+  return support::printable(fmt::format("{}[{}]: {}", name(finding.severity), finding.rule, finding.message));
+}
+
 std::string headline(const Finding& finding) {
-  return support::printable(
-      fmt::format("rollcage: {}[{}]: {}", name(finding.severity), finding.rule, finding.message));
+  return "rollcage: " + summary(finding);
 }
 
 std::string to_text(const Finding& finding, std::string_view incident) {

@@ -18,7 +18,8 @@ std::string describe(const Site& site);
 // The detail's text and, if it has one, its site. One with no text is its site alone.
 std::string describe(const Detail& detail);
 
-// "rollcage: error[RULE]: MESSAGE".
+// "error[RULE]: MESSAGE", and the same after "rollcage: ".
+std::string summary(const Finding& finding);
 std::string headline(const Finding& finding);
 
 // The block that goes to stderr, safe for a terminal. `incident` is its folder, or empty.

@@ -8,6 +8,7 @@
 #include "intercept/driver/bind.hpp"
 #include "intercept/guard/journal.hpp"
 #include "intercept/loader/exports.hpp"
+#include "intercept/nccl/nccl.hpp"
 #include "recorder/store.hpp"
 #include "support/file.hpp"
 #include "support/guest.hpp"
@@ -30,6 +31,7 @@ void* choose_hook(Export& called) {
   note_files(*called.library);
   if (const auto rank = incident::launcher_rank()) recorder::note_fact("rank", std::to_string(*rank));
   if (called.library->kind == LibraryKind::driver) return driver::bind(called);
+  if (called.library->kind == LibraryKind::nccl) return nccl::bind(called);
   return bind_compiler(called);
 }
 

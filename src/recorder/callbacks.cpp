@@ -32,6 +32,11 @@ Ref callback_entry(std::string_view name, uint32_t traits = 0) {
   return intern_entry(name, "*function,*userData", Role::plain, bits(Trait::callback) | traits);
 }
 
+struct LatestCallback {
+  const CallRecord* record = nullptr;
+  uint64_t started = 0;
+};
+
 // Null if it cannot be recorded.
 CallRecord* begin_callback(Ref entry, uint64_t site, void* function, void* data) noexcept try {
   const support::Uncancellable uncancellable;
@@ -39,6 +44,7 @@ CallRecord* begin_callback(Ref entry, uint64_t site, void* function, void* data)
   record.arguments[0] = reinterpret_cast<uint64_t>(function);
   record.arguments[1] = reinterpret_cast<uint64_t>(data);
   note_if_python_is_ending();
+  support::PerThread<LatestCallback>::get() = {&record, record.started};
   return &record;
 } catch (const std::exception&) {
   return nullptr;
@@ -132,6 +138,12 @@ HostFunction behind_stand_in(HostFunction function) {
   const std::lock_guard lock(all.mutex);
   const auto known = all.originals.find(function);
   return known == all.originals.end() ? function : known->second;
+}
+
+bool is_in_callback() {
+  if (!has_callbacks()) return false;
+  const LatestCallback& latest = support::PerThread<LatestCallback>::get();
+  return latest.record && latest.record->started == latest.started && latest.record->in_flight;
 }
 
 bool has_callbacks() {

@@ -59,5 +59,7 @@ HostFunction behind_stand_in(HostFunction function);
 
 // Whether the program has given the driver any function of its own.
 bool has_callbacks();
+// Whether this thread is running one, and so may not call the driver.
+bool is_in_callback();
 
 }  // namespace rollcage::recorder

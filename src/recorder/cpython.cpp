@@ -32,13 +32,18 @@ void append_utf8(std::string& out, uint32_t code) {
 
 }  // namespace
 
-const CPython* CPython::find() {
+const CPython::Layout* CPython::layout_of(int minor) {
   // From offsetof() on each version's headers.
   static constexpr Layout kLayouts[] = {
       {9, 24, -1, 24, 32, 104, 0, 104, 40, 120, 48, 72},  {10, 24, -1, 24, 32, 96, 0, 104, 40, 120, 48, 72},
       {11, 56, 8, 48, 32, 56, 184, 112, 72, 136, 48, 72}, {12, 56, 0, 8, 0, 56, 192, 112, 68, 136, 40, 56},
       {13, 72, -1, 8, 0, 56, 200, 112, 68, 136, 40, 56},  {14, 72, -1, 8, 0, 56, 208, 112, 68, 136, 40, 56},
   };
+  const auto* found = std::ranges::find(kLayouts, minor, &Layout::minor);
+  return found == std::end(kLayouts) ? nullptr : found;
+}
+
+const CPython* CPython::find() {
   static const CPython kPython = [] {
     CPython python;
     const char* (*version)() = nullptr;
@@ -56,9 +61,7 @@ const CPython* CPython::find() {
       find_symbol(python.running_state_, "_PyThreadState_UncheckedGet");
     const std::string_view text = version();
     python.version_ = text.substr(0, text.find(' '));
-    for (const Layout& layout : kLayouts) {
-      if (text.starts_with("3.") && std::atoi(text.data() + 2) == layout.minor) python.layout_ = &layout;
-    }
+    if (text.starts_with("3.")) python.layout_ = layout_of(std::atoi(text.data() + 2));
     return python;
   }();
   return kPython.layout_ ? &kPython : nullptr;

@@ -49,6 +49,7 @@ class CPython {
 
  private:
   friend class OtherThreads;
+  friend class PythonProcess;
 
   struct Layout {
     int minor;
@@ -69,6 +70,9 @@ class CPython {
     std::string_view bytes;
     unsigned width;
   };
+
+  // Null for a version that we do not know.
+  static const Layout* layout_of(int minor);
 
   template <class T>
   static T field(Pointer object, size_t offset) {

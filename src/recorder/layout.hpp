@@ -41,6 +41,7 @@ enum class Trait : uint32_t {
   // No call, but a function of the program's that the driver runs. Its site is where the driver was given it.
   callback = 1 << 11,
   of_graph = 1 << 12,
+  of_nccl = 1 << 13,
 };
 
 constexpr uint32_t bits(std::same_as<Trait> auto... traits) {
@@ -148,6 +149,7 @@ struct ThreadRecord {
   // Work has a ring of its own, so that a flood of other calls cannot push a launch out.
   Ring work;
   Ring other;
+  CallRecord outer;  // of a library that makes more calls to the driver than a ring holds
 };
 
 // A launch, copy or set in its stream's order. The GPU writes `finished` - 1 to `word` when it begins, and
@@ -200,9 +202,9 @@ struct FactRecord {
   Ref value;
 };
 
-enum class NoteKind : uint32_t { frame, warning, captured };
+enum class NoteKind : uint32_t { frame, warning, captured, finding };
 
-// Something known of a kernel that outlasts the calls in the rings.
+// Something known of a kernel, or a finding of the process's, that outlasts the calls in the rings.
 struct NoteRecord {
   Ref kernel;  // its symbol, or for a warning its shown name
   Ref text;
@@ -220,6 +222,50 @@ struct AllocationRecord {
   uint16_t ended;
 };
 
+struct CommunicatorRecord {
+  uint64_t id;  // the same in each of its members
+  int32_t rank;
+  int32_t size;
+  uint32_t ended;
+};
+
+// Calls of NCCL's that its members must make in the same order: a communicator's collectives, or what one
+// sends to another.
+struct ChannelRecord {
+  enum class Kind : uint32_t { collectives, sends, receives };
+
+  std::atomic<uint64_t> count;
+  uint64_t latest;  // support::ticks()
+  uint32_t communicator;
+  Kind kind;
+  int32_t peer;
+};
+
+struct CollectiveCall {
+  uint64_t signature;  // a hash of what the members must agree on
+  uint64_t count;
+  uint64_t site;
+  Ref entry;
+  Ref type;
+  Ref reduction;
+  int32_t root;  // -1 for none
+  uint8_t element_bytes;
+  uint8_t in_graph;
+};
+
+struct CollectiveRecord {
+  struct Entry {
+    uint64_t number;  // in its channel
+    uint64_t digest;  // of the signatures of all before it there
+    uint32_t channel;
+    CollectiveCall call;
+  };
+
+  std::atomic<uint64_t>
+      stamp;  // its place among all that were ever written, from 1; 0 while it is being written
+  Entry entry;
+};
+
 struct AddressRange {
   uint64_t start;
   uint64_t size;
@@ -233,6 +279,9 @@ struct Recording {
   static constexpr uint32_t kFacts = 64;
   static constexpr uint32_t kNotes = 4096;
   static constexpr uint32_t kAllocations = 1 << 16;
+  static constexpr uint32_t kCommunicators = 1 << 14;
+  static constexpr uint32_t kChannels = 1 << 16;
+  static constexpr uint32_t kCollectives = 1 << 13;
 
   uint64_t magic;
   int32_t own_pid;                  // as the process sees it
@@ -247,13 +296,20 @@ struct Recording {
   std::atomic<uint32_t> fact_count;
   std::atomic<uint32_t> note_count;  // of all that were ever written
   std::atomic<uint32_t> allocation_count;
-  AddressRange python_runtime;  // which holds the GIL
+  std::atomic<uint32_t> communicator_count;
+  std::atomic<uint32_t> channel_count;
+  std::atomic<uint32_t> lacks_collectives;  // some were not recorded
+  std::atomic<uint64_t> collective_count;   // of all that were ever written
+  AddressRange python_runtime;              // which holds the GIL
   FactRecord facts[kFacts];
   NoteRecord notes[kNotes];
   alignas(8) char arena[kArenaSize];  // each item is its size in eight bytes, then its bytes, padded to eight
   ThreadRecord threads[kThreads];
   AllocationRecord allocations[kAllocations];
   Lane lanes[kLanes];
+  CommunicatorRecord communicators[kCommunicators];
+  ChannelRecord channels[kChannels];
+  CollectiveRecord collectives[kCollectives];
 };
 
 }  // namespace rollcage::recorder

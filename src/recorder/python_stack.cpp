@@ -77,7 +77,7 @@ struct PythonStacks::Choice {
 PythonStacks::KnownCode PythonStacks::classify(Pointer code) const {
   const std::string file = python_->text(python_->file(code));
   const std::string function = python_->text(python_->function(code));
-  const bool shim = file == "<shim>" || file == "<interpreter trampoline>" || file == "__init__";
+  const bool shim = findings::is_shim(file);
   return {code,
           python_->file(code),
           {.file_hash = static_cast<uint32_t>(std::hash<std::string>()(file)),

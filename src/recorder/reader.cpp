@@ -47,16 +47,18 @@ std::vector<RecordedCall> Reader::collect(uint64_t newest, Filter wanted) const 
   for (const ThreadRecord& thread :
        std::span(recording_.threads, std::min(recording_.thread_count.load(), Recording::kThreads))) {
     const int64_t id = thread.thread;
+    const auto take = [&](CallRecord record) {
+      if (id < 0) record.in_flight = 0;  // it was cancelled there
+      const auto known = wanted(record) ? entry(record.entry) : std::nullopt;
+      if (!known) return;
+      calls.push_back({static_cast<int>(std::abs(id)), static_cast<Role>(known->role), item(known->name),
+                       item(record.failure), item(record.kernel), record, id < 0, known->traits});
+    };
+    if (id > 0 && thread.outer.in_flight) take(thread.outer);
     for (const Ring* ring : {&thread.work, &thread.other}) {
       const uint64_t count = ring->count.load(std::memory_order_acquire);
-      for (uint64_t index = count - std::min(count, newest); index < count; ++index) {
-        CallRecord record = ring->calls[index % Ring::kSize];
-        if (id < 0) record.in_flight = 0;  // it was cancelled there
-        const auto known = wanted(record) ? entry(record.entry) : std::nullopt;
-        if (!known) continue;
-        calls.push_back({static_cast<int>(std::abs(id)), static_cast<Role>(known->role), item(known->name),
-                         item(record.failure), item(record.kernel), record, id < 0, known->traits});
-      }
+      for (uint64_t index = count - std::min(count, newest); index < count; ++index)
+        take(ring->calls[index % Ring::kSize]);
     }
   }
   // A record is over-aligned, which stable_sort's buffer would not honour.
@@ -83,7 +85,11 @@ std::vector<RecordedCall> Reader::callbacks_in_flight() const {
 std::vector<RecordedCall> Reader::calls_in_flight() const {
   std::vector<RecordedCall> innermost;
   for (const RecordedCall& call : in_flight(false)) {
-    std::erase_if(innermost, [&](const RecordedCall& outer) { return outer.thread == call.thread; });
+    // NCCL may poll the driver for as long as it waits.
+    const auto same_thread = std::ranges::find(innermost, call.thread, &RecordedCall::thread);
+    if (same_thread != innermost.end() && same_thread->has(Trait::of_nccl) && call.role <= Role::plain)
+      continue;
+    if (same_thread != innermost.end()) innermost.erase(same_thread);
     innermost.push_back(call);
   }
   return innermost;
@@ -194,6 +200,31 @@ std::vector<AllocationRecord> Reader::allocations() const {
     if (record.size != 0) used.push_back(record);
   }
   return used;
+}
+
+std::string_view Reader::name_of(Ref entry_ref) const {
+  return item(entry(entry_ref).value_or(EntryRecord{}).name);
+}
+
+std::span<const CommunicatorRecord> Reader::communicators() const {
+  return {recording_.communicators,
+          std::min(recording_.communicator_count.load(), Recording::kCommunicators)};
+}
+
+std::span<const ChannelRecord> Reader::channels() const {
+  return {recording_.channels, std::min(recording_.channel_count.load(), Recording::kChannels)};
+}
+
+std::vector<CollectiveRecord::Entry> Reader::collectives() const {
+  std::vector<CollectiveRecord::Entry> whole;
+  const uint64_t count = recording_.collective_count;
+  for (uint64_t place = count - std::min<uint64_t>(count, Recording::kCollectives); place < count; ++place) {
+    const CollectiveRecord& record = recording_.collectives[place % Recording::kCollectives];
+    const CollectiveRecord::Entry entry = record.entry;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (record.stamp.load(std::memory_order_acquire) == place + 1) whole.push_back(entry);
+  }
+  return whole;
 }
 
 NamedValues Reader::facts() const {

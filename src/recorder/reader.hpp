@@ -69,8 +69,16 @@ class Reader {
   // `kernel` is as in NoteRecord.
   std::vector<KernelNote> kernel_notes(std::string_view kernel) const;
 
- private:
+  std::span<const CommunicatorRecord> communicators() const;
+  std::span<const ChannelRecord> channels() const;
+  // The latest of NCCL's calls, oldest first.
+  std::vector<CollectiveRecord::Entry> collectives() const;
+  bool lacks_collectives() const { return recording_.lacks_collectives != 0; }
+
   std::string_view item(Ref ref) const;
+  std::string_view name_of(Ref entry) const;
+
+ private:
   template <class Record>
   std::vector<Record> array(Ref ref) const;
   std::optional<EntryRecord> entry(Ref ref) const;

@@ -37,6 +37,12 @@ void note_fact(std::string_view name, std::string_view value);
 // Keeps something to say whenever that kernel is a suspect. `kernel` is as in NoteRecord.
 void note_kernel(std::string_view kernel, NoteKind kind, std::string_view text, uint64_t site = 0);
 
+// Keeps "error[rule]: message" for `rollcage status`. It is read as a note on this name.
+constexpr std::string_view kOfProcess = "(the process)";
+inline void note_finding(std::string_view headline, uint64_t site) {
+  note_kernel(kOfProcess, NoteKind::finding, headline, site);
+}
+
 // Keeps a block in the record with that number, which is chosen here if it is 0 and any is left. Call it
 // during a recorded call. It takes no lock, so the tracker may call it under its own.
 void record_allocation(uint32_t& slot, const AllocationRecord& allocation);

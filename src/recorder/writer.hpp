@@ -64,6 +64,15 @@ class Writer {
     if (into) into->count.store(count + 1, std::memory_order_release);
     return call;
   }
+  // The same for a call of another library's, which is on record only until the caller clears `in_flight`.
+  CallRecord& begin_outer(Ref entry, uint64_t site) {
+    CallRecord& call = record_ ? record_->outer : unrecorded_;
+    call.started = support::ticks();
+    call.site = site;
+    call.entry = entry;
+    call.in_flight = 1;
+    return call;
+  }
   // A query or poll that repeats a recent one is counted on that one.
   void end(CallRecord& call, Role role) {
     call.in_flight = 0;

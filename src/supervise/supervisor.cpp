@@ -153,7 +153,7 @@ class Supervisor {
               request->connection,
               reporter_.outcome(request->pid, std::strtoull(request->bytes.c_str(), nullptr, 10)));
           break;
-        case support::Request::pages: break;
+        default: break;
       }
       helpers_.look();
     }

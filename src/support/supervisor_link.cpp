@@ -82,10 +82,11 @@ std::optional<std::string> await_packet(const Descriptor& connection, int millis
   return await_packet(connection, milliseconds, unwanted);
 }
 
-Result<Listener> listen_for_requests() {
+Result<Listener> listen_for_requests(std::string name) {
   uint64_t salt = 0;
   if (getrandom(&salt, sizeof salt, GRND_NONBLOCK) < 0) salt = 0;
-  Listener listener{new_socket(), fmt::format("rollcage-{}-{:x}", getpid(), salt)};
+  Listener listener{new_socket(), name.empty() ? fmt::format("{}{}-{:x}", kListenerPrefix, getpid(), salt)
+                                               : std::move(name)};
   if (!with_address(bind, listener.socket, listener.name) || listen(listener.socket.get(), SOMAXCONN) != 0) {
     return system_error("cannot listen on a local socket");
   }

@@ -22,12 +22,15 @@ constexpr char kSupervisorVariable[] = "ROLLCAGE_SUPERVISOR";
 void note_first_supervisor(const char* name);
 
 enum class Request : char {
-  watch,    // with the recording and, from Linux 5.3, a pidfd
-  adopt,    // a helper is about to lose its parent. After the answer, the sender gives the helper's pid
-  print,    // text for the user
-  finding,  // an incident::Delegation
-  outcome,  // the key of one; the answer is its folder, a NUL and its text
-  pages,    // of another guarded process: see fence/sharing.hpp
+  watch,         // with the recording and, from Linux 5.3, a pidfd
+  adopt,         // a helper is about to lose its parent. After the answer, the sender gives the helper's pid
+  print,         // text for the user
+  finding,       // an incident::Delegation
+  outcome,       // the key of one; the answer is its folder, a NUL and its text
+  communicator,  // the id of one of NCCL's, which the process is about to join
+  status,  // with a file to write the views of the job's processes into. The answer says that they are there
+  neighbour,  // of another supervisor: see supervise/neighbours.hpp
+  pages,      // of another guarded process: see fence/sharing.hpp
 };
 
 // Never blocks. Returns the connection, or none if there is no supervisor to be reached.
@@ -47,7 +50,9 @@ struct Listener {
   Descriptor socket;
   std::string name;
 };
-Result<Listener> listen_for_requests();
+// With no name, one that starts with kListenerPrefix and the pid.
+constexpr std::string_view kListenerPrefix = "rollcage-";
+Result<Listener> listen_for_requests(std::string name = {});
 
 struct ReceivedRequest {
   Request kind;

@@ -35,6 +35,9 @@ class Executable {
     return settled_at_.load(std::memory_order_acquire) == endings.count();
   }
 
+  // As in Graphs. The driver does not let one thread update it while another launches it.
+  std::vector<uint32_t> collectives;
+
  private:
   friend class Executables;
 

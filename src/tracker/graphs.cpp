@@ -22,6 +22,26 @@ void Graphs::add_captured(Graph& graph, SharedNode node, uint32_t thread) {
   graph.entries().push_back({++last_id_, std::move(node)});
 }
 
+void Graphs::add_collective(Graph& graph, uint32_t number) {
+  const std::lock_guard lock(mutex_);
+  graph.collectives_.push_back(number);
+}
+
+void Graphs::list_collectives(const Graph& graph, std::vector<uint32_t>& numbers) const {
+  numbers.insert(numbers.end(), graph.collectives_.begin(), graph.collectives_.end());
+  for (const Graph::Entry& entry : graph.entries_) {
+    if (entry.node && entry.node->type == Node::Type::child && !entry.inner.empty())
+      list_collectives(*entry.inner[0], numbers);
+  }
+}
+
+std::vector<uint32_t> Graphs::collectives_of(const Graph& graph) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<uint32_t> numbers;
+  list_collectives(graph, numbers);
+  return numbers;
+}
+
 std::shared_ptr<Graph> Graphs::clone(const Graph& graph) {
   const std::lock_guard lock(mutex_);
   return clone_locked(graph);
@@ -30,6 +50,7 @@ std::shared_ptr<Graph> Graphs::clone(const Graph& graph) {
 std::shared_ptr<Graph> Graphs::clone_locked(const Graph& graph) {
   auto made = std::make_shared<Graph>();
   made->in_order_ = graph.in_order_;
+  made->collectives_ = graph.collectives_;
   for (const Graph::Entry& entry : graph.entries()) {
     if (entry.id <= forgotten_up_to_) continue;
     Inner inner;

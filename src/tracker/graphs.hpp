@@ -34,6 +34,7 @@ class Graph {
   bool in_order_ = true;                        // the driver lists its nodes as we do
   uint32_t capturing_thread_ = 0;
   std::optional<Moment> lost_body_;
+  std::vector<uint32_t> collectives_;
 };
 
 // A node, in the list of all that a graph and its inner graphs have.
@@ -79,6 +80,11 @@ class Graphs {
   uint64_t id_of(const Graph& graph, uint64_t handle) const;
   std::vector<PlacedNode> all_nodes(const Graph& graph) const;
 
+  // NCCL's calls that were captured, by the recorder's numbers. The second has those of children too, but not
+  // those of conditionals, which may not run.
+  void add_collective(Graph& graph, uint32_t number);
+  std::vector<uint32_t> collectives_of(const Graph& graph) const;
+
   // The driver has freed a body that a conditional node in this graph, at any depth, still holds.
   void note_lost_body(Graph& graph, const Moment& moment);
   std::optional<Moment> lost_body(const Graph& graph) const;
@@ -86,6 +92,7 @@ class Graphs {
  private:
   Graph::Entry* find_or_give_up(Graph& graph, uint64_t handle);
   std::shared_ptr<Graph> clone_locked(const Graph& graph);
+  void list_collectives(const Graph& graph, std::vector<uint32_t>& numbers) const;
   void place(const Graph& graph, bool in_conditional, std::vector<PlacedNode>& placed) const;
 
   mutable support::ForkSafeMutex mutex_;

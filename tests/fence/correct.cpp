@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -199,6 +200,56 @@ DOUBLE_CORRECT(copied_between_devices, SUCCESS) {
   must(cuMemcpyAsync(target, source, 4, nullptr));
   expect(load_word(target) == 6);
   return CUDA_SUCCESS;
+}
+
+// Each would last for as long as the kernel if it waited.
+CORRECT(calls_that_do_not_wait, SUCCESS) {
+  CUstream stream = new_stream();
+  CUstream busy = new_stream();
+  CUmemoryPool pool = nullptr;
+  must(cuDeviceGetDefaultMemPool(&pool, 0));
+  const CUdeviceptr pooled = in_order(100, stream);
+  must(cuMemFreeAsync(in_order(100, stream), stream));
+  must(cuStreamSynchronize(stream));
+  spin(2, busy);
+  must(cuMemFreeAsync(in_order(200, stream), stream));
+  on_device(100);
+  primary_context();
+  must(cuDevicePrimaryCtxRelease(0));
+  expect(cuStreamQuery(busy) == CUDA_ERROR_NOT_READY);
+  must(cuMemPoolTrimTo(pool, 0));
+  must(cuMemFree(pooled));
+  return cuCtxSynchronize();
+}
+
+CORRECT(freed_where_a_capture_forbids_it, ERROR_STREAM_CAPTURE_UNSUPPORTED) {
+  const CUdeviceptr array = on_device(100);
+  must(cuStreamBeginCapture(new_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+  std::printf("RESULT %d \n", cuMemFree(array));
+  std::fflush(stdout);
+  _exit(0);
+}
+
+CORRECT(trimmed_beside_captures, SUCCESS) {
+  std::jthread other([context = primary_context()](const std::stop_token& stop) {
+    CUmemoryPool pool = nullptr;
+    must(cuCtxSetCurrent(context));
+    must(cuDeviceGetDefaultMemPool(&pool, 0));
+    for (CUstream stream = new_stream(); !stop.stop_requested(); cuMemPoolTrimTo(pool, 0))
+      must(cuMemFreeAsync(in_order(100, stream), stream));
+  });
+  for (int round = 0; round < 500; ++round, usleep(100)) captured([](CUstream /*stream*/) { usleep(50); });
+  return CUDA_SUCCESS;
+}
+
+CORRECT(a_threads_own_stream_uses_its_memory_again, SUCCESS) {
+  std::set<CUdeviceptr> addresses;
+  spin(0.3, CU_STREAM_PER_THREAD);
+  for (int round = 0; round < 50; ++round)
+    must(cuMemFreeAsync(*addresses.insert(in_order(64 * kMiB, CU_STREAM_PER_THREAD)).first,
+                        CU_STREAM_PER_THREAD));
+  expect(addresses.size() < 10);
+  return cuCtxSynchronize();
 }
 
 // The rest are run by tests of their own.

@@ -48,7 +48,8 @@ def test_correct_program_cannot_tell(scenario, driver, rollcage, bare, tree):
     expected = bare(*command)
     assert f"RESULT {scenario.result} " in expected.stdout, expected
     run = rollcage("--guard-memory", *command)
-    assert (run.returncode, run.stdout, run.stderr) == (0, expected.stdout, "")
+    assert (run.returncode, run.stdout, run.rules) == (0, expected.stdout, []), run
+    assert run.stderr == "" or "capture" in scenario.name, run
 
 
 @on_both

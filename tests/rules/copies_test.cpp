@@ -31,6 +31,23 @@ TEST_F(CopyRules, TheCpuMustReachEveryByte) {
   EXPECT_EQ(before(on_host(last_page(PROT_READ), 8), {}), "host-range-invalid");
 }
 
+TEST_F(CopyRules, AStalePointerIsShownTheFreedBlockThatFits) {
+  allocate(kOnDevice, 2048);
+  release(kOnDevice);
+  allocate(kOnDevice, 8);
+  call_.result = CUDA_ERROR_INVALID_VALUE;
+  const auto earlier = [&](uint64_t size) {
+    const Verdict verdict = explain_transfer(call_, world_, {on_device(kOnDevice, size), {}});
+    const auto found = std::ranges::find(verdict->details, "earlier", &findings::Detail::label);
+    return found == verdict->details.end() ? "" : found->text;
+  };
+  EXPECT_NE(earlier(2048).find("2,048 bytes, which would fit"), std::string::npos);
+  EXPECT_EQ(earlier(2049), "");
+  release(kOnDevice);
+  EXPECT_NE(earlier(2048), "");
+  EXPECT_EQ(earlier(8), "");
+}
+
 TEST_F(CopyRules, TheGuardAndTheLibraryAgree) {
   for (const bool unknown : {true, false}) {
     queries_.is_unknown_address = [=](uint64_t) { return unknown; };

@@ -74,6 +74,8 @@ void CreateContext::update(Call& call) {
 
 void RetainPrimary::update(Call& call) {
   if (auto* primary = primary_of(device_)) *primary = word(*context_);
+  if (call.guarded() && primary_of(device_) && has(call.entry().traits, recorder::Trait::gets_context))
+    call.guarded()->count_primary(device_, 1);
   // The runtime gets hold of the handle, and makes it current, before it retains it.
   const auto known = call.tracker().objects.find(word(*context_));
   if (!known || known->ended || !known->created.call) CreateContext::update(call);

@@ -1,6 +1,7 @@
 #include "intercept/driver/graphs.hpp"
 
 #include "cuda/graphs.hpp"
+#include "recorder/collectives.hpp"
 #include "rules/handles.hpp"
 
 namespace rollcage::intercept::driver {
@@ -37,6 +38,7 @@ void UpdateExecutable::update(Call& call) {
   const auto executable = call.thread().note_of<tracker::Executable>(Kind::graph_exec, executable_);
   const auto graph = graph_at(call.thread(), word(graph_));
   if (!executable) return;
+  executable->collectives = graph ? call.tracker().graphs.collectives_of(*graph) : std::vector<uint32_t>();
   call.tracker().executables.update(
       *executable, graph ? call.tracker().graphs.all_nodes(*graph) : std::vector<tracker::PlacedNode>(),
       take_census(graph_));
@@ -72,6 +74,8 @@ void UseExecutable::record(Call& call) {
   const uint64_t handle = call.arguments()[0];
   auto executable = call.thread().note_of<tracker::Executable>(Kind::graph_exec, handle);
   if (use_ == rules::GraphUse::run) call.set_graph(handle, executable.get());
+  if (executable && use_ == rules::GraphUse::run && !executable->collectives.empty())
+    with_collectives_ = executable;
   if (!executable || executable->is_settled(call.tracker().endings)) return;
   due_ = call.tracker().executables.due(*executable);
   unsettled_ = std::move(executable);
@@ -79,6 +83,7 @@ void UseExecutable::record(Call& call) {
 
 std::optional<CUresult> UseExecutable::forward(Call& call) {
   if (unsettled_ && use_ == rules::GraphUse::run) call.tracker().executables.settle(*unsettled_);
+  if (with_collectives_) recorder::replay_collectives(with_collectives_->collectives);
   return std::nullopt;
 }
 

@@ -88,6 +88,7 @@ class UseExecutable : public Handler {
  private:
   rules::GraphUse use_;
   std::shared_ptr<tracker::Executable> unsettled_;
+  std::shared_ptr<tracker::Executable> with_collectives_;
   std::vector<tracker::PlacedNode> due_;
 };
 

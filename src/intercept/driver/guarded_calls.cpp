@@ -92,8 +92,11 @@ std::optional<CUresult> AllocateGuardedInPool::forward(Call& call) {
 
 std::optional<CUresult> FreeGuarded::forward(Call& call) {
   GuardedMemory* memory = call.guarded();
-  // The driver lets a graph free only what a graph has allocated.
   if (!memory || !memory->covers(address_)) return std::nullopt;
+  // Some modes of capture forbid cuMemFree, and a graph may free only what a graph has allocated.
+  if (const CUresult refusal =
+          call.stream() == 0 && call.tracker().captures.any() ? real.cuMemFree_v2(0) : CUDA_SUCCESS)
+    return refusal;
   if (call.is_captured()) return CUDA_ERROR_INVALID_VALUE;
   if (call.stream() != 0 && call.context() == 0) return CUDA_ERROR_INVALID_CONTEXT;
   return memory->free(address_, GuardedMemory::stream_of(call.context(), call.stream()), call.moment());

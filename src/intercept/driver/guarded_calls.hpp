@@ -127,7 +127,7 @@ class SetPoolAttribute : public GetPoolAttribute {
 class TrimPool : public Handler {
  public:
   void update(Call& call) override {
-    if (GuardedMemory* memory = call.guarded()) memory->reclaim();
+    if (GuardedMemory* memory = call.guarded()) memory->reclaim(false);
   }
 };
 
@@ -198,17 +198,23 @@ template <class Base>
 class EndsContext : public Paused<Base> {
  public:
   EndsContext(Base base, CUcontext context) : Paused<Base>(std::move(base)), context_(word(context)) {}
-  EndsContext(Base base, CUdevice device) : Paused<Base>(std::move(base)), device_(device) {}
+  // With `releases`, it ends the primary context only if it holds the last reference.
+  EndsContext(Base base, CUdevice device, bool releases = false)
+      : Paused<Base>(std::move(base)), device_(device), releases_(releases) {}
   std::optional<CUresult> forward(Call& call) override {
     const auto& primaries = call.tracker().primary_contexts;
-    if (static_cast<size_t>(device_) < primaries.size()) context_ = primaries[device_];
-    if (call.guarded() && context_ != 0) call.guarded()->check_all(context_);
+    if (!call.guarded()) return std::nullopt;
+    if (static_cast<size_t>(device_) < primaries.size() &&
+        (!releases_ || call.guarded()->count_primary(device_, -1) <= 0))
+      context_ = primaries[device_];
+    if (context_ != 0) call.guarded()->check_all(context_);
     return Paused<Base>::forward(call);
   }
 
  private:
   uint64_t context_ = 0;
   CUdevice device_ = tracker::kNoDevice;
+  bool releases_ = false;
 };
 
 // Once any context has ended.

@@ -7,6 +7,7 @@
 #include "intercept/driver/call.hpp"
 #include "intercept/failures/out_of_memory.hpp"
 #include "intercept/guard/guard.hpp"
+#include "recorder/callbacks.hpp"
 #include "rules/overruns.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
@@ -64,7 +65,9 @@ fence::Host fence_host(const tracker::Tracker& tracker) {
     }
     return streams;
   };
-  return {[&tracker] { return tracker.captures.any(); }, is_live_stream, streams_of, queue_in_turn};
+  return {[&tracker] { return tracker.captures.any() || recorder::is_in_callback(); },
+          [&tracker](const fence::Stream& stream) { return tracker.captures.holds(stream.id); },
+          is_live_stream, streams_of, queue_in_turn};
 }
 
 tracker::Moment moment_of(const char* client, const void* frame) {
@@ -154,7 +157,7 @@ CUresult GuardedMemory::free(uint64_t address, const fence::Stream& stream, cons
   if (has_finished_) return CUDA_SUCCESS;
   fence::Damages damages;
   CUresult result = CUDA_SUCCESS;
-  if (stream.id != 0 || slot->array->kind == fence::Kind::client) {
+  if (stream.id != 0 || slot->array->kind != fence::Kind::plain) {
     slot->heap->free_in(stream, *slot, damages);
   } else {
     result = slot->heap->free_now(*slot, damages);
@@ -175,8 +178,9 @@ void GuardedMemory::after_wait(const recorder::CallRecord& call) {
   report_damages(damages);
 }
 
-void GuardedMemory::check_all(uint64_t context) {
-  if (has_finished_ || tracker_.forked_after_use) return;
+bool GuardedMemory::check_all(uint64_t context) {
+  bool is_done = true;
+  if (has_finished_ || tracker_.forked_after_use) return is_done;
   for (fence::Heap* heap : fence_.heaps()) {
     if (context != 0 && heap->context() != context) continue;
     fence::Damages damages;
@@ -185,29 +189,32 @@ void GuardedMemory::check_all(uint64_t context) {
       return heap->check_all(damages);
     }();
     report_damages(damages);
+    is_done &= state != CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     // No call of the program's may ever meet this fault.
     if (cuda::is_sticky(state) && ThreadState::get().depth == 0) {
       const cuda::InContext lost(heap->context());
       reinterpret_cast<decltype(real.cuCtxSynchronize)>(hook_of("cuCtxSynchronize"))();
     }
   }
+  return is_done;
 }
 
 void GuardedMemory::finish() noexcept try {
   if (tracker_.forked_after_use) return;
-  check_all();
+  if (!check_all())
+    support::notice("--guard-memory could not check the arrays at the end, since a capture was still open");
   has_finished_ = true;
   say_share(fence_.share());
 } catch (const std::exception& error) {
   note_own_failure(error);
 }
 
-bool GuardedMemory::reclaim() noexcept try {
+bool GuardedMemory::reclaim(bool waits) noexcept try {
   if (has_finished_ || tracker_.forked_after_use) return false;
   const Excursion excursion;
   fence::Damages damages;
   bool any = false;
-  for (fence::Heap* heap : fence_.heaps()) any |= heap->reclaim(damages);
+  for (fence::Heap* heap : fence_.heaps()) any |= heap->reclaim(waits, damages);
   report_damages(damages);
   return any;
 } catch (const std::exception& error) {

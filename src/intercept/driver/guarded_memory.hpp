@@ -31,10 +31,12 @@ class GuardedMemory final : public clients::Arrays {
   CUresult free(uint64_t address, const fence::Stream& stream, const tracker::Moment& moment);
   // After any wait or poll of the program's has succeeded.
   void after_wait(const recorder::CallRecord& call);
-  // Of one context, or with 0 of all.
-  void check_all(uint64_t context = 0);
+  // Of one context, or with 0 of all. False if a capture was in the way.
+  bool check_all(uint64_t context = 0);
+  // Adds to the references that the program is seen to hold on a primary context, and returns them.
+  int count_primary(CUdevice device, int change) { return primary_references_.at(device) += change; }
   // Whether any memory has gone back to the driver.
-  bool reclaim() noexcept;
+  bool reclaim(bool waits = true) noexcept;
 
   uint64_t allocate(const Order& order, uint64_t size) noexcept override;
   void count_in_pool(uint64_t size) noexcept override;
@@ -55,6 +57,7 @@ class GuardedMemory final : public clients::Arrays {
   tracker::Tracker& tracker_;
   fence::Fence fence_;
   fence::Exports exports_{fence_.ledger()};
+  std::array<std::atomic<int>, tracker::Tracker::kDevices> primary_references_{};
   std::atomic<bool> will_finish_ = false;
   std::atomic<bool> has_finished_ = false;
 };

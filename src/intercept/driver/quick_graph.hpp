@@ -17,7 +17,8 @@ class QuickGraph : public QuickCall {
     const tracker::Tracker& tracker = thread().process.tracker;
     const auto* live = thread().find_live(Kind::graph_exec, word(handle));
     const auto* executable = live ? static_cast<const tracker::Executable*>(live->note.get()) : nullptr;
-    if (!executable || !executable->is_settled(tracker.endings)) return false;
+    if (!executable || !executable->is_settled(tracker.endings) || !executable->collectives.empty())
+      return false;
     graph_ = {executable->version(), live->epoch};
     StreamOrder* order = thread().orders.of(*record());
     if (!order) return false;

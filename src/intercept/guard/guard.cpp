@@ -125,6 +125,7 @@ std::string publish_once(findings::Finding finding, std::vector<incident::File> 
   const std::string by_id = kind + std::to_string(finding.at.id);
   if (repeats.count_repeat(by_id, is_error)) return enter_in_journal(by_id, finding);
 
+  recorder::note_finding(findings::summary(finding), finding.at.id);
   for (const findings::Detail& detail : finding.details) {
     if (finding.severity == findings::Severity::warning && detail.kind == findings::Detail::Kind::kernel) {
       recorder::note_kernel(detail.text, recorder::NoteKind::warning,

@@ -9,7 +9,7 @@
 // call into one of NVIDIA's libraries.
 namespace rollcage::intercept {
 
-enum class LibraryKind : uint8_t { driver, nvvm, nvrtc, jitlink, cupy };
+enum class LibraryKind : uint8_t { driver, nvvm, nvrtc, jitlink, nccl, cupy };
 
 struct LoadedLibrary;
 

@@ -32,6 +32,7 @@ constexpr KnownLibrary kKnownLibraries[] = {
     {"libnvrtc.so", "nvrtc", LibraryKind::nvrtc},
     {"libnvrtc.alt.so", "nvrtc", LibraryKind::nvrtc},
     {"libnvJitLink.so", "nvJitLink", LibraryKind::jitlink},
+    {"libnccl", "nccl", LibraryKind::nccl},  // a wheel may add a hash to that
 };
 
 // Under --guard-memory the guard must meet CuPy before its first array, which comes before any call to the

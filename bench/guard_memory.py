@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time and GPU memory of PyTorch's loops under --guard-memory and under compute-sanitizer, as ratios to bare.
 
-One process of each kind is started, and they take turns on the GPU. A time is the fastest round's. Memory is how
-much less the GPU has free after the largest loop than before the process had a tensor. compute-sanitizer runs with
+One process of each kind is started, and they take turns on the GPU. A time is the fastest round's. Memory is what
+nvidia-smi shows for the process once it has run the largest loop alone. compute-sanitizer runs with
 PyTorch's cache off, without which it sees no tensor, and with fewer rounds.
 """
 
@@ -16,13 +16,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 STAGED = Path(__file__).resolve().parents[1] / "build/stage/bin/rollcage"
 VOCABULARY = 8192
 
 
-def make_loops() -> dict[str, Callable[[], object]]:
+def make_loops() -> Iterator[tuple[str, Callable[[], object]]]:
     import torch
     from torch import nn
 
@@ -45,12 +45,15 @@ def make_loops() -> dict[str, Callable[[], object]]:
 
         return step
 
+    yield "train-large", training(network(768, 12), 16, 512)
     small, last = network(512, 6), torch.zeros((1, 1), dtype=torch.long, device="cuda")
-    return {
-        "decode": torch.no_grad()(lambda: last.copy_(small(last).argmax(-1)).item()),
-        "train-small": training(small, 4, 64),
-        "train-large": training(network(768, 12), 16, 512),
-    }
+    yield "train-small", training(small, 4, 64)
+    yield "decode", torch.no_grad()(lambda: last.copy_(small(last).argmax(-1)).item())
+
+
+def used_mebibytes() -> int:
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return sum(map(int, subprocess.check_output(query).split()))
 
 
 def serve() -> None:
@@ -58,11 +61,13 @@ def serve() -> None:
     import torch
 
     torch.set_num_threads(1)
-    free_at_first = torch.cuda.mem_get_info()[0]
-    loops = make_loops()
-    for step in [*loops.values()] * (1 if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ else 4):
-        step()
-    print(free_at_first - torch.cuda.mem_get_info()[0], flush=True)
+    at_first, memory, loops = used_mebibytes(), 0, {}
+    for name, step in make_loops():
+        loops[name] = step
+        for _ in range(1 if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ else 6):
+            step()
+        memory = memory or used_mebibytes() - at_first
+    print(memory, flush=True)
     for line in sys.stdin:
         seconds = {}
         for name, step in loops.items():
@@ -126,7 +131,7 @@ def main() -> None:
         memory = (
             ""
             if "sanitizer" in name
-            else f"  memory {peer.memory >> 20} MiB ({peer.memory / bare.memory:.2f})"
+            else f"  memory {peer.memory} MiB ({peer.memory / bare.memory:.2f})"
         )
         print(f"{name:18} {times}{memory}")
 

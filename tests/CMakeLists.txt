@@ -57,6 +57,12 @@ target_link_libraries(cuda_double PRIVATE rollcage_formats cuda_headers)
 target_link_options(cuda_double PRIVATE LINKER:-Bsymbolic LINKER:--exclude-libs,ALL)
 set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY double)
 
+add_library(nccl_stand_in SHARED ranks/nccl.cpp)
+target_include_directories(nccl_stand_in SYSTEM PUBLIC ${ROLLCAGE_NCCL_HEADERS})
+target_link_libraries(nccl_stand_in PRIVATE cuda_headers cuda_every_name)
+set_target_properties(nccl_stand_in PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY nccl
+                                               CXX_VISIBILITY_PRESET default SKIP_BUILD_RPATH ON)
+
 file(GLOB scenario_sources CONFIGURE_DEPENDS driver/scenarios/*.cpp)
 list(FILTER scenario_sources EXCLUDE REGEX "/scenario\\.cpp$")
 add_library(scenario_main OBJECT driver/scenarios/scenario.cpp)

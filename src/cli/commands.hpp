@@ -47,6 +47,13 @@ struct ReportRequest {
 };
 int show_report(const ReportRequest& request);
 
+struct StatusRequest {
+  std::string subject;  // a pid or a folder; empty for all jobs on this host
+  bool json = false;
+  bool watch = false;
+};
+int show_status(const StatusRequest& request);
+
 // For replay and reduce.
 struct RerunRequest {
   std::string path;  // an incident, or with a command a file

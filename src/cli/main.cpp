@@ -24,6 +24,7 @@ Examples:
   rollcage torchrun --nproc-per-node 2 train.py
   mpirun -n 4 rollcage ./solver
   pytest --rollcage
+  rollcage status --watch
   rollcage check kernel.ptx
   rollcage report
   rollcage explain stream-destroyed
@@ -40,6 +41,7 @@ class CommandLine {
     app_.require_subcommand(1);
     app_.footer(kExamples);
     add_run();
+    add_status();
     add_check();
     add_report();
     add_replay();
@@ -92,6 +94,15 @@ class CommandLine {
       if (program_.empty()) throw CLI::RequiredError("a program to run");
       status_ = run(flags_, program_);
     });
+  }
+
+  void add_status() {
+    CLI::App* command = app_.add_subcommand("status", "Show what running jobs are doing now");
+    command->add_option("PID_OR_FOLDER", asked_.subject,
+                        "A process of the job, or its --out folder; by default, all your jobs on this host");
+    CLI::Option* json = command->add_flag("--json", asked_.json, "Print JSON");
+    command->add_flag("--watch", asked_.watch, "Redraw every second")->excludes(json);
+    command->callback([this] { status_ = show_status(asked_); });
   }
 
   void add_check() {
@@ -223,6 +234,7 @@ class CommandLine {
   std::map<std::string, std::string> flags_;
   Arguments program_;
   Arguments topic_;
+  StatusRequest asked_;
   CheckRequest check_;
   ReportRequest report_;
   RerunRequest rerun_;

@@ -121,13 +121,24 @@ DataPtr* allocate_tensor(DataPtr* result, void* self, size_t size) {
   return result;
 }
 
+// Remembered, since dladdr reads through all of a library's symbols.
+bool is_in_python_bindings(void* code) {
+  struct Answers : std::map<void*, bool> {
+    support::ForkSafeMutex mutex;
+  };
+  auto& answers = support::forever<Answers>();
+  if (const std::lock_guard lock(answers.mutex); answers.contains(code)) return answers[code];
+  Dl_info place{};
+  const bool is = dladdr(code, &place) != 0 &&
+                  std::string_view(place.dli_fname).find("libtorch_python") != std::string_view::npos;
+  const std::lock_guard lock(answers.mutex);
+  return answers[code] = is;
+}
+
 // Callers free with this what allocate() gave them. But the Python bindings compare it with the deleters of a
 // graph's tensors.
 Deleter choose_deleter(void* self) {
-  Dl_info caller{};
-  const bool compares = dladdr(__builtin_return_address(0), &caller) != 0 &&
-                        std::string_view(caller.dli_fname).find("libtorch_python") != std::string_view::npos;
-  return compares ? torch.raw_deleter(self) : delete_tensor;
+  return is_in_python_bindings(__builtin_return_address(0)) ? torch.raw_deleter(self) : delete_tensor;
 }
 
 void record_stream(void* self, const DataPtr* tensor, CUDAStream stream) {

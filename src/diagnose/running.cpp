@@ -1,5 +1,12 @@
 #include "diagnose/running.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "support/file.hpp"
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -201,6 +208,16 @@ support::Result<Running> running_launches(const recorder::Reader& recording, con
   if (!survey.has_claims()) return support::Error{"the driver's record of launches was not found"};
   for (const auto& [lane, work] : lanes) survey.examine(*lane, work);
   return std::move(survey).result();
+}
+
+ReadWord words_of_process(int pid) {
+  const auto memory = std::make_shared<support::Descriptor>(
+      open(("/proc/" + std::to_string(pid) + "/mem").c_str(), O_RDONLY | O_CLOEXEC));
+  return [memory](uint64_t address) {
+    uint32_t word = 0;
+    const bool read = pread(memory->get(), &word, sizeof word, static_cast<off_t>(address)) == sizeof word;
+    return read ? std::optional(word) : std::nullopt;
+  };
 }
 
 uint64_t launches_since(const recorder::Reader& recording, uint64_t tick) {

@@ -26,6 +26,9 @@ struct Running {
 // Reads a word of the recorded process.
 using ReadWord = std::function<std::optional<uint32_t>(uint64_t address)>;
 
+// For another process, which we may read if it is our descendant.
+ReadWord words_of_process(int pid);
+
 // Leaves out the `healthy` contexts, and calls that began after `until`. An error says why the words cannot
 // be believed.
 support::Result<Running> running_launches(const recorder::Reader& recording, const ReadWord& read,

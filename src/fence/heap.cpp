@@ -79,6 +79,11 @@ std::variant<uint64_t, Unguarded> Heap::try_to_allocate(const Request& request, 
   const bool is_plain = request.kind == Kind::plain;
   const Stream& own = sweeper_.own_stream();
   Slot* slot = is_plain ? nullptr : stock_.take_same(request.stream, request.size);
+  // Else each size would come to have slots enough to fill the quarantine.
+  if (!slot && !is_plain && stock_.bytes() - live_bytes_ > 2 * Quarantine::kBudget) {
+    quarantine_.spare_some(request.stream, request.size);
+    slot = stock_.take_same(request.stream, request.size);
+  }
   const bool is_prepared = slot != nullptr;
   if (!slot) {
     sweeper_.collect(damages);

@@ -22,6 +22,8 @@ class Quarantine {
  public:
   // How much is held. Up to half as much again may be unchecked in each stream.
   static constexpr uint64_t kBudget = 256 << 20;
+  // Of the slots of each size, this much is held even when others lie idle.
+  static constexpr uint64_t kAlwaysHeld = 16 << 20;
 
   Quarantine(Stock& stock, Sweeper& sweeper, const Host& host)
       : stock_(stock), sweeper_(sweeper), host_(host) {}
@@ -32,6 +34,8 @@ class Quarantine {
   bool advance();
   // The same for all that can be, until only `budget` bytes are held.
   void hurry(uint64_t budget);
+  // Makes spare the oldest that had that size in that stream, unless few of as many pages are held.
+  void spare_some(const Stream& stream, uint64_t size);
   // Makes them spare with no last look, and so calls no driver.
   void give_up_held();
   // Before the stream is destroyed.
@@ -57,7 +61,8 @@ class Quarantine {
   void admit(Slot& slot);
   void admit_all();
   void add_unchecked(Slot& slot);
-  void sweep(const std::vector<Slot*>& unchecked, uint64_t budget);
+  // Those that are `wanted` become spare whatever the budget.
+  void sweep(const std::vector<Slot*>& unchecked, uint64_t budget, const std::vector<Slot*>& wanted = {});
 
   Stock& stock_;
   Sweeper& sweeper_;

@@ -9,6 +9,7 @@
 #include "findings/catalogue/memory.hpp"
 #include "findings/catalogue/process.hpp"
 #include "findings/catalogue/progress.hpp"
+#include "findings/catalogue/ranks.hpp"
 
 namespace rollcage::findings {
 
@@ -19,6 +20,7 @@ std::span<const Subject> catalogue() {
       {"Launches", kLaunchRules},
       {"Images", kImageRules},
       {"Hangs and faults", kProgressRules},
+      {"Ranks", kRankRules},
       {"Compilers and device code", kCompilerRules},
       {"Clients", kClientRules},
       {"The process", kProcessRules},

@@ -73,6 +73,25 @@ struct Culprit {
   uint64_t launched = 0;  // support::ticks() of its call, or of its graph's launch. It is not stored
 };
 
+// Ranks against the NCCL calls around the one that a verdict is about.
+struct RankChart {
+  struct Cell {
+    enum class State : uint8_t { not_made, agreed, held_up, at_fault };
+
+    State state = State::not_made;
+    std::string text;
+
+    auto operator<=>(const Cell&) const = default;
+  };
+  struct Row {
+    std::string ranks;
+    std::vector<Cell> cells;
+  };
+
+  uint64_t first = 0;  // the number of the first column's call
+  std::vector<Row> rows;
+};
+
 struct Finding {
   Finding() = default;
   Finding(const Rule& entry, std::string text);
@@ -96,6 +115,7 @@ struct Finding {
   // The handle or address that the finding is about, by which its life can be picked out of the calls.
   uint64_t object = 0;
   double history_seconds = 0;
+  RankChart chart;
   Failure failure;
   std::optional<Culprit> culprit;
 };

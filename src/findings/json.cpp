@@ -18,6 +18,7 @@ uint64_t address_in(const Json& json, const char* key) {
 // These are stored, in the order of their enums. A name that is not among them reads as the first.
 constexpr std::string_view kDetailKinds[] = {"evidence",  "kernel",  "created",    "ended",  "crash-site",
                                              "of-inputs", "reduced", "background", "noticed"};
+constexpr std::string_view kCellStates[] = {"not-made", "agreed", "held-up", "at-fault"};
 constexpr std::string_view kFailureKinds[] = {"none", "crashed", "rejected", "timed-out", "out-of-memory"};
 
 template <class Kind>
@@ -107,6 +108,13 @@ Json typed_fields(const Finding& finding) {
     if (!detail.call.empty()) entry["call"] = detail.call;
     if (!detail.history.empty()) entry["history"] = detail.history;
   }
+  for (const RankChart::Row& row : finding.chart.rows) {
+    Json& stored = json["chart"]["rows"].emplace_back(Json{{"ranks", row.ranks}, {"cells", Json::array()}});
+    for (const RankChart::Cell& cell : row.cells)
+      stored["cells"].push_back(
+          {{"kind", kCellStates[static_cast<size_t>(cell.state)]}, {"text", cell.text}});
+    json["chart"]["first"] = finding.chart.first;
+  }
   if (finding.history_seconds != 0) json["history_seconds"] = finding.history_seconds;
   if (const Failure& failure = finding.failure; failure.kind != Failure::Kind::none) {
     json["failure"] = {{"kind", kFailureKinds[static_cast<size_t>(failure.kind)]},
@@ -123,6 +131,14 @@ void read_typed_fields(const Json& json, Finding& finding) {
     finding.details[index].kind = kind_in<Detail::Kind>(details.at(index), kDetailKinds);
     finding.details[index].call = details.at(index).value("call", "");
     finding.details[index].history = details.at(index).value("history", std::vector<uint64_t>());
+  }
+  if (const auto chart = json.find("chart"); chart != json.end()) {
+    finding.chart.first = chart->at("first");
+    for (const Json& stored : chart->at("rows")) {
+      RankChart::Row& row = finding.chart.rows.emplace_back(RankChart::Row{stored.at("ranks")});
+      for (const Json& cell : stored.at("cells"))
+        row.cells.push_back({kind_in<RankChart::Cell::State>(cell, kCellStates), cell.at("text")});
+    }
   }
   finding.history_seconds = json.value("history_seconds", 0.0);
   if (const auto failure = json.find("failure"); failure != json.end()) {

@@ -51,6 +51,8 @@ struct Incident {
   std::vector<PastCall> calls;  // oldest first
   recorder::NamedValues versions;
   std::vector<File> files;
+  std::string cause;       // the name of the incident that it is a consequence of, beside it
+  bool is_of_job = false;  // a verdict, which is never counted in another job's. This is not stored
 };
 
 // What pytest is running here; empty if nothing.

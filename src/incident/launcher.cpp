@@ -6,7 +6,7 @@
 
 namespace rollcage::incident {
 
-std::optional<int> launcher_rank() {
+std::optional<int> launcher_rank(const Variables& variables) {
   struct Convention {
     const char* rank;
     const char* witness;  // RANK could be anybody's, and a batch script has a SLURM_PROCID too
@@ -16,13 +16,27 @@ std::optional<int> launcher_rank() {
                                          {"MV2_COMM_WORLD_RANK"}, {"PMI_RANK"},
                                          {"PMIX_RANK"},           {"SLURM_PROCID", "SLURM_STEP_ID"}};
   for (const auto& [variable, witness] : kConventions) {
-    const char* text = std::getenv(variable);
-    if (!text || (witness && !std::getenv(witness))) continue;
+    const char* text = variables(variable);
+    if (!text || (witness && !variables(witness))) continue;
     int rank = -1;
     const auto [end, error] = std::from_chars(text, text + std::strlen(text), rank);
     if (error == std::errc() && *end == '\0' && rank >= 0) return rank;
   }
   return std::nullopt;
+}
+
+std::string launcher_job(const Variables& variables) {
+  const std::vector<std::vector<std::string>> conventions{
+      {"MASTER_PORT", "MASTER_ADDR", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"},
+      {"PMIX_NAMESPACE", "OMPI_MCA_orte_hnp_uri"},
+      {"SLURM_STEP_ID", "SLURM_JOB_ID"}};
+  for (const auto& names : conventions) {
+    if (!variables(names[0])) continue;
+    std::string job;
+    for (const std::string& name : names) job += variables(name) ? name + "=" + variables(name) + " " : "";
+    return job;
+  }
+  return {};
 }
 
 }  // namespace rollcage::incident

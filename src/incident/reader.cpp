@@ -84,6 +84,7 @@ support::Result<> take_finding(const Json& json, Stored& stored) {
   if (const Json rank = process.value("rank", Json()); !rank.is_null())
     incident.process.rank = rank.get<int>();
   incident.process.test = process.value("test", "");
+  incident.cause = json.value("cause", "");
   return {};
 }
 

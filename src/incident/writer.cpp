@@ -40,6 +40,7 @@ Json finding_json(const Incident& incident) {
   json["count"] = incident.count;
   json["time"] = to_microsecond(incident.time);
   json["process"] = process_json(incident.process);
+  if (!incident.cause.empty()) json["cause"] = incident.cause;
   std::set<std::string> releasing;
   for (const PastCall& call : incident.calls) {
     if (call.releases) releasing.insert(call.name);
@@ -70,6 +71,18 @@ support::Result<std::string> fill_and_name(const Incident& incident, const std::
     }
   }
   return support::rename_folder_aside(draft, out + "/" + folder_name(incident));
+}
+
+support::Result<> change_finding(const std::string& folder, const std::function<void(Json&)>& change) {
+  const support::Descriptor whole(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+  const support::FileLock lock(whole.get(), kPatienceMilliseconds);
+  const std::string path = folder + "/finding.json";
+  const auto text = support::read_file(path);
+  if (!text) return text.error();
+  Json json = Json::parse(*text, nullptr, false);
+  if (!json.is_object() || !json["count"].is_number_unsigned()) return support::Error{path + " is damaged"};
+  change(json);
+  return support::write_file(path, findings::dump(json));
 }
 
 }  // namespace
@@ -105,7 +118,9 @@ support::Result<std::string> write(const Incident& incident, const std::string& 
   const support::Descriptor whole(may_repeat ? open(out.c_str(), O_RDONLY | O_CLOEXEC) : -1);
   const support::FileLock lock(whole.get(), kPatienceMilliseconds);
   const Room room(out);
-  if (const auto earlier = room.find_repeat(incident); earlier && add_to_count(*earlier, incident.count))
+  if (const auto earlier =
+          incident.is_of_job || !incident.cause.empty() ? std::nullopt : room.find_repeat(incident);
+      earlier && add_to_count(*earlier, incident.count))
     return *earlier;
   if (const auto free = room.check(incident.finding.severity); !free) return free.error();
   std::string draft = out + "/" + kDraftPrefix + "XXXXXX";
@@ -119,23 +134,31 @@ support::Result<std::string> write(const Incident& incident, const std::string& 
 
 std::string publish(const Incident& incident, const std::string& out) {
   static std::atomic_flag said;
+  static int folded_left = 4;  // only the supervisor has such
   const auto folder = write(incident, out);
-  support::tell_user(findings::for_stream(STDERR_FILENO, incident.finding, folder ? *folder : ""));
+  if (incident.cause.empty() || !folder) {
+    support::tell_user(findings::for_stream(STDERR_FILENO, incident.finding, folder ? *folder : ""));
+  } else if (folded_left > 0) {
+    support::notice(
+        --folded_left == 0
+            ? "more followed from it; `rollcage report` lists them"
+            : "and so " + (incident.process.rank ? fmt::format("on rank {}, ", *incident.process.rank) : "") +
+                  findings::summary(incident.finding));
+  }
   if (!folder && !said.test_and_set())
     support::notice("the incident was not stored: " + folder.error().message);
   return folder ? *folder : "";
 }
 
 support::Result<> add_to_count(const std::string& folder, uint64_t repeats) {
-  const support::Descriptor whole(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  const support::FileLock lock(whole.get(), kPatienceMilliseconds);
-  const std::string path = folder + "/finding.json";
-  const auto text = support::read_file(path);
-  if (!text) return text.error();
-  Json json = Json::parse(*text, nullptr, false);
-  if (!json.is_object() || !json["count"].is_number_unsigned()) return support::Error{path + " is damaged"};
-  json["count"] = json["count"].get<uint64_t>() + repeats;
-  return support::write_file(path, findings::dump(json));
+  return change_finding(folder, [&](Json& json) { json["count"] = json["count"].get<uint64_t>() + repeats; });
+}
+
+support::Result<> make_error(const std::string& folder, const std::string& outcome) {
+  return change_finding(folder, [&](Json& json) {
+    json["severity"] = name(findings::Severity::error);
+    json["outcome"] = outcome;
+  });
 }
 
 }  // namespace rollcage::incident

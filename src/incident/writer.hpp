@@ -22,5 +22,7 @@ findings::Json process_json(const Process& process);
 findings::Json calls_json(const Incident& incident);
 
 support::Result<> add_to_count(const std::string& folder, uint64_t repeats);
+// For a stored warning that has turned out to be an error.
+support::Result<> make_error(const std::string& folder, const std::string& outcome);
 
 }  // namespace rollcage::incident

@@ -53,7 +53,7 @@ std::string describe_spread(const Group& group) {
 
 std::string describe_whole(const Report& report) {
   size_t incidents = 0;
-  for (const Group& group : report.groups) incidents += group.incidents.size();
+  for (const Group& group : report.groups) incidents += group.incidents.size() + group.consequences.size();
   return fmt::format("{} problems in {} incidents, earliest first", report.groups.size(),
                      support::with_commas(incidents));
 }
@@ -62,6 +62,7 @@ std::string describe_place(const findings::Finding& finding) {
   const std::string site = describe_site(finding.culprit ? finding.culprit->at : finding.at);
   if (!finding.culprit) return site.empty() ? "" : "at " + site;
   const std::string& kernel = finding.culprit->kernel;
+  if (!finding.chart.rows.empty()) return site.empty() ? "" : "at " + site;
   return fmt::format("in {}{}{}", kernel.empty() ? "a graph" : support::abbreviated(kernel),
                      site.empty() ? "" : " from ", site);
 }
@@ -85,6 +86,19 @@ Rows occurrence_rows(const Group& group, bool with_hosts) {
             stored.incident.count > 1 ? ", " + support::with_commas(stored.incident.count) + " times" : "",
             scattered && !noticed(stored).empty() ? ", noticed at " + noticed(stored) : "",
             support::shown_path(stored.folder)));
+  }
+  limit_rows(rows);
+  return rows;
+}
+
+Rows consequence_rows(const Group& group) {
+  Rows rows;
+  for (const incident::Stored& stored : group.consequences) {
+    const incident::Process& process = stored.incident.process;
+    rows.emplace_back(
+        process.rank ? fmt::format("rank {}", *process.rank) : fmt::format("process {}", process.pid),
+        fmt::format("{} ({})", findings::summary(stored.incident.finding),
+                    support::file_name(stored.folder)));
   }
   limit_rows(rows);
   return rows;

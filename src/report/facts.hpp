@@ -23,6 +23,8 @@ std::string describe_place(const findings::Finding& finding);
 // When and in which process each incident of the group came about, with its folder, and where it was
 // noticed if that differs among them.
 Rows occurrence_rows(const Group& group, bool with_hosts);
+// Who met each of the consequences, and what it was.
+Rows consequence_rows(const Group& group);
 // Innermost first.
 Rows stack_rows(const findings::Site& site);
 // The compiler's calls with their options.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "compile/job_files.hpp"
 #include "formats/bytes.hpp"
@@ -44,6 +45,11 @@ bool same_event(const Stored& left, const Stored& right) {
          one.process.host == other.process.host;
 }
 
+// The folder that it would be in.
+std::string cause_of(const Stored& stored) {
+  return stored.folder.substr(0, stored.folder.rfind('/') + 1) + stored.incident.cause;
+}
+
 }  // namespace
 
 bool is_reduced(const Stored& stored) {
@@ -75,10 +81,19 @@ support::Result<Report> gather(const std::string& path) {
   // A reduced incident stands for its original, beside which it usually lies.
   std::ranges::stable_sort(
       all, {}, [](const Stored& stored) { return std::pair(stored.incident.time, !is_reduced(stored)); });
+  // Hosts' clocks may put a consequence before its cause. One whose cause is not here stands alone.
+  std::set<std::string> causes;
+  for (const Stored& stored : all) {
+    if (stored.incident.cause.empty()) causes.insert(stored.folder);
+  }
+  const auto consequences = std::ranges::stable_partition(
+      all, [&](const Stored& stored) { return !causes.contains(cause_of(stored)); });
   std::map<std::string, size_t> group_of;
-  for (Stored& stored : all) {
+  std::map<std::string, size_t> group_of_folder;
+  for (Stored& stored : std::span(all.begin(), consequences.begin())) {
     const auto [entry, fresh] = group_of.emplace(likeness(stored.incident.finding), report.groups.size());
     Group& group = fresh ? report.groups.emplace_back() : report.groups[entry->second];
+    group_of_folder[stored.folder] = entry->second;
     if (!fresh && is_reduced(group.incidents.back()) && same_event(group.incidents.back(), stored)) continue;
     if (fresh && stored.has("job.json")) {
       auto job = compile::load_job(stored.folder);
@@ -87,6 +102,8 @@ support::Result<Report> gather(const std::string& path) {
     }
     group.incidents.push_back(std::move(stored));
   }
+  for (Stored& stored : consequences)
+    report.groups[group_of_folder.at(cause_of(stored))].consequences.push_back(std::move(stored));
   return report;
 }
 

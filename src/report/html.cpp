@@ -130,6 +130,8 @@ std::string article(const Group& group, size_t number, std::string_view heading_
   const auto& culprit = incident.finding.culprit;
   const std::string parts[] = {
       cause_html(group, heading_tag),
+      section("Ranks", rank_chart(incident.finding.chart)),
+      section("Consequences", definitions(consequence_rows(group))),
       section("Memory over time", memory_plot(incident.finding)),
       section("Source",
               figures(source_listings(incident)) +

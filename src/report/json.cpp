@@ -20,6 +20,11 @@ std::string to_json(const Report& report) {
                                    {"count", stored.incident.count},
                                    {"process", incident::process_json(stored.incident.process)}});
     }
+    for (const incident::Stored& stored : group.consequences) {
+      json["consequences"].push_back({{"folder", stored.folder},
+                                      {"rule", stored.incident.finding.rule},
+                                      {"process", incident::process_json(stored.incident.process)}});
+    }
     json["calls"] = incident::calls_json(first);
     json["versions"] = Json::object();
     for (const auto& [name, value] : first.versions) json["versions"][name] = value;

@@ -16,6 +16,9 @@ std::string timeline_svg(const History& history);
 // The details that have a history, stacked, with a legend. Empty if none has.
 std::string memory_plot(const findings::Finding& finding);
 
+// A row for each rank, or for ranks that are alike, and a column for each call. Empty if it has none.
+std::string rank_chart(const findings::RankChart& chart);
+
 extern const std::string_view kStyleSheet;
 
 }  // namespace rollcage::report

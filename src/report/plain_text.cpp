@@ -81,6 +81,7 @@ std::vector<Block> blocks_of(const Group& group, bool for_tracker) {
   // What is left of a reduced input is all needed for the failure.
   const Excerpt code = is_reduced(group.first()) ? Excerpt::with_neighbours : source;
   std::vector<Block> blocks{
+      {"Consequences", table(consequence_rows(group))},
       {"Source", with_listings({}, source_listings(incident, source))},
       {"Device code",
        with_listings(table(compile_rows(group)), code_listings(group, for_tracker ? 60 : 20, code))},

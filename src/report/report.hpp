@@ -13,8 +13,9 @@ namespace rollcage::report {
 // Incidents of one rule with one culprit; or with none, at one place with the same message but for its
 // numbers.
 struct Group {
-  std::vector<incident::Stored> incidents;  // earliest first
-  std::optional<compile::Job> job;          // of the first
+  std::vector<incident::Stored> incidents;     // earliest first
+  std::optional<compile::Job> job;             // of the first
+  std::vector<incident::Stored> consequences;  // that name one of them as their cause
 
   const incident::Stored& first() const { return incidents.front(); }
   uint64_t count() const;  // with repeats

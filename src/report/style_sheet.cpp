@@ -62,6 +62,12 @@ td em { color: var(--object); font-style: normal; font-weight: 700; white-space:
 .timeline rect.culprit { stroke: var(--ink); }
 .timeline text.culprit, tr.culprit em { fill: var(--culprit); color: var(--culprit); font-weight: 700; }
 tr.culprit { background: var(--culprit-mark); box-shadow: inset 3px 0 var(--culprit); }
+.ranks { border-collapse: separate; border-spacing: 3px; table-layout: fixed; }
+.ranks th, .ranks td { width: auto; border: 0; white-space: normal; overflow-wrap: normal; }
+.ranks td { border-radius: 4px; background: color-mix(in srgb, var(--paint) 22%, var(--page)); box-shadow: inset 3px 0 var(--paint); }
+.ranks td.not-made { background: none; box-shadow: inset 0 0 0 1px var(--rule); }
+.agreed { --paint: var(--repair); } .held-up { --paint: var(--warning); } .at-fault { --paint: var(--error); }
+td.at-fault { font-weight: 700; }
 .legend i { display: inline-block; width: 9px; height: 11px; margin: 0 5px 0 14px; border-radius: 2px; background: var(--paint); }
 )";
 

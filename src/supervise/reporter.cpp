@@ -31,14 +31,59 @@ bool failed_after(uint64_t tick, const WatchedProcess& process, std::optional<in
 
 }  // namespace
 
-Reporter::Reporter(const settings::Settings& settings)
+Reporter::Reporter(const settings::Settings& settings, std::vector<WatchedProcess>& processes)
     : settings_(settings),
+      processes_(processes),
       dumps_(settings),
       watchdog_(settings, dumps_,
                 [this](findings::Finding finding, const WatchedProcess& process,
                        std::vector<incident::File> files) {
                   publish(std::move(finding), process, std::move(files), settings_.out);
                 }) {}
+
+void Reporter::look() {
+  watchdog_.look(processes_);
+  job_.look();
+  follow_job();
+}
+
+void Reporter::note_stop(int signal) {
+  watchdog_.look(processes_);
+  consequences_.note_stop();
+  job_.note_stop();
+  stop_signal_ = signal;
+  follow_job();
+}
+
+void Reporter::follow_job() {
+  if (consequences_.should_wait()) return;
+  const int signal = std::exchange(stop_signal_, 0);
+  for (const WatchedProcess& process : processes_) {
+    if (signal != 0 && !process.is_finished() && !consequences_.is_victim(process))
+      watchdog_.report_before_stop(process, signal);
+  }
+  consequences_.release();
+}
+
+void Reporter::await_job(const std::function<bool()>& goes_on) {
+  constexpr double kLongestSeconds = 6;
+  constexpr unsigned kMicrosecondsBetweenLooks = 20'000;
+  const uint64_t start = support::ticks();
+  while (goes_on() && support::seconds_between(start, support::ticks()) < kLongestSeconds) {
+    usleep(kMicrosecondsBetweenLooks);
+    job_.look();
+    follow_job();
+  }
+}
+
+void Reporter::await_cause_of_end(pid_t program) {
+  if (job_.views().was_waiting(program)) await_job([&] { return consequences_.should_wait(); });
+}
+
+void Reporter::leave_job() {
+  await_job([&] { return job_.is_awaited(); });
+  consequences_.release();
+}
 
 bool Reporter::admit(const findings::Finding& finding) {
   if (settings_.suppresses(finding.rule)) return false;
@@ -54,7 +99,11 @@ std::string Reporter::publish(findings::Finding finding, const WatchedProcess& p
       incident::assemble(std::move(finding), recorder::Reader(process.recording()), process.pid());
   incident.files = std::move(files);
   incident.process.test = test;
-  const std::string folder = incident::publish(incident, out);
+  if (incident.finding.rule == findings::kWaitStuck.id) {
+    consequences_.offer(std::move(incident), process.recording(), out);
+    return {};
+  }
+  const std::string folder = consequences_.publish(incident, process.recording(), out);
   return folder + '\0' + to_text(incident.finding, folder);
 }
 
@@ -125,7 +174,7 @@ void Reporter::report_death(const diagnose::Death& death, const recorder::Record
   if (incident.process.program.empty()) incident.process.program = name;
   if (hold) return held_deaths_.hold(std::move(incident));
   add_compile_in_flight(incident, settings_);
-  incident::publish(incident, settings_.out);
+  consequences_.offer(std::move(incident), recording, settings_.out);
 }
 
 void Reporter::show_held_deaths() {

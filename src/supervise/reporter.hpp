@@ -7,6 +7,7 @@
 #include "incident/delegation.hpp"
 #include "incident/incident.hpp"
 #include "settings/settings.hpp"
+#include "supervise/consequences.hpp"
 #include "supervise/gpu_dumps.hpp"
 #include "supervise/held_deaths.hpp"
 #include "supervise/watchdog.hpp"
@@ -14,13 +15,20 @@
 
 namespace rollcage::supervise {
 
-// All the findings that the supervisor publishes: the watchdog's, those that processes leave to it, and
-// post-mortems.
+// All the findings that the supervisor publishes: the watchdog's, those that processes leave to it,
+// post-mortems and verdicts.
 class Reporter {
  public:
-  explicit Reporter(const settings::Settings& settings);
+  Reporter(const settings::Settings& settings, std::vector<WatchedProcess>& processes);
 
-  void look(std::vector<WatchedProcess>& processes) { watchdog_.look(processes); }
+  JobWatch& job() { return job_; }
+  void look();
+  // The job has been told to stop, and the signal has yet to be passed on.
+  void note_stop(int signal);
+  // These wait a few seconds at most for a verdict that other supervisors have a part in. Call the first
+  // before the program's post-mortem, which would take time from that, and the second last.
+  void await_cause_of_end(pid_t program);
+  void leave_job();
 
   void take(incident::Delegation delegation, const WatchedProcess& process);
   // The answer to support::Request::outcome; empty if there is none.
@@ -35,12 +43,14 @@ class Reporter {
   // Call once the program has failed.
   void show_held_deaths();
 
-  bool had_errors() const { return errors_; }
+  bool had_errors() const { return errors_ || job_.causes().any_is_error(); }
   bool saw_a_death() const { return saw_a_death_; }
 
  private:
   using Key = std::pair<pid_t, uint64_t>;
 
+  void follow_job();
+  void await_job(const std::function<bool()>& goes_on);
   // Whether it is to be reported.
   bool admit(const findings::Finding& finding);
   // Returns its folder, a NUL and its text.
@@ -51,11 +61,15 @@ class Reporter {
   void report_unmet_fault(const WatchedProcess& process);
 
   const settings::Settings& settings_;
+  std::vector<WatchedProcess>& processes_;
   GpuDumps dumps_;
   Watchdog watchdog_;
+  JobWatch job_{settings_, processes_, watchdog_};
+  Consequences consequences_{job_};
   HeldDeaths held_deaths_;
   std::map<Key, incident::Delegation> held_;
   std::map<Key, std::string> outcomes_;
+  int stop_signal_ = 0;  // until the stuck waits have been reported
   bool errors_ = false;
   bool saw_a_death_ = false;
 };

@@ -66,7 +66,7 @@ bool SignalRelay::sent_to_group(int number) const {
          read(witness_.get(), &pending, 1) == 1 && pending;
 }
 
-void SignalRelay::relay(JobControl& job) {
+void SignalRelay::relay(JobControl& job, const std::function<void(int)>& before_stop) {
   for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) == sizeof info;) {
     const auto number = static_cast<int>(info.ssi_signo);
     const auto sender = static_cast<pid_t>(info.ssi_pid);
@@ -74,6 +74,7 @@ void SignalRelay::relay(JobControl& job) {
     const bool to_group = sent_to_group(number);
     // What the program sends to its parent is not for itself.
     if (sender == getpid() || sender == job.program() || job.is_forwarder(sender)) continue;
+    if (number == SIGTERM || number == SIGINT) before_stop(number);
     if (to_group) {
       job.follow_group_signal(number);
     } else if (info.ssi_code == SI_QUEUE) {

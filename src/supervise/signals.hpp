@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <functional>
+
 #include "supervise/job_control.hpp"
 #include "supervise/keeper.hpp"
 #include "support/file.hpp"
@@ -25,7 +27,8 @@ class SignalRelay {
 
   // Readable when relay() has something to do, or a child has changed state.
   int descriptor() const { return signals_.get(); }
-  void relay(JobControl& job);
+  // `before_stop` is given each SIGTERM and SIGINT first.
+  void relay(JobControl& job, const std::function<void(int)>& before_stop);
 
  private:
   bool sent_to_group(int number) const;

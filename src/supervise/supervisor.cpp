@@ -22,6 +22,7 @@ namespace rollcage::supervise {
 namespace {
 
 constexpr int kLookEveryMilliseconds = 200;
+constexpr int kLookForAnswersEveryMilliseconds = 50;
 
 void allow_many_descriptors() {
   rlimit limit{};
@@ -75,6 +76,7 @@ class Supervisor {
     }
     program_ = started.pid;
     keeper_.keep(program_);
+    reporter_.job().start(program_, listener_.name);
     release_inherited_descriptors();
     allow_many_descriptors();
 
@@ -83,9 +85,16 @@ class Supervisor {
     shutdown(listener_.socket.get(), SHUT_RD);
     serve_requests();
     if (status != 0) reporter_.show_held_deaths();
-    for (const WatchedProcess& process : watched_)
-      reporter_.finish(process, process.pid() == program_ ? status : process.status(), !process.has_ended());
+    for (WatchedProcess& process : watched_) {
+      if (process.has_ended()) {
+        finish(process, process.pid() == program_ ? status : process.status());
+      } else {
+        reporter_.finish(process, {}, true);
+      }
+    }
+    attempt([&] { reporter_.await_cause_of_end(program_); });
     report_end_of_program(status);
+    attempt([&] { reporter_.leave_job(); });
     helpers_.collect_leaving();
     return reporter_.had_errors() && settings_.error_exitcode != 0 ? W_EXITCODE(settings_.error_exitcode, 0)
                                                                    : status;
@@ -95,32 +104,41 @@ class Supervisor {
   int follow_program() {
     JobControl job(program_, keeper_);
     std::optional<int> status;
-    for (bool has_failed = false; !status;) {
+    while (!status) {
       wait_for_news(job);
-      signals_.relay(job);
+      relay_signals(job);
       job.look();
       status = collect_children(job);
-      try {
+      attempt([&] {
         serve_requests();
         follow_ended();
-        if (!status) reporter_.look(watched_);
-      } catch (const std::exception& error) {
-        // Our end would be the program's.
-        if (!std::exchange(has_failed, true))
-          support::notice(std::string("a report was lost: ") + error.what());
-      }
+        if (!status) reporter_.look();
+      });
     }
     return *status;
   }
 
-  void wait_for_news(const JobControl& job) const {
+  // Our end would be the program's.
+  void attempt(const std::function<void()>& report) try { report(); } catch (const std::exception& error) {
+    if (!std::exchange(has_failed_, true)) support::notice(std::string("a report was lost: ") + error.what());
+  }
+
+  void relay_signals(JobControl& job) {
+    signals_.relay(job, [&](int signal) { attempt([&] { reporter_.note_stop(signal); }); });
+  }
+
+  void wait_for_news(const JobControl& job) {
     std::vector<pollfd> sources{{signals_.descriptor(), POLLIN}, {listener_.socket.get(), POLLIN}};
     for (const WatchedProcess& process : watched_) {
       if (process.pid() != program_) sources.push_back({process.descriptor(), POLLIN});
     }
     helpers_.add_sources(sources);
-    const bool all_is_announced = watched_.empty() && !job.has_terminal() && signals_.descriptor() >= 0;
-    poll(sources.data(), sources.size(), all_is_announced ? -1 : kLookEveryMilliseconds);
+    const bool all_is_announced =
+        watched_.empty() && !reporter_.job().is_rank() && !job.has_terminal() && signals_.descriptor() >= 0;
+    poll(sources.data(), sources.size(),
+         reporter_.job().is_deciding() ? kLookForAnswersEveryMilliseconds
+         : all_is_announced            ? -1
+                                       : kLookEveryMilliseconds);
   }
 
   // The program's status once it has ended. Helpers come to us too, and as a container's first process, all
@@ -134,7 +152,7 @@ class Supervisor {
         keeper_.dismiss();
         return status;
       }
-      signals_.relay(job);
+      relay_signals(job);
       job.follow_stop(WSTOPSIG(status));
     }
     return std::nullopt;
@@ -153,10 +171,22 @@ class Supervisor {
               request->connection,
               reporter_.outcome(request->pid, std::strtoull(request->bytes.c_str(), nullptr, 10)));
           break;
+        case support::Request::communicator:
+          if (const auto process = find_watched(request->pid); process != watched_.end())
+            reporter_.job().meet(request->bytes, *process);
+          break;
+        case support::Request::status: tell_status(*request); break;
         default: break;
       }
       helpers_.look();
     }
+  }
+
+  void tell_status(const support::ReceivedRequest& request) {
+    if (!request.same_user || request.descriptors.empty()) return;
+    const std::string views = diagnose::job::to_bytes(reporter_.job().views().whole());
+    if (support::write_all(request.descriptors[0].get(), views))
+      support::send_packet(request.connection, settings_.out);
   }
 
   void watch(support::ReceivedRequest request) {
@@ -178,6 +208,12 @@ class Supervisor {
     reporter_.take(std::move(*delegation), *process);
   }
 
+  void finish(WatchedProcess& process, std::optional<int> status) {
+    reporter_.finish(process, status);
+    process.mark_finished();
+    attempt([&] { reporter_.job().note_end(process, status); });
+  }
+
   void follow_ended() {
     std::vector<diagnose::Death> deaths;
     for (const WatchedProcess& process : watched_) {
@@ -187,7 +223,7 @@ class Supervisor {
     if (!deaths.empty()) serve_requests();  // their last words
     for (const diagnose::Death& death : deaths) {
       const auto process = find_watched(death.pid);
-      reporter_.finish(*process, death.status);
+      finish(*process, death.status);
       reporter_.report_death(death, process->recording());
       watched_.erase(process);
     }
@@ -214,11 +250,12 @@ class Supervisor {
   const settings::Settings& settings_;
   Keeper keeper_;
   SignalRelay signals_{keeper_};
-  Reporter reporter_{settings_};
+  std::vector<WatchedProcess> watched_;
+  Reporter reporter_{settings_, watched_};
   support::Listener listener_;
   AdoptedHelpers helpers_;
   pid_t program_ = 0;
-  std::vector<WatchedProcess> watched_;
+  bool has_failed_ = false;
 };
 
 }  // namespace

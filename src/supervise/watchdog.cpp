@@ -1,6 +1,5 @@
 #include "supervise/watchdog.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -69,26 +68,54 @@ void Watchdog::look(std::vector<WatchedProcess>& processes) {
       if (!stopped)
         wait.seconds += std::min({gap, kLongestLook, support::seconds_between(call.record.started, now)});
       // A thread that has given up polling is not waiting.
-      const bool active =
+      wait.call = call;
+      wait.is_active =
           call.role != Role::poll || std::exchange(wait.last_poll, call.record.ended) != call.record.ended;
-      if (active && !stopped) follow(process, call, wait);
+      if (wait.is_active && !stopped) follow(process, call, wait);
     }
   }
   waits_ = std::move(current);
+}
+
+double Watchdog::waited(pid_t pid) const {
+  double longest = 0;
+  for (const auto& [key, wait] : waits_) {
+    if (std::get<0>(key) == pid && wait.is_active && !wait.call.record.compiles)
+      longest = std::max(longest, wait.seconds);
+  }
+  return longest;
+}
+
+void Watchdog::report_before_stop(const WatchedProcess& process, int signal) {
+  constexpr double kStuckSeconds = 1;
+  const recorder::Reader recording(process.recording());
+  const std::vector<RecordedCall> waiting = recording.calls_waiting();
+  // A thread that is blocked has the user's line, and one that polls may be a framework's own.
+  Wait* stuck = nullptr;
+  for (const RecordedCall& call : waiting) {
+    const auto known = waits_.find({process.pid(), call.thread, call.record.started});
+    if (known == waits_.end()) continue;
+    Wait& wait = known->second;
+    if (wait.warned) return;
+    if (!wait.is_active || wait.seconds < kStuckSeconds || call.has(Trait::starts_gpu) ||
+        call.record.compiles || (call.role == Role::poll && was_given_more(call, recording.calls(), 0)))
+      continue;
+    if (!stuck || stuck->call.role == Role::poll) stuck = &wait;
+  }
+  if (!stuck) return;
+  stuck->warned = true;
+  findings::Finding finding =
+      diagnose::stuck_wait(recording, stuck->call, stuck->seconds, progress_[process.pid()]);
+  finding.outcome = "the job was then sent " + support::signal_name(signal);
+  report_(std::move(finding), process, {});
 }
 
 // After a time-out, what matters is what was running before it.
 void Watchdog::look_at_gpu(const WatchedProcess& process) {
   const recorder::Recording& recording = process.recording();
   if (recording.timed_out != 0) return;
-  const support::Descriptor memory(
-      open(fmt::format("/proc/{}/mem", process.pid()).c_str(), O_RDONLY | O_CLOEXEC));
-  const auto read_word = [&](uint64_t address) {
-    uint32_t word = 0;
-    const bool read = pread(memory.get(), &word, sizeof word, static_cast<off_t>(address)) == sizeof word;
-    return read ? std::optional(word) : std::nullopt;
-  };
-  progress_[process.pid()].look(recorder::Reader(recording), read_word, process.pid());
+  progress_[process.pid()].look(recorder::Reader(recording), diagnose::words_of_process(process.pid()),
+                                process.pid());
 }
 
 diagnose::Progress Watchdog::take_progress(pid_t pid) {
@@ -134,7 +161,7 @@ void Watchdog::follow(WatchedProcess& process, const RecordedCall& call, Wait& w
     report_(diagnose::stuck_wait(recording, call, wait.seconds, progress_[process.pid()]), process, {});
   }
   // A call that is slow for reasons of its own has nothing to end.
-  if (!time_out || call.record.compiles || call.has(Trait::links)) return;
+  if (!time_out || call.record.compiles || call.has(Trait::links) || call.has(Trait::of_nccl)) return;
   const diagnose::Progress& progress = progress_[process.pid()];
   const bool for_kernel =
       may_wait_for_kernel(calls) && !progress.is_held_by_callback(recording, call, settings_.kernel_timeout);

@@ -22,6 +22,11 @@ class Watchdog {
   // Call a few times a second.
   void look(std::vector<WatchedProcess>& processes);
 
+  // For how long its longest wait has lasted.
+  double waited(pid_t pid) const;
+  // The job has been told to stop, and may be killed next. Reports a wait that is stuck.
+  void report_before_stop(const WatchedProcess& process, int signal);
+
   // Call with the process's own finding about a time-out. Whichever thread met the error first, it is made
   // to name the wait that was stuck, and what was running then.
   void complete(const WatchedProcess& process, int thread, findings::Finding& finding,
@@ -39,6 +44,8 @@ class Watchdog {
   // One call that is blocked, or one run of polls.
   struct Wait {
     double seconds = 0;  // not counting the time for which the process or we were stopped
+    recorder::RecordedCall call;
+    bool is_active = false;
     uint64_t last_poll = 0;
     uint64_t counted_from = 0;  // when a poll was last seen to have been given more to wait for
     bool warned = false;

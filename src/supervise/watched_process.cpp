@@ -47,6 +47,7 @@ std::optional<WatchedProcess> WatchedProcess::adopt(support::ReceivedRequest off
   if (memory == MAP_FAILED) return std::nullopt;
   WatchedProcess watched;
   watched.pid_ = offer.pid;
+  watched.file_ = std::move(offer.descriptors[0]);
   watched.process_ = std::move(offer.descriptors[1]);
   watched.recording_.reset(static_cast<recorder::Recording*>(memory));
   if (watched.recording_->magic != recorder::Recording::kMagic) return std::nullopt;

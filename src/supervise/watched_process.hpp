@@ -17,6 +17,11 @@ class WatchedProcess {
   pid_t pid() const { return pid_; }
   const recorder::Recording& recording() const { return *recording_; }
 
+  int recording_descriptor() const { return file_.get(); }
+  // Whether all has been said of it, though it is still in the list.
+  bool is_finished() const { return is_finished_; }
+  void mark_finished() { is_finished_ = true; }
+
   // Readable once it has ended; -1 on a kernel with no pidfd.
   int descriptor() const { return process_.get(); }
   bool has_ended() const;
@@ -37,6 +42,8 @@ class WatchedProcess {
 
   pid_t pid_ = 0;
   bool left_recording_ = false;
+  bool is_finished_ = false;
+  support::Descriptor file_;
   support::Descriptor process_;
   std::unique_ptr<recorder::Recording, Unmap> recording_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,6 +44,11 @@ constexpr size_t kStateField = 3;
 constexpr size_t kHeapStartField = 47;
 constexpr size_t kExitCodeField = 52;
 std::string process_status_field(int pid, size_t number);
+
+// 0 if it cannot be read.
+inline int parent_of(int pid) {
+  return std::atoi(process_status_field(pid, 4).c_str());
+}
 
 // "SIGSEGV".
 std::string signal_name(int number);

@@ -28,9 +28,10 @@ enum class Request : char {
   finding,       // an incident::Delegation
   outcome,       // the key of one; the answer is its folder, a NUL and its text
   communicator,  // the id of one of NCCL's, which the process is about to join
-  status,  // with a file to write the views of the job's processes into. The answer says that they are there
-  neighbour,  // of another supervisor: see supervise/neighbours.hpp
-  pages,      // of another guarded process: see fence/sharing.hpp
+  status,        // with a file to write the views of the job's processes into. The answer is the folder of
+                 // incidents
+  neighbour,     // of another supervisor: see supervise/neighbours.hpp
+  pages,         // of another guarded process: see fence/sharing.hpp
 };
 
 // Never blocks. Returns the connection, or none if there is no supervisor to be reached.

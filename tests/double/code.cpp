@@ -101,6 +101,9 @@ Work run(const CUfunc_st& function, const std::vector<uint64_t>& arguments) {
     const auto* neighbour = find_allocation(address - 4096);
     if (!target && (!neighbour || neighbour->second.is_mapped)) work.fault = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (address % 4 != 0) work.fault = CUDA_ERROR_MISALIGNED_ADDRESS;
+  } else if (function.name == "ncclDevKernel_Wait") {
+    work.gate = {{reinterpret_cast<const volatile uint64_t*>(address), arguments[1]}, arguments[2]};
+    context.gates.push_back(work.gate);
   } else if (function.name == "fail_assertion") {
     work.fault = CUDA_ERROR_ASSERT;
   } else if (function.name == "lose_context") {
@@ -266,7 +269,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   }
   if (function->frame_bytes > 64 << 10) return CUDA_ERROR_OUT_OF_MEMORY;
   if (function->name == "rollcage_sweep") run_sweep(reinterpret_cast<const char*>(arguments));
-  const std::vector words(arguments, arguments + 2);
+  const std::vector words(arguments, arguments + 3);
   if (!capture(stream, {{}, CU_GRAPH_NODE_TYPE_KERNEL, function, words}))
     enqueue(stream, run(*function, words));
   return CUDA_SUCCESS;

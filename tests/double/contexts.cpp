@@ -48,7 +48,9 @@ CUresult poll_work() {
   ENTER(usable());
   CUctx_st& current = *context_stack.back();
   advance_queues();
-  if (pending_callbacks > 0 || std::chrono::steady_clock::now() < current.busy_until)
+  std::erase_if(current.gates, std::mem_fn(&Gate::is_open));
+  if (pending_callbacks > 0 || !current.gates.empty() ||
+      std::chrono::steady_clock::now() < current.busy_until)
     return CUDA_ERROR_NOT_READY;
   const CUresult pending = current.pending_fault;
   if (pending) tell_of_fault(pending);

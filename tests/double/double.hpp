@@ -4,8 +4,8 @@
 //
 // It does what the real driver was seen to do, crashes included. The scenarios in tests/driver run on both,
 // and expect the same of each. It runs no device code: it knows the kernels `store`, `spin`,
-// `fail_assertion`, `lose_context` and the guard's own by name. It has two devices. A graph runs its nodes in
-// the order of their making.
+// `fail_assertion`, `lose_context`, `ncclDevKernel_Wait` and the guard's own by name. It has two devices. A
+// graph runs its nodes in the order of their making.
 //
 // Unlike driver 580 after an illegal address, it works again once the lost contexts have ended.
 // DOUBLE_DRIVER_VERSION=13010 gives what NVIDIA documents for that version, which was not seen.
@@ -15,12 +15,14 @@
 extern "C" CUresult cuMemcpyDtoHAsync_v2_ptsz(void* to, CUdeviceptr from, size_t size, CUstream stream);
 #pragma GCC visibility pop
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,7 +30,17 @@ extern "C" CUresult cuMemcpyDtoHAsync_v2_ptsz(void* to, CUdeviceptr from, size_t
 
 namespace cuda_double {
 struct Queue;
-}
+
+// What the stand-in for NCCL has a kernel wait for: that each of these words, of the host's, is that high.
+struct Gate {
+  bool is_open() const {
+    return std::ranges::all_of(words, [&](uint64_t word) { return word >= least; });
+  }
+
+  std::span<const volatile uint64_t> words;
+  uint64_t least = 0;
+};
+}  // namespace cuda_double
 
 // Objects are never freed, so that using an ended one crashes every time. A new stream takes an ended one's
 // address, as it often does in the real driver.
@@ -39,6 +51,7 @@ struct CUctx_st {
   CUresult pending_fault = CUDA_SUCCESS;  // becomes `fault` at the next wait
   CUresult fault = CUDA_SUCCESS;
   std::chrono::steady_clock::time_point busy_until;
+  std::vector<cuda_double::Gate> gates;
   CUdevice device = 0;
   CUcontext primary = nullptr;  // of a green context
   const void* decoy = nullptr;  // that has lists and names the context, but is no stream
@@ -96,6 +109,7 @@ struct FaultState {
 struct Work {
   std::chrono::nanoseconds lasts{0};
   CUresult fault = CUDA_SUCCESS;
+  Gate gate;
 };
 // Gives it a slot, as described in src/cuda/stream_status.hpp. A graph brings its own, which may be null.
 void enqueue(CUstream stream, const Work& work, void** graph_slot = nullptr);

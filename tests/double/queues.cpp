@@ -114,7 +114,7 @@ bool advance(Queue& queue) {
       write_word(first, 1);
       first.ends = Clock::now() + first.work.lasts;
     }
-    if (first.ends > Clock::now()) return true;
+    if (first.ends > Clock::now() || !first.work.gate.is_open()) return true;
     queue.halted = first.work.fault != CUDA_SUCCESS;
     // A store that is refused does not keep its kernel from finishing.
     const bool dumps =
@@ -153,7 +153,9 @@ void advance_queues() {
   std::erase_if(busy_queues, [](Queue* queue) { return !advance(*queue); });
   // A wait takes the whole context's time, which may be a little less than its queues have counted.
   for (Queue* queue : busy_queues) {
-    while (Clock::now() >= queue->context->busy_until && advance(*queue)) queue->waiting.front().ends = {};
+    while (Clock::now() >= queue->context->busy_until && advance(*queue) &&
+           queue->waiting.front().work.gate.is_open())
+      queue->waiting.front().ends = {};
   }
 }
 

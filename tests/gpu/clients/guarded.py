@@ -1,5 +1,6 @@
 """Programs of the frameworks for --guard-memory. A finding must name the lines that are marked."""
 
+import functools
 import os
 import sys
 import threading
@@ -18,10 +19,11 @@ def triton_copy():
     return copy
 
 
-def fill(address, start, end):
+def filler(address, start, end):
     import cupy
 
-    cupy.RawKernel(FILL, "fill")((1,), (1,), (cupy.uint64(address), cupy.int32(start), cupy.int32(end)))
+    arguments = cupy.uint64(address), cupy.int32(start), cupy.int32(end)
+    return functools.partial(cupy.RawKernel(FILL, "fill"), (1,), (1,), arguments)
 
 
 def triton_reads_past_a_tensor():
@@ -77,21 +79,21 @@ def cupys_first_array_is_overrun():
     import cupy
 
     array = cupy.zeros(601, "f")  # NAMED
-    fill(array.data.ptr, 0, 602)  # NAMED
+    filler(array.data.ptr, 0, 602)()  # NAMED
 
 
 def numba_writes_before_an_array():
     from numba import cuda
 
     array = cuda.device_array(600, "f")  # NAMED
-    fill(array.__cuda_array_interface__["data"][0], -1, 600)  # NAMED
+    filler(array.__cuda_array_interface__["data"][0], -1, 600)()  # NAMED
 
 
 def jaxs_array_is_overrun():
     import jax.numpy as jnp
 
     array = jnp.zeros(601).block_until_ready()
-    fill(array.unsafe_buffer_pointer(), 0, 2000)  # CULPRIT
+    filler(array.unsafe_buffer_pointer(), 0, 2000)()  # CULPRIT
     import cupy
 
     cupy.cuda.Device().synchronize()

@@ -11,12 +11,15 @@ namespace rollcage::fence {
 // has every check made at once, and a busy one pays no more than that share.
 class Allowance {
  public:
-  Allowance(double share, double most_seconds) : share_(share), most_(most_seconds), left_(most_seconds) {}
+  // It starts with `first_seconds`, and later saves no more than `most_seconds`.
+  Allowance(double share, double most_seconds, double first_seconds)
+      : share_(share), most_(most_seconds), left_(first_seconds) {}
 
   // What costs more than the most is allowed when that has been saved, and leaves a debt.
   bool spend(double seconds) {
     const uint64_t now = support::ticks();
-    left_ = std::min(most_, left_ + share_ * support::seconds_between(std::exchange(counted_, now), now));
+    const double earned = share_ * support::seconds_between(std::exchange(counted_, now), now);
+    left_ = std::min(std::max(most_, left_), left_ + earned);
     if (left_ < std::min(seconds, most_)) return false;
     left_ -= seconds;
     return true;

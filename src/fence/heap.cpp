@@ -79,12 +79,7 @@ std::variant<uint64_t, Unguarded> Heap::try_to_allocate(const Request& request, 
   const bool is_plain = request.kind == Kind::plain;
   const Stream& own = sweeper_.own_stream();
   Slot* slot = is_plain ? nullptr : stock_.take_same(request.stream, request.size);
-  // Else each size would come to have slots enough to fill the quarantine.
-  if (!slot && !is_plain && stock_.bytes() - live_bytes_ > 2 * Quarantine::kBudget) {
-    quarantine_.spare_some(request.stream, request.size);
-    slot = stock_.take_same(request.stream, request.size);
-  }
-  const bool is_prepared = slot != nullptr;
+  bool is_prepared = slot != nullptr;
   if (!slot) {
     sweeper_.collect(damages);
     slot = stock_.take_similar(own, request.size, 0);
@@ -92,11 +87,13 @@ std::variant<uint64_t, Unguarded> Heap::try_to_allocate(const Request& request, 
   if (!slot && !is_plain)
     slot = stock_.take_similar(request.stream, request.size, request.size <= kPage ? kSmallSlotsKept : 0);
   // The driver's pool needs no more for what is freed behind a busy stream.
-  if (!slot && quarantine_.waiting_bytes() > capacity_ / 8) quarantine_.advance();
+  if (!slot && quarantine_.waiting_bytes() > capacity_ / 8) advance();
   if (!slot && quarantine_.waiting_bytes() <= capacity_ / 8) slot = make_slot(request.size);
   if (!slot) return Unguarded::short_of_memory;
 
-  const uint64_t base = ledger_.begin(*slot, request)->base;
+  // It covers its forerunner, and leaves no slack behind it.
+  is_prepared |= slot->has_pattern && request.size % kAlignment == 0 && slot->array->size <= request.size;
+  const uint64_t base = ledger_.begin(*slot, request);
   live_bytes_ += slot->bytes;
   peak_bytes_ = std::max(peak_bytes_, live_bytes_);
   slack_bytes_ += slack;
@@ -131,7 +128,7 @@ void Heap::free_in(const Stream& stream, Slot& slot, Damages& damages) {
                 : slot.array->kind == Kind::client ? slot.array->stream
                                                    : sweeper_.own_stream();
   quarantine_.add(slot);
-  if (can_work() && quarantine_.advance()) sweeper_.collect(damages);
+  if (can_work() && advance()) sweeper_.collect(damages);
 }
 
 std::optional<CUresult> Heap::wait_for_context() const {
@@ -169,7 +166,7 @@ void Heap::after_wait(const Stream& stream, uint64_t tick, Damages& damages) {
   constexpr double kSecondsOfArray = 1.5e-6;
   const Entered entered(*this);
   if (!can_work() || has_started_ != true) return;
-  quarantine_.advance();
+  advance();
   sweeper_.collect(damages);
   const size_t count = ledger_.touched_count();
   if (count == 0 || !allowance_.spend(kSecondsOfSweep + kSecondsOfArray * static_cast<double>(count))) return;

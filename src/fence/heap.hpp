@@ -47,6 +47,7 @@ class Heap {
 
   bool can_work() const { return !has_ended_ && sweeper_.failure() == CUDA_SUCCESS && !host_.is_barred(); }
   bool start();
+  bool advance() { return quarantine_.advance(stock_.bytes() - live_bytes_); }
   std::variant<uint64_t, Unguarded> try_to_allocate(const Request& request, Damages& damages);
   Slot* make_slot(uint64_t size);
   bool can_spare_a_page();
@@ -70,7 +71,7 @@ class Heap {
   uint64_t peak_bytes_ = 0;
   uint64_t slack_bytes_ = 0;
   uint64_t short_at_ = 0;  // the tick at which the device was last found nearly full
-  Allowance allowance_{0.02, 4e-3};
+  Allowance allowance_{0.01, 200e-6, 4e-3};
 };
 
 }  // namespace rollcage::fence

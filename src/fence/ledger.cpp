@@ -76,16 +76,31 @@ void Ledger::remove(Slot& slot) {
   charge_to(nullptr, slot);
 }
 
-std::shared_ptr<Array> Ledger::begin(Slot& slot, const Request& request) {
-  auto array = std::make_shared<Array>(Array{request});
-  array->base = slot.end() - array->aligned();
+// The allocator is slow for a program that makes a thousand arrays in a step.
+std::shared_ptr<Array> Ledger::reuse_record(const Request& request) {
+  constexpr size_t kMostKept = 256;
+  if (past_arrays_.size() > kMostKept) past_arrays_.pop_front();
+  if (past_arrays_.empty() || past_arrays_.front().use_count() > 1)
+    return std::make_shared<Array>(Array{request});
+  std::shared_ptr<Array> array = std::move(past_arrays_.front());
+  past_arrays_.pop_front();
+  Array fresh{request};
+  fresh.launches = std::move(array->launches);
+  fresh.launches.clear();
+  *array = std::move(fresh);
+  return array;
+}
+
+uint64_t Ledger::begin(Slot& slot, const Request& request) {
   const std::lock_guard lock(mutex_);
+  if (slot.array) past_arrays_.push_back(std::move(slot.array));
+  slot.array = reuse_record(request);
+  slot.array->base = slot.end() - slot.array->aligned();
   Account& account = accounts_[{request.device, request.account}];
   account.kind = request.kind;
   charge_to(&account, slot);
-  slot.array = array;
   count_array(slot, 1);
-  return array;
+  return slot.array->base;
 }
 
 Slot* Ledger::end(uint64_t base, const tracker::Moment& moment) {

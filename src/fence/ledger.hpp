@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <span>
@@ -21,8 +22,8 @@ class Ledger {
   bool place(Slot& slot);
   void remove(Slot& slot);
 
-  // Puts a new array at the end of the slot.
-  std::shared_ptr<Array> begin(Slot& slot, const Request& request);
+  // Puts a new array at the end of the slot, and returns its address.
+  uint64_t begin(Slot& slot, const Request& request);
   // The slot of the live array that starts there, or null.
   Slot* end(uint64_t base, const tracker::Moment& moment);
 
@@ -76,6 +77,7 @@ class Ledger {
     return covers(address) ? pages_[(address - base_) / kPage] : nullptr;
   }
   std::span<Slot*> pages_with_gaps(const Slot& slot);
+  std::shared_ptr<Array> reuse_record(const Request& request);
   void note_given(Slot& slot, const Launch& launch, bool in_structure);
 
   std::atomic<uint64_t> base_ = 0;
@@ -83,6 +85,7 @@ class Ledger {
   mutable std::mutex mutex_;
   std::vector<Slot*> pages_;  // a slot has the unmapped pages around it too
   size_t next_page_ = 0;
+  std::deque<std::shared_ptr<Array>> past_arrays_;  // a sweep may still have them
   std::vector<Slot*> touched_;
   std::atomic<size_t> touched_count_ = 0;
   std::map<std::pair<int, uint64_t>, Account> accounts_;

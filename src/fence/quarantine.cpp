@@ -64,8 +64,7 @@ void Quarantine::admit_all() {
   }
 }
 
-void Quarantine::sweep(const std::vector<Slot*>& unchecked, uint64_t budget,
-                       const std::vector<Slot*>& wanted) {
+void Quarantine::sweep(const std::vector<Slot*>& unchecked, uint64_t budget) {
   using Task = Sweeper::Task;
   std::map<uint64_t, std::vector<Task>> by_stream;
   for (Slot* slot : unchecked) {
@@ -73,44 +72,30 @@ void Quarantine::sweep(const std::vector<Slot*>& unchecked, uint64_t budget,
     held_.push_back(slot);
     held_bytes_ += slot->bytes;
   }
-  size_t old_ones_left = held_.size() - unchecked.size();
-  std::erase_if(held_, [&](Slot* slot) {
-    const bool is_old = old_ones_left > 0 && old_ones_left-- > 0;
-    if (held_bytes_ <= budget && std::ranges::count(wanted, slot) == 0) return false;
+  for (; held_bytes_ > budget; held_.pop_front()) {
+    Slot& slot = *held_.front();
+    const bool is_new = held_.size() <= unchecked.size();
     // Its first sweep may be in a stream that has ended since, which our own does not wait for.
-    const bool is_ordered = slot->stream != sweeper_.own_stream() || slot->unfinished == 0;
-    if (is_old && is_ordered && is_reachable(slot->stream))
-      by_stream[slot->stream.id].emplace_back(Task::Kind::release, *slot);
-    held_bytes_ -= slot->bytes;
-    stock_.add_spare(*slot);
-    return true;
-  });
+    const bool is_ordered = slot.stream != sweeper_.own_stream() || slot.unfinished == 0;
+    if (!is_new && is_ordered && is_reachable(slot.stream))
+      by_stream[slot.stream.id].emplace_back(Task::Kind::release, slot);
+    held_bytes_ -= slot.bytes;
+    stock_.add_spare(slot);
+  }
   for (const auto& [id, tasks] : by_stream) sweeper_.queue(tasks[0].slot->stream, tasks);
 }
 
-void Quarantine::spare_some(const Stream& stream, uint64_t size) {
-  const uint64_t bytes = formats::align_up(size, kPage);
-  std::vector<Slot*> alike(held_.begin(), held_.end());
-  const auto unchecked = unchecked_.find(stream.id);
-  if (unchecked != unchecked_.end())
-    alike.insert(alike.end(), unchecked->second.slots.begin(), unchecked->second.slots.end());
-  std::erase_if(alike, [&](const Slot* slot) { return slot->bytes != bytes || slot->stream != stream; });
-  alike.resize(alike.size() - std::min(alike.size(), kAlwaysHeld / bytes));
-  std::erase_if(alike, [&](const Slot* slot) { return slot->array->size != size; });
-  if (alike.empty()) return;
-  sweep(unchecked == unchecked_.end() ? std::vector<Slot*>() : unchecked_.extract(unchecked).mapped().slots,
-        kBudget, alike);
-}
-
-bool Quarantine::advance() {
-  constexpr size_t kMostUnchecked = 30;
+bool Quarantine::advance(uint64_t idle_bytes) {
+  constexpr size_t kMostUnchecked = 32;
   constexpr double kSecondsOfSweep = 10e-6;
+  // Each size comes to have slots enough to fill the quarantine, which a large program would feel.
+  const uint64_t budget = idle_bytes > 2 * kBudget ? kBudget / 4 : kBudget;
   admit_all();
   return std::erase_if(unchecked_, [&](const auto& entry) {
            const Unchecked& unchecked = entry.second;
            const bool is_due = unchecked.slots.size() >= kMostUnchecked || unchecked.bytes >= kBudget / 2 ||
                                unchecked.slots[0]->stream.thread != 0 || allowance_.spend(kSecondsOfSweep);
-           if (is_due) sweep(unchecked.slots, kBudget);
+           if (is_due) sweep(unchecked.slots, budget);
            return is_due;
          }) > 0;
 }

@@ -20,10 +20,8 @@ namespace rollcage::fence {
 // It is for one context, which must be current, and for one thread at a time.
 class Quarantine {
  public:
-  // How much is held. Up to half as much again may be unchecked in each stream.
+  // How much is held at most. Up to half as much again may be unchecked in each stream.
   static constexpr uint64_t kBudget = 256 << 20;
-  // Of the slots of each size, this much is held even when others lie idle.
-  static constexpr uint64_t kAlwaysHeld = 16 << 20;
 
   Quarantine(Stock& stock, Sweeper& sweeper, const Host& host)
       : stock_(stock), sweeper_(sweeper), host_(host) {}
@@ -31,11 +29,9 @@ class Quarantine {
   // The slot's stream has no id if it is to wait for the whole context. This calls no driver.
   void add(Slot& slot) { postponed_.push_back(&slot); }
   // Moves slots on as far as is due, and says whether that has queued a sweep.
-  bool advance();
+  bool advance(uint64_t idle_bytes);
   // The same for all that can be, until only `budget` bytes are held.
   void hurry(uint64_t budget);
-  // Makes spare the oldest that had that size in that stream, unless few of as many pages are held.
-  void spare_some(const Stream& stream, uint64_t size);
   // Makes them spare with no last look, and so calls no driver.
   void give_up_held();
   // Before the stream is destroyed.
@@ -61,8 +57,7 @@ class Quarantine {
   void admit(Slot& slot);
   void admit_all();
   void add_unchecked(Slot& slot);
-  // Those that are `wanted` become spare whatever the budget.
-  void sweep(const std::vector<Slot*>& unchecked, uint64_t budget, const std::vector<Slot*>& wanted = {});
+  void sweep(const std::vector<Slot*>& unchecked, uint64_t budget);
 
   Stock& stock_;
   Sweeper& sweeper_;
@@ -74,7 +69,7 @@ class Quarantine {
   uint64_t waiting_bytes_ = 0;
   uint64_t held_bytes_ = 0;
   Marks ended_streams_;  // whose work goes on, and may use any array
-  Allowance allowance_{0.01, 400e-6};
+  Allowance allowance_{0.005, 20e-6, 400e-6};
 };
 
 }  // namespace rollcage::fence

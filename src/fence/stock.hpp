@@ -19,7 +19,7 @@ class Stock {
   // For all slots, and those to come.
   void grant(int device);
 
-  void add_spare(Slot& slot) { spare_.emplace(Key(slot.stream.id, slot.array->size), &slot); }
+  void add_spare(Slot& slot) { spare_[{slot.stream.id, slot.array->size}].push_back(&slot); }
   // One that last had an array of this size in this stream. Its pattern is right, and it can be used at once.
   Slot* take_same(const Stream& stream, uint64_t size);
   // An idle one of as many pages, if the stream has more than `kept` of them.
@@ -38,8 +38,8 @@ class Stock {
   Heap& heap_;
   const CUmemAllocationProp properties_;
   std::vector<int> devices_;
-  std::map<uint64_t, Slot> slots_;  // by their physical handles
-  std::multimap<Key, Slot*> spare_;
+  std::map<uint64_t, Slot> slots_;           // by their physical handles
+  std::map<Key, std::vector<Slot*>> spare_;  // the longest spare first
   uint64_t bytes_ = 0;
 };
 

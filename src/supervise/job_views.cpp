@@ -124,6 +124,9 @@ std::vector<View> JobViews::whole() const {
     View& view = views.emplace_back(brief_of(process));
     if (view.waited < job::kStuckSeconds) job::add_gpu(view, recording);
     job::add_threads(view, &recording);
+    // It may be dying of the signal that has us look.
+    if (const auto seen = seen_.find(view.pid); view.threads.empty() && seen != seen_.end())
+      view.threads = seen->second.threads;
     job::add_past(view, recording);
     job::expand_sites(view, recording);
   }
@@ -160,7 +163,7 @@ View JobViews::of_stranger(const WatchedProcess& process, const std::string& sup
 void JobViews::remember(bool stacks) {
   for (const WatchedProcess& process : processes_) {
     const recorder::Reader recording(process.recording());
-    if (process.is_finished() || (!stacks && recording.channels().empty())) continue;
+    if (process.is_finished() || (recording.channels().empty() && !brief_of(process).rank)) continue;
     Seen& seen = seen_[process.pid()];
     // A rank that gives up stops waiting a while before it ends.
     if (const uint64_t count = process.recording().collective_count; count != seen.collectives)
@@ -196,6 +199,10 @@ const View* JobViews::note_end(const WatchedProcess& process, std::optional<int>
   }
   const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
   const bool went_well = status ? *status == 0 : process.recording().exited != 0;
+  // Its last wait may have been long, and have come to its proper end.
+  if (went_well) view.waited = 0;
+  if (view.awaits == View::Awaits::nccl && recording.calls_in_flight().empty())
+    view.awaits = View::Awaits::unknown;
   view.state = went_well ? View::State::exited
                : on_request || signal == SIGTERM || signal == SIGINT || signal == SIGHUP
                    ? View::State::ended_on_request

@@ -134,8 +134,16 @@ void JobWatch::follow_waits() {
     any_is_stuck |= watchdog_.waited(process.pid()) >= job::kStuckSeconds;
     overdue += watchdog_.waited(process.pid()) >= patience();
   }
+  if (calls > std::exchange(own_calls_, calls)) {
+    seen_at_ = support::ticks();
+    went_on_at_ = went_on_at_.value_or(seen_at_);
+  }
+  // Ranks elsewhere may be waiting for ours, which a signal to the job would end before we had looked.
+  if (!any_is_stuck && seconds_since(seen_at_) >= job::kStuckSeconds) {
+    seen_at_ = support::ticks();
+    views_.remember(true);
+  }
   // Those that have waited need a moment to follow.
-  if (calls > std::exchange(own_calls_, calls) && !went_on_at_) went_on_at_ = support::ticks();
   if (went_on_at_ && seconds_since(*went_on_at_) >= job::kStuckSeconds) {
     went_on_at_.reset();
     causes_.forget_warnings();

@@ -87,6 +87,7 @@ class JobWatch {
   std::optional<uint64_t> mismatch_seen_;
   uint64_t judged_at_ = 0;
   uint64_t own_calls_ = 0;
+  uint64_t seen_at_ = 0;  // when ours last made a call, or had their stacks read
   std::optional<uint64_t> went_on_at_;
   size_t overdue_ = 0;  // processes that have waited too long, as far as they have been judged
   std::optional<uint64_t> stopped_at_;

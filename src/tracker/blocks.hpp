@@ -153,7 +153,7 @@ class Blocks {
   void keep_reissued(const Block& block);
   void bound_memory();
 
-  mutable std::array<std::atomic<Cell*>, 1024> recent_{};  // guesses, by base
+  mutable std::array<std::atomic<Cell*>, 4096> recent_{};  // guesses, by base
   std::atomic<bool> ever_used_ = false;
   const Mirror mirror_;
   Endings* const endings_;

@@ -198,6 +198,15 @@ def is_healthy():
     nccl.ncclCommDestroy(half)
 
 
+def fails_after_a_long_last_wait():
+    world = begun()
+    time.sleep(2 if RANK == ODD else 0)
+    step(world)
+    if RANK == 0:
+        time.sleep(1)
+        sys.exit(1)
+
+
 def works_until_told():
     world = begun()
     while until_told():

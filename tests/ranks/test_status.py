@@ -76,6 +76,7 @@ def test_ranks_fold_and_the_odd_one_is_first(each, tree, environment, tmp_path, 
     with started(mpi_command(tree, "is_slow", each=each), environment, tmp_path) as job:
         job.await_text("begun")
         assert eventually(lambda: "ranks 0-13, 15 have waited" in rollcage("status", job.process.pid).stdout)
+        assert eventually(lambda: "ranks 0-13, 15, such as" in rollcage("status", job.process.pid).stdout), rollcage("status", job.process.pid)
         one_rank = processes_of(rollcage, job.process.pid)[3]["pid"]
         for subject in job.process.pid, one_rank, "rollcage-reports":
             whole, odd, others, *_ = rollcage("status", subject).stdout.split("\n\n")

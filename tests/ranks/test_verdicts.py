@@ -134,6 +134,13 @@ def test_healthy_job_writes_nothing(each, mpirun, tmp_path):
 
 
 @both_ways
+def test_ranks_that_have_finished_are_not_missing(each, mpirun):
+    with mpirun("fails_after_a_long_last_wait", each=each, ranks=4) as job:
+        run = job.await_end()
+    assert (run.returncode, run.rules) == (1, [])
+
+
+@both_ways
 def test_stuck_job_that_is_ended_says_why(each, mpirun):
     with mpirun("is_slow", each=each) as job:
         job.await_text("begun")

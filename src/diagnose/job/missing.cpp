@@ -53,7 +53,7 @@ std::optional<Wait> wait_in(const Exchange& exchange, Absence absence) {
     if (is_absent) {
       wait.absent.push_back(&member);
     } else if (is_stuck_in(member) && member.count() > wait.number &&
-               (absence != Absence::by_kernel || view->awaits == View::Awaits::nccl)) {
+               (absence == Absence::by_count || view->awaits == View::Awaits::nccl)) {
       wait.waiting.push_back(&member);
     }
   }
@@ -96,6 +96,10 @@ std::vector<Wait> find_waits(const Job& job) {
   return waits;
 }
 
+bool waits_for_own_kernel(const View& view) {
+  return view.awaits == View::Awaits::other_kernel && view.waited >= kStuckSeconds && !view.running.empty();
+}
+
 // What follows "rank 3 ", and the line that goes with it.
 Note whereabouts(const View* view) {
   if (!view) return {"did not answer: it has ended, runs without Rollcage, or has another --out folder"};
@@ -107,7 +111,7 @@ Note whereabouts(const View* view) {
         view->last_call.at};
   }
   const std::string is = view->state == View::State::stopped ? "is stopped" : "is";
-  if (view->awaits == View::Awaits::other_kernel && view->waited >= kStuckSeconds && !view->running.empty())
+  if (waits_for_own_kernel(*view))
     return {fmt::format("{} waiting for its own kernel {}, launched", is, view->running[0].text),
             view->running[0].at};
   if (thread && !thread->call.empty())
@@ -117,6 +121,12 @@ Note whereabouts(const View* view) {
   return {is + " outside CUDA" +
               (view->last_call.text.empty() ? "" : "; its last call was " + view->last_call.text),
           view->last_call.at};
+}
+
+// Its last call is not to blame, nor where it was a while before it failed.
+bool is_held_at_a_line(const View* view) {
+  if (!view || view->state == View::State::exited || view->state == View::State::failed) return false;
+  return (!view->threads.empty() && view->threads[0].at.headline()) || waits_for_own_kernel(*view);
 }
 
 // Folds the members that have the same line and about the same text into one row each, the fewest first.
@@ -176,7 +186,7 @@ void add_missing(Verdict& verdict, const std::vector<Wait>& waits) {
   if (!state.empty()) verdict.key = fmt::format("missing-{:x}", std::hash<std::string>()(state));
   const Member& root = *roots[0];
   if (places > 1 || (!root.view && (roots.size() > 1 || root.rank < 0))) return;
-  finding.culprit = {.at = whereabouts(root.view).at};
+  finding.culprit = {.at = is_held_at_a_line(root.view) ? whereabouts(root.view).at : Site()};
   if (roots.size() > 1) return;
   if (root.rank >= 0) finding.culprit->rank = root.rank;
   if (!root.view) return;

@@ -129,9 +129,7 @@ def main() -> None:
         )
         # With no cache, little is held between steps.
         memory = (
-            ""
-            if "sanitizer" in name
-            else f"  memory {peer.memory} MiB ({peer.memory / bare.memory:.2f})"
+            "" if "sanitizer" in name else f"  memory {peer.memory} MiB ({peer.memory / bare.memory:.2f})"
         )
         print(f"{name:18} {times}{memory}")
 

@@ -40,7 +40,9 @@ def time_verdicts() -> None:
     for kind in "missing", "mismatch":
         for ranks in 1024, 2048, 4096:
             with tempfile.TemporaryDirectory() as folder:
-                seconds, memory = map(float, subprocess.check_output([NATIVE, kind, str(ranks), folder]).split())
+                seconds, memory = map(
+                    float, subprocess.check_output([NATIVE, kind, str(ranks), folder]).split()
+                )
             print(f"verdict, {kind}, {ranks} ranks: {seconds:.2f} s, {memory:.0f} MiB")
 
 
@@ -48,7 +50,10 @@ def time_status(each: bool) -> None:
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "16"]
     program = [sys.executable, str(SOURCE / "tests/ranks/jobs.py"), NCCL, "is_slow"]
     command = [*mpirun, ROLLCAGE, *program] if each else [ROLLCAGE, *mpirun, *program]
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as job:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as job,
+    ):
         time.sleep(5)
         times = []
         for _ in range(11):
@@ -57,13 +62,21 @@ def time_status(each: bool) -> None:
             times.append(1e3 * (time.perf_counter() - start))
             assert "rank 14 has not come" in shown, shown
         Path(folder, "go").touch()
-    print(f"status, {16 if each else 1} supervisors: {statistics.median(times):.0f} ms (slowest {max(times):.0f})")
+    print(
+        f"status, {16 if each else 1} supervisors: {statistics.median(times):.0f} ms (slowest {max(times):.0f})"
+    )
 
 
 def time_collectives() -> None:
-    for name, command in ("C++", [NATIVE, "collective"]), ("Python, 22 frames deep", [sys.executable, "-c", FROM_PYTHON]):
+    for name, command in (
+        ("C++", [NATIVE, "collective"]),
+        ("Python, 22 frames deep", [sys.executable, "-c", FROM_PYTHON]),
+    ):
         with tempfile.TemporaryDirectory() as folder:
-            times = [float(subprocess.check_output([*front, *command], cwd=folder)) for front in [[], [ROLLCAGE]] * 3]
+            times = [
+                float(subprocess.check_output([*front, *command], cwd=folder))
+                for front in [[], [ROLLCAGE]] * 3
+            ]
         print(f"collective from {name}: {min(times[1::2]) - min(times[::2]):.0f} ns more")
 
 

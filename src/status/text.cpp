@@ -93,13 +93,15 @@ void add_threads(Rows& rows, const View& view) {
                                   ? "outside CUDA"
                                   : fmt::format("{}in {} for {}", thread.compiles ? "compiling, " : "",
                                                 thread.call, support::describe_duration(thread.seconds));
-    rows.add(label, fmt::format("thread {}: {}{}", thread.id, doing, thread.at.headline() ? "," : ""),
-             thread.at);
-    if (shown > 1 || is_bystander(view) || thread.at.python.size() < 2) continue;
+    const bool has_stack = shown == 1 && !is_bystander(view) && thread.at.python.size() > 1;
+    const findings::Site at = has_stack ? findings::Site() : thread.at;
+    rows.add(label, fmt::format("thread {}: {}{}", thread.id, doing, at.headline() ? "," : ""), at);
+    if (!has_stack) continue;
     // The innermost frame, and then the user's own.
     size_t frames = 0;
     for (const findings::Frame& frame : thread.at.python) {
-      if ((frames == 0 || frame.user) && frames++ < kFramesShown) rows.add(label, "  " + describe(frame));
+      if ((frames == 0 || frame.user) && frames++ < kFramesShown)
+        rows.add(label, (frames == 1 ? "  at " : "  from ") + describe(frame));
     }
   }
   if (shown > kThreadsShown) rows.add(label, fmt::format("{} threads in all; --json has each", shown));
@@ -114,7 +116,7 @@ void add_gpu(Rows& rows, const View& view) {
   if (!view.gpu_doubt.empty()) rows.add("GPU", "what it runs is not known: " + view.gpu_doubt);
   if (view.running.empty() && view.queued == 0 && view.gpu_doubt.empty() && !view.last_call.text.empty() &&
       !view.has_ended())
-    rows.add("GPU", "runs no launch of its");
+    rows.add("GPU", "no launch is running");
 }
 
 void add_collective(Rows& rows, const View& view) {

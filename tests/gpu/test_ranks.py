@@ -18,7 +18,13 @@ def torchrun(request, rollcage):
     def run(name, *options):
         with socket.create_server(("127.0.0.1", 0)) as server:
             port = server.getsockname()[1]
-        launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}"]
+        launcher = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--master-addr=127.0.0.1",
+            f"--master-port={port}",
+        ]
         launcher += [f"--nnodes={request.param}", f"--nproc-per-node={2 // request.param}"]
 
         def on_host(number):
@@ -26,7 +32,12 @@ def torchrun(request, rollcage):
 
         first, *others = ThreadPoolExecutor(2).map(on_host, range(request.param))
         for other in others:
-            first = Run(first.returncode or other.returncode, first.stdout + other.stdout, first.stderr + other.stderr, first.folder)
+            first = Run(
+                first.returncode or other.returncode,
+                first.stdout + other.stdout,
+                first.stderr + other.stderr,
+                first.folder,
+            )
         print(first)
         assert first.returncode == 0
         return first
@@ -42,7 +53,11 @@ def test_healthy_job_has_no_finding(options, torchrun):
 
 def test_slow_rank_is_the_culprit_of_one_warning(torchrun):
     (finding,) = torchrun("is_slow", "--hang-after=3").findings
-    assert (finding["rule"], finding["severity"], finding["culprit"]["rank"]) == ("rank-missing", "warning", 1)
+    assert (finding["rule"], finding["severity"], finding["culprit"]["rank"]) == (
+        "rank-missing",
+        "warning",
+        1,
+    )
     assert lines_marked(PROGRAM, "def is_slow", "CULPRIT") <= lines_named(finding["culprit"], PROGRAM)
     assert lines_marked(PROGRAM, "def is_slow", "NAMED") <= lines_named(finding, PROGRAM)
 

@@ -17,7 +17,14 @@ SPIN = b".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry spin(.pa
 
 cuda, nccl = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL(sys.argv[1])
 all_reduce, broadcast, send, receive = nccl.ncclAllReduce, nccl.ncclBroadcast, nccl.ncclSend, nccl.ncclRecv
-all_reduce.argtypes = broadcast.argtypes = [c_void_p, c_void_p, c_size_t, *[ctypes.c_int] * 2, c_void_p, c_void_p]
+all_reduce.argtypes = broadcast.argtypes = [
+    c_void_p,
+    c_void_p,
+    c_size_t,
+    *[ctypes.c_int] * 2,
+    c_void_p,
+    c_void_p,
+]
 send.argtypes = receive.argtypes = all_reduce.argtypes[1:]
 wait = cuda.cuCtxSynchronize
 

@@ -47,8 +47,12 @@ def test_running_launch_wait_and_memory(driver, alone, rollcage):
     assert process["gpu"]["queued"] == 2
     assert thread["call"] == "cuCtxSynchronize" and 0.4 < thread["seconds"] < 4
     assert marked("WAITS") in lines_named(thread, ALONE)
-    assert (memory["bytes"], memory["blocks"]) == (3 << 20, 3) and marked("HOLDS") in lines_named(memory, ALONE)
-    assert "runs spin, launched at" in text and "2 launches are queued" in text and "3 MiB in 3 blocks" in text
+    assert (memory["bytes"], memory["blocks"]) == (3 << 20, 3) and marked("HOLDS") in lines_named(
+        memory, ALONE
+    )
+    assert (
+        "runs spin, launched at" in text and "2 launches are queued" in text and "3 MiB in 3 blocks" in text
+    )
     assert (run.returncode, run.stderr, run.rules) == (0, "", [])
 
 
@@ -76,14 +80,19 @@ def test_ranks_fold_and_the_odd_one_is_first(each, tree, environment, tmp_path, 
     with started(mpi_command(tree, "is_slow", each=each), environment, tmp_path) as job:
         job.await_text("begun")
         assert eventually(lambda: "ranks 0-13, 15 have waited" in rollcage("status", job.process.pid).stdout)
-        assert eventually(lambda: "ranks 0-13, 15, such as" in rollcage("status", job.process.pid).stdout), rollcage("status", job.process.pid)
+        assert eventually(lambda: "ranks 0-13, 15, such as" in rollcage("status", job.process.pid).stdout), (
+            rollcage("status", job.process.pid)
+        )
         one_rank = processes_of(rollcage, job.process.pid)[3]["pid"]
         for subject in job.process.pid, one_rank, "rollcage-reports":
             whole, odd, others, *_ = rollcage("status", subject).stdout.split("\n\n")
             assert whole.startswith("A job of 16 ranks") and "rank 14 has not come" in whole
             (line,) = lines_marked(JOBS, "def is_slow(", "CULPRIT")
             assert odd.startswith("rank 14, process") and f"jobs.py:{line} in is_slow" in odd
-            assert others.startswith("ranks 0-13, 15, such as") and "collective 2 of a communicator of 16" in others
+            assert (
+                others.startswith("ranks 0-13, 15, such as")
+                and "collective 2 of a communicator of 16" in others
+            )
         assert job.finish().stderr == ""
 
 
@@ -120,7 +129,12 @@ def test_stopped_supervisor_is_told_of(alone, rollcage):
 
 @pytest.mark.parametrize(
     ("subject", "said"),
-    [("4194305", "is not part of a job"), ("no/such", "no running job"), ("none", "no running job"), (ALONE, "is a file")],
+    [
+        ("4194305", "is not part of a job"),
+        ("no/such", "no running job"),
+        ("none", "no running job"),
+        (ALONE, "is a file"),
+    ],
 )
 def test_subject_that_is_no_job(subject, said, rollcage, tmp_path):
     run = rollcage("status", subject)
@@ -132,7 +146,12 @@ def test_watch_redraws_until_the_job_ends(alone, tree):
     subprocess.run(["stty", "rows", "40", "cols", "160"], stdin=terminal, check=True)
     with alone("waits") as job:
         job.await_text("ready")
-        subprocess.run([tree.rollcage, "status", "--watch", str(job.process.pid)], stdout=terminal, check=True, timeout=30)
+        subprocess.run(
+            [tree.rollcage, "status", "--watch", str(job.process.pid)],
+            stdout=terminal,
+            check=True,
+            timeout=30,
+        )
     assert os.read(screen, 1 << 16).count(b"\x1b[HA job of 1 process") >= 2
 
 

@@ -1,11 +1,12 @@
 """Sixteen ranks under mpirun, on stand-ins for the driver and for NCCL, give one verdict for each mistake."""
 
 import json
+import shutil
 import signal
 import time
 
 import pytest
-from harness import line_of, lines_marked, lines_named
+from harness import line_of, lines_marked, lines_named, read_json
 from ranks.launching import JOBS, mpi_command, started
 
 pytestmark = pytest.mark.unsanitized
@@ -169,3 +170,17 @@ def test_two_jobs_in_one_folder_are_kept_apart(tree, environment, tmp_path):
         assert "rank 2 has not come to ncclAllReduce, for which ranks 0-1, 3 have" in stuck.finish().stderr
         assert "rollcage" not in healthy.so_far.stderr
     assert len(list(tmp_path.glob("rollcage-reports/*/finding.json"))) == 1
+
+
+def test_report_folds_whatever_the_clocks_say(mpirun, rollcage):
+    with mpirun("is_given_up_on", each=False, ranks=3) as job:
+        run = job.await_end()
+    cause = run.incidents[run.rules.index("rank-missing")] / "finding.json"
+    cause.write_text(json.dumps({**read_json(cause), "time": time.time() + 3600}))
+
+    def rules():
+        return {problem["rule"] for problem in json.loads(rollcage("report", "--json").stdout)["findings"]}
+
+    assert rules() == {"rank-missing"}
+    shutil.rmtree(cause.parent)
+    assert rules() == {"process-died"}

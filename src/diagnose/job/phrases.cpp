@@ -9,7 +9,7 @@
 namespace rollcage::diagnose::job {
 
 std::string describe_ranks(std::vector<int> ranks) {
-  constexpr size_t kRunsShown = 6;
+  constexpr size_t kRunsShown = 8;
   const size_t unknown = std::erase(ranks, -1);
   std::ranges::sort(ranks);
   ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());

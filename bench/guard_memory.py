@@ -15,8 +15,9 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 STAGED = Path(__file__).resolve().parents[1] / "build/stage/bin/rollcage"
 VOCABULARY = 8192
@@ -87,12 +88,15 @@ class Peer:
             stdout=subprocess.PIPE,
             text=True,
         )
-        self.memory = int(self.process.stdout.readline())
+        self.memory = int(self.answer())
         self.fastest: dict[str, float] = {}
+
+    def answer(self) -> str:
+        return str(self.process.stdout.readline())
 
     def run(self, steps: int) -> None:
         print(steps, file=self.process.stdin, flush=True)
-        for name, seconds in json.loads(self.process.stdout.readline()).items():
+        for name, seconds in json.loads(self.answer()).items():
             self.fastest[name] = min(seconds, self.fastest.get(name, seconds))
 
 

@@ -21,10 +21,6 @@ using namespace rollcage::diagnose::job;
 constexpr int kRanksOfHost = 8;
 constexpr int kOddRank = 77;
 
-double seconds_since(uint64_t tick) {
-  return support::seconds_between(tick, support::ticks());
-}
-
 void time_collective() {
   constexpr int kCalls = 20'000;
   ncclComm_t comm = nullptr;
@@ -34,7 +30,7 @@ void time_collective() {
     const uint64_t start = support::ticks();
     for (int call = 0; call < kCalls; ++call)
       ncclAllReduce(nullptr, nullptr, 8, ncclFloat32, ncclSum, comm, nullptr);
-    fastest = std::min(fastest, seconds_since(start) / kCalls);
+    fastest = std::min(fastest, support::seconds_since(start) / kCalls);
   }
   fmt::print("{}\n", 1e9 * fastest);
 }
@@ -87,7 +83,7 @@ int time_verdict(bool mismatches, int size, const std::string& out) {
   const auto verdict = judge(find_jobs(views).at(0));
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  fmt::print("{} {}\n", seconds_since(start), usage.ru_maxrss / 1024);
+  fmt::print("{} {}\n", support::seconds_since(start), usage.ru_maxrss / 1024);
   return verdict && verdict->finding.culprit && verdict->finding.culprit->rank == kOddRank ? 0 : 1;
 }
 

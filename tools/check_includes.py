@@ -11,7 +11,7 @@ from pathlib import Path
 # Folders that are no library of their own, each with the one whose rights it has.
 PART_OF = {
     "findings/catalogue": "findings",
-    "intercept": "intercept/driver",
+    "intercept": "intercept/nccl",
     "intercept/loader": "support",
     "old_glibc": "support",
 }

@@ -25,6 +25,14 @@ std::optional<int> launcher_rank(const Variables& variables) {
   return std::nullopt;
 }
 
+int launcher_size(const Variables& variables) {
+  for (const char* name :
+       {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* text = variables(name)) return std::atoi(text);
+  }
+  return 0;
+}
+
 std::string launcher_job(const Variables& variables) {
   const std::vector<std::vector<std::string>> conventions{
       {"MASTER_PORT", "MASTER_ADDR", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"},

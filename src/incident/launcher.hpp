@@ -14,6 +14,8 @@ inline const char* own_variable(const std::string& name) {
 }
 
 std::optional<int> launcher_rank(const Variables& variables = own_variable);
+// How many ranks it has started; 0 if that is not known.
+int launcher_size(const Variables& variables);
 // The same in all ranks of one launch, and in no other that is running. Empty if it is not known.
 std::string launcher_job(const Variables& variables);
 

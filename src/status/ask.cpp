@@ -19,10 +19,6 @@ namespace job = diagnose::job;
 
 constexpr double kSecondsOfPatience = 2;
 
-double seconds_since(uint64_t tick) {
-  return support::seconds_between(tick, support::ticks());
-}
-
 int pid_of(const std::string& supervisor) {
   return std::atoi(supervisor.c_str() + support::kListenerPrefix.size());
 }
@@ -61,9 +57,9 @@ Answers ask(const std::set<std::string>& supervisors, const fs::path& folder = {
   Answers answers;
   uint64_t last_news = support::ticks();
   for (const auto& [pid, file, connection] : questions) {
-    const double left = std::max(0.0, kSecondsOfPatience - seconds_since(last_news));
+    const double left = std::max(0.0, kSecondsOfPatience - support::seconds_since(last_news));
     const auto out = support::await_packet(connection, static_cast<int>(1000 * left) + 1);
-    if (!out && seconds_since(last_news) >= kSecondsOfPatience) answers.silent.push_back(pid);
+    if (!out && support::seconds_since(last_news) >= kSecondsOfPatience) answers.silent.push_back(pid);
     if (!out) continue;
     last_news = support::ticks();
     if (std::error_code ignored; !folder.empty() && fs::weakly_canonical(*out, ignored) / "" != folder / "")
@@ -93,7 +89,7 @@ void ask_other_hosts(const fs::path& out, std::vector<View>& views) {
   auto round = folder.ask();
   if (!round) round = (folder.new_questions(), folder.ask());
   if (!round) return;
-  for (uint64_t last_news = support::ticks(); seconds_since(last_news) < kSecondsOfPatience;) {
+  for (uint64_t last_news = support::ticks(); support::seconds_since(last_news) < kSecondsOfPatience;) {
     usleep(kMicrosecondsBetweenLooks);
     if (!folder.collect(*round, views)) continue;
     last_news = support::ticks();

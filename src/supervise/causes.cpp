@@ -72,10 +72,33 @@ void Causes::forget_warnings() {
   std::erase_if(current_, [](const Cause& cause) { return !cause.is_error; });
 }
 
-const Cause* Causes::find(const std::set<uint64_t>& communicators) const {
-  const auto found = std::ranges::find_if(current_, [&](const Cause& cause) {
-    return std::ranges::any_of(communicators, [&](uint64_t id) { return cause.communicators.contains(id); });
+void Causes::forget_overcome(const recorder::Reader& recording) {
+  if (current_.empty()) return;
+  const auto communicators = recording.communicators();
+  std::erase_if(current_, [&](const Cause& cause) {
+    if (!cause.is_error || communicators.empty() || cause.communicators.contains(communicators.back().id))
+      return false;
+    bool any_has_ended = false;
+    for (const recorder::CommunicatorRecord& communicator : communicators) {
+      if (communicator.ended == 0 || !cause.communicators.contains(communicator.id)) continue;
+      overcome_.insert(communicator.id);
+      any_has_ended = true;
+    }
+    return any_has_ended;
   });
+}
+
+std::vector<diagnose::job::Job> Causes::open_jobs(std::span<const diagnose::job::View> views) const {
+  std::vector<diagnose::job::Job> jobs = find_jobs(views);
+  for (diagnose::job::Job& job : jobs)
+    std::erase_if(job.exchanges,
+                  [&](const auto& exchange) { return overcome_.contains(exchange.communicator); });
+  return jobs;
+}
+
+const Cause* Causes::find(const std::set<uint64_t>& communicators) const {
+  const auto found = std::ranges::find_if(
+      current_, [&](const Cause& cause) { return have_in_common(communicators, cause.communicators); });
   return found == current_.end() ? nullptr : &*found;
 }
 

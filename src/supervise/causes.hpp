@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "diagnose/job/shared_folder.hpp"
@@ -18,6 +19,10 @@ struct Cause {
   std::set<uint64_t> communicators;
   std::set<std::string> at_fault;
 };
+
+inline bool have_in_common(const std::set<uint64_t>& some, const std::set<uint64_t>& others) {
+  return std::ranges::any_of(some, [&](uint64_t id) { return others.contains(id); });
+}
 
 // What a round has come to: the communicators that were judged, and the verdicts on them.
 struct Outcome {
@@ -38,6 +43,10 @@ class Causes {
   void learn(const Cause& cause);
   // A warning holds only until the ranks go on.
   void forget_warnings();
+  // An error holds until a process has ended some of its communicators, and carries on with a new one.
+  void forget_overcome(const recorder::Reader& recording);
+  // The jobs of those views, without the exchanges that have been overcome.
+  std::vector<diagnose::job::Job> open_jobs(std::span<const diagnose::job::View> views) const;
 
   // The one that holds for any of these communicators, or null.
   const Cause* find(const std::set<uint64_t>& communicators) const;
@@ -47,6 +56,7 @@ class Causes {
   const settings::Settings& settings_;
   std::vector<Cause> current_;
   std::map<std::string, Cause> reported_;  // by key
+  std::set<uint64_t> overcome_;
   bool any_is_error_ = false;
 };
 

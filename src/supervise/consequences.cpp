@@ -27,7 +27,9 @@ std::string Consequences::settle(incident::Incident& incident, const std::set<ui
   const findings::Finding& finding = incident.finding;
   const int pid = incident.process.pid;
   const bool is_wait = finding.rule == findings::kWaitStuck.id;
-  if (const Cause* cause = can_follow_from_verdict(finding) ? cause_for(pid, communicators) : nullptr) {
+  const Cause* cause = can_follow_from_verdict(finding) ? cause_for(pid, communicators) : nullptr;
+  // A slow rank does nothing to one that is not waiting.
+  if (cause && (cause->is_error || is_wait || job_.views().was_waiting(pid))) {
     if (is_wait) return {};  // the verdict says who waits, and where
     incident.cause = cause->incident;
   } else if (finding.rule == findings::kProcessDied.id && finding.severity == findings::Severity::warning &&
@@ -36,7 +38,7 @@ std::string Consequences::settle(incident::Incident& incident, const std::set<ui
   }
   job_.views().note_finding(pid, finding);
   std::string folder = incident::publish(incident, out);
-  if (is_wait && stopped_at_) stuck_at_stop_[pid] = support::file_name(folder);
+  if (is_wait && is_stopping()) stuck_at_stop_[pid] = support::file_name(folder);
   return folder;
 }
 
@@ -58,7 +60,7 @@ void Consequences::offer(incident::Incident incident, const recorder::Recording&
 bool Consequences::should_wait() const {
   constexpr double kSecondsBeforeKill = 0.7;  // mpirun gives one
   return job_.is_deciding() &&
-         (!stopped_at_ || support::seconds_between(*stopped_at_, support::ticks()) < kSecondsBeforeKill);
+         (!job_.is_stopping() || support::seconds_since(*stopped_at_) < kSecondsBeforeKill);
 }
 
 void Consequences::release() {

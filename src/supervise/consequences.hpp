@@ -24,15 +24,21 @@ class Consequences {
     return cause_for(process.pid(), JobWatch::communicators_of(process.recording())) != nullptr;
   }
   // From now on SIGKILL may come at any moment.
-  void note_stop() { stopped_at_ = stopped_at_.value_or(support::ticks()); }
+  void note_stop() {
+    if (!is_stopping()) stopped_at_ = support::ticks();
+  }
 
  private:
+  static constexpr double kSecondsOfStop = 5;
+
   struct Offered {
     incident::Incident incident;
     std::set<uint64_t> communicators;
     std::string out;
   };
 
+  // A program may handle the signal, and go on.
+  bool is_stopping() const { return stopped_at_ && support::seconds_since(*stopped_at_) < kSecondsOfStop; }
   const Cause* cause_for(int pid, const std::set<uint64_t>& communicators) const;
   std::string settle(incident::Incident& incident, const std::set<uint64_t>& communicators,
                      const std::string& out);

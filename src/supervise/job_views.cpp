@@ -48,7 +48,8 @@ void add_recorded_rank(View& view, const recorder::Reader& recording) {
 void mark_helpers(std::vector<View>& views) {
   std::map<std::pair<std::string, int>, View*> leaders;
   const auto weight = [](const View& view) {
-    return std::tuple(!view.channels.empty(), !view.last_call.text.empty(), !view.threads.empty());
+    const bool is_at_work = !view.has_ended() && !(view.last_call.text.empty() && view.threads.empty());
+    return std::tuple(is_at_work, !view.channels.empty(), !view.last_call.text.empty());
   };
   for (View& view : views) {
     if (!view.rank) continue;
@@ -86,7 +87,9 @@ View JobViews::identify(pid_t pid) const {
   };
   view.rank = incident::launcher_rank(variables);
   view.job = incident::launcher_job(variables);
+  view.job_size = incident::launcher_size(variables);
   view.supervisor = supervisor_;
+  view.seen_from = support::ticks();
   return view;
 }
 
@@ -153,6 +156,10 @@ View JobViews::of_stranger(const WatchedProcess& process, const std::string& sup
   std::vector<View> views{{.host = system.nodename, .pid = process.pid(), .supervisor = supervisor}};
   add_recorded_rank(views[0], recording);
   job::add_channels(views[0], recording);
+  if (process.recording().exited != 0) {
+    views[0].state = View::State::exited;
+    views[0].ending = "has exited";
+  }
   if (with_lines) {
     job::expand_sites(views[0], recording);
     job::add_symbols(views);
@@ -189,10 +196,11 @@ const View* JobViews::note_end(const WatchedProcess& process, std::optional<int>
     findings_.erase(process.pid());
     return nullptr;
   }
+  view.ended_at = support::ticks();
   view.running.clear();
   view.gpu_doubt.clear();
   if (seen && seen.mapped().collectives == process.recording().collective_count &&
-      support::seconds_between(seen.mapped().tick, support::ticks()) < kSecondsRemembered) {
+      support::seconds_since(seen.mapped().tick) < kSecondsRemembered) {
     view.waited = std::max(view.waited, seen.mapped().waited);
     view.awaits = seen.mapped().awaits;
     view.threads = seen.mapped().threads;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "findings/catalogue/ranks.hpp"
 #include "incident/launcher.hpp"
 #include "support/ticks.hpp"
 
@@ -14,21 +15,6 @@ constexpr double kSecondsBetweenQuestions = 0.3;
 constexpr double kSecondsBetweenComparisons = 0.5;
 // For the other members to come to a call that differs, so that the odd one shows.
 constexpr double kSecondsForLatecomers = 2;
-// For the next answer. A file server may be slow to show it, but SIGKILL may be near.
-constexpr double kSecondsForAnswer = 5;
-constexpr double kSecondsForUrgentAnswer = 1.5;
-constexpr double kSecondsForOutcome = 30;
-constexpr double kSecondsForUrgentOutcome = 4;
-// After a signal to stop, for the question of a supervisor whose rank is waiting for ours.
-constexpr double kSecondsOfLingering = 0.5;
-
-double seconds_since(uint64_t tick) {
-  return support::seconds_between(tick, support::ticks());
-}
-
-bool have_in_common(const std::set<uint64_t>& some, const std::set<uint64_t>& others) {
-  return std::ranges::any_of(some, [&](uint64_t id) { return others.contains(id); });
-}
 
 }  // namespace
 
@@ -60,13 +46,19 @@ void JobWatch::look() {
   bool any_is_member = false;
   for (const WatchedProcess& process : processes_) {
     const recorder::Reader recording(process.recording());
+    causes_.forget_overcome(recording);
     any_is_member |= !recording.communicators().empty();
     const auto is_rank = [](const auto& fact) { return fact.first == "rank"; };
     if (!folder_ && (any_is_member || std::ranges::any_of(recording.facts(), is_rank)))
       folder_.emplace(settings_.out, views_.supervisor());
   }
   if (!folder_) return;
-  if (need_ || stopped_at_ || seconds_since(asked_at_) >= kSecondsBetweenQuestions) answer_questions();
+  if (stopped_at_ && has_outlived_stop()) {
+    stopped_at_.reset();
+    views_at_stop_.clear();
+  }
+  if (need_ || stopped_at_ || support::seconds_since(asked_at_) >= kSecondsBetweenQuestions)
+    answer_questions();
   if (!stopped_at_ && any_is_member) {
     compare_calls(false);
     follow_waits();
@@ -75,18 +67,19 @@ void JobWatch::look() {
   if (!any_is_member && !is_deciding()) neighbours_.dismiss();
 }
 
-void JobWatch::answer_questions() {
-  asked_at_ = support::ticks();
-  const std::vector<Round> rounds = folder_->new_questions();
-  if (rounds.empty()) return;
-  const std::vector<View> views = views_at_stop_.empty() ? views_.whole() : views_at_stop_;
-  for (const View& view : views) {
-    for (const job::Channel& channel : view.channels) communicators_.insert(channel.communicator);
-  }
-  for (const Round round : rounds) {
-    folder_->answer(round, views);
-    answered_.push_back({round, asked_at_});
-  }
+// A program may handle the signal, and go on. If ranks have left on it, the others' waits are no news.
+bool JobWatch::has_outlived_stop() const {
+  constexpr double kSecondsOfStopping = 2;
+  const auto goes_on = [&](const WatchedProcess& process) {
+    const auto is_later = [&](const recorder::ChannelRecord& channel) {
+      return support::seconds_between(*stopped_at_, channel.latest) > kSecondsOfStopping;
+    };
+    const auto channels = recorder::Reader(process.recording()).channels();
+    return !process.is_finished() && !channels.empty() &&
+           (!has_lost_rank_since_stop_ || std::ranges::any_of(channels, is_later));
+  };
+  return support::seconds_since(*stopped_at_) > kSecondsOfStopping && !is_deciding() &&
+         std::ranges::any_of(processes_, goes_on);
 }
 
 std::vector<job::View> JobWatch::with_strangers(std::vector<View> views, bool with_lines) const {
@@ -100,7 +93,7 @@ std::vector<job::View> JobWatch::with_strangers(std::vector<View> views, bool wi
 }
 
 void JobWatch::compare_calls(bool at_once) {
-  if (!at_once && seconds_since(compared_at_) < kSecondsBetweenComparisons) return;
+  if (!at_once && support::seconds_since(compared_at_) < kSecondsBetweenComparisons) return;
   compared_at_ = support::ticks();
   neighbours_.look();
   uint64_t calls = 0;
@@ -110,11 +103,11 @@ void JobWatch::compare_calls(bool at_once) {
 
   const std::vector<View> views = with_strangers(views_.brief(), false);
   const uint64_t first_seen = std::exchange(mismatch_seen_, std::nullopt).value_or(compared_at_);
-  for (const job::Job& found : job::find_jobs(views)) {
+  for (const job::Job& found : causes_.open_jobs(views)) {
     const Cause* cause = causes_.find(found.communicators);
     const auto verdict = cause && cause->is_error ? std::nullopt : job::find_mismatch(found);
     if (!verdict || settings_.suppresses(verdict->finding.rule)) continue;
-    if (!at_once && verdict->may_grow && seconds_since(first_seen) < kSecondsForLatecomers) {
+    if (!at_once && verdict->may_grow && support::seconds_since(first_seen) < kSecondsForLatecomers) {
       mismatch_seen_ = first_seen;
     } else if (found.is_complete()) {
       judge(with_strangers(views_.whole(), true), false);
@@ -134,28 +127,28 @@ void JobWatch::follow_waits() {
     any_is_stuck |= watchdog_.waited(process.pid()) >= job::kStuckSeconds;
     overdue += watchdog_.waited(process.pid()) >= patience();
   }
-  if (calls > std::exchange(own_calls_, calls)) {
-    seen_at_ = support::ticks();
-    went_on_at_ = went_on_at_.value_or(seen_at_);
-  }
+  const bool has_called = calls > std::exchange(own_calls_, calls);
+  const bool is_released = std::exchange(was_stuck_, any_is_stuck) && !any_is_stuck;
+  if (has_called) seen_at_ = support::ticks();
+  if ((has_called || is_released) && !went_on_at_) went_on_at_ = support::ticks();
   // Ranks elsewhere may be waiting for ours, which a signal to the job would end before we had looked.
-  if (!any_is_stuck && seconds_since(seen_at_) >= job::kStuckSeconds) {
+  if (!any_is_stuck && support::seconds_since(seen_at_) >= job::kStuckSeconds) {
     seen_at_ = support::ticks();
     views_.remember(true);
   }
   // Those that have waited need a moment to follow.
-  if (went_on_at_ && seconds_since(*went_on_at_) >= job::kStuckSeconds) {
+  if (went_on_at_ && support::seconds_since(*went_on_at_) >= job::kStuckSeconds) {
     went_on_at_.reset();
     causes_.forget_warnings();
   }
   const bool has_grown = overdue > std::exchange(overdue_, overdue);
-  if (!any_is_stuck || (!has_grown && seconds_since(judged_at_) < job::kStuckSeconds)) return;
+  if (!any_is_stuck || (!has_grown && support::seconds_since(judged_at_) < job::kStuckSeconds)) return;
   judged_at_ = support::ticks();
 
   const std::vector<View> views = views_.brief();
   bool any_is_missing = false;
   bool is_due = false;
-  for (const job::Job& found : job::find_jobs(views)) {
+  for (const job::Job& found : causes_.open_jobs(views)) {
     const auto verdict = found.is_complete() ? job::find_missing(found) : std::nullopt;
     const Cause* cause = causes_.find(found.communicators);
     any_is_missing |= verdict.has_value();
@@ -170,7 +163,7 @@ void JobWatch::follow_waits() {
 void JobWatch::judge_here(bool is_urgent) {
   const std::vector<View> views = views_.whole();
   judge(views, false);
-  for (const job::Job& found : job::find_jobs(views)) {
+  for (const job::Job& found : causes_.open_jobs(views)) {
     const Cause* cause = causes_.find(found.communicators);
     if (!found.is_complete() && !(cause && (cause->is_error || !is_urgent))) need_others(is_urgent);
   }
@@ -178,7 +171,7 @@ void JobWatch::judge_here(bool is_urgent) {
 
 Outcome JobWatch::judge(const std::vector<View>& views, bool all_have_been_asked) {
   Outcome outcome;
-  for (const job::Job& found : job::find_jobs(views)) {
+  for (const job::Job& found : causes_.open_jobs(views)) {
     const auto is_ours = [&](const View* view) { return view->supervisor == views_.supervisor(); };
     if (std::ranges::none_of(found.views, is_ours) || !(all_have_been_asked || found.is_complete())) continue;
     outcome.judged.insert(found.communicators.begin(), found.communicators.end());
@@ -187,8 +180,10 @@ Outcome JobWatch::judge(const std::vector<View>& views, bool all_have_been_asked
       continue;
     }
     const bool is_shared = all_have_been_asked || !std::ranges::all_of(found.views, is_ours);
+    auto verdict =
+        settings_.suppresses(findings::kCollectiveMismatch.id) ? std::nullopt : job::find_mismatch(found);
     // A neighbour's recording does not say how long it has waited.
-    const auto verdict = is_shared && !all_have_been_asked ? job::find_mismatch(found) : job::judge(found);
+    if (!verdict && (all_have_been_asked || !is_shared)) verdict = job::find_missing(found);
     if (!verdict || settings_.suppresses(verdict->finding.rule)) continue;
     // The rank that has called for this may not be among those that wait.
     if (verdict->finding.severity != findings::Severity::error && verdict->waited < patience() / 2) continue;
@@ -200,58 +195,11 @@ Outcome JobWatch::judge(const std::vector<View>& views, bool all_have_been_asked
   return outcome;
 }
 
-void JobWatch::need_others(bool is_urgent) {
-  if (!need_ || is_urgent) need_ = {support::ticks(), is_urgent};
-  for (const WatchedProcess& process : processes_)
-    communicators_.merge(communicators_of(process.recording()));
-}
-
-void JobWatch::follow_round() {
-  std::erase_if(answered_, [&](const Answered& answered) {
-    const auto bytes = folder_->outcome(answered.round);
-    if (!bytes) return seconds_since(answered.tick) > kSecondsForOutcome;
-    const Outcome outcome = outcome_from(*bytes);
-    for (const Cause& cause : outcome.causes) {
-      if (have_in_common(communicators_, cause.communicators)) causes_.learn(cause);
-    }
-    const Cause* cause = causes_.find(communicators_);
-    if (need_ && have_in_common(communicators_, outcome.judged) &&
-        (!need_->is_urgent || answered.tick > need_->since || (cause && cause->is_error)))
-      need_.reset();
-    return true;
-  });
-  if (asking_) return collect_answers();
-  if (!need_) return;
-  if (need_->is_urgent && seconds_since(need_->since) > kSecondsForUrgentOutcome) return need_.reset();
-  if (!answered_.empty()) return;
-  const auto round = folder_->ask();
-  // If it cannot be written, our own views are all that there will be.
-  if (!round && seconds_since(need_->since) < kSecondsForUrgentAnswer) return;
-  asking_ = {round.value_or(0), support::ticks(), views_at_stop_.empty() ? views_.whole() : views_at_stop_,
-             *need_};
-  need_.reset();
-  collect_answers();
-}
-
-void JobWatch::collect_answers() {
-  if (folder_->collect(asking_->round, asking_->views)) asking_->last_news = support::ticks();
-  const auto lacks_members = [&](const job::Job& found) {
-    return have_in_common(found.communicators, communicators_) && !found.is_complete();
-  };
-  const bool is_urgent = asking_->need.is_urgent || (need_ && need_->is_urgent);
-  const bool is_complete = std::ranges::none_of(job::find_jobs(asking_->views), lacks_members);
-  if (!is_complete &&
-      seconds_since(asking_->last_news) < (is_urgent ? kSecondsForUrgentAnswer : kSecondsForAnswer))
-    return;
-  const Asking asked = *std::exchange(asking_, std::nullopt);
-  const Outcome outcome = judge(is_complete ? asked.views : with_strangers(asked.views, true), true);
-  if (asked.round != 0) folder_->close(asked.round, to_bytes(outcome));
-  if (const Cause* cause = causes_.find(communicators_); cause && cause->is_error) need_.reset();
-}
-
 void JobWatch::note_end(const WatchedProcess& process, std::optional<int> status) {
   const View* view = views_.note_end(process, status, stopped_at_.has_value());
-  if (!view || view->channels.empty() || stopped_at_) return;
+  if (!view || view->channels.empty()) return;
+  has_lost_rank_since_stop_ = true;
+  if (stopped_at_ && view->state != View::State::exited) return;
   const bool may_matter = view->state == View::State::failed || view->waited >= job::kStuckSeconds;
   const std::set<uint64_t> own = communicators_of(process.recording());
   communicators_.insert(own.begin(), own.end());
@@ -259,7 +207,7 @@ void JobWatch::note_end(const WatchedProcess& process, std::optional<int> status
   compare_calls(true);
   if (const Cause* cause = causes_.find(own); !may_matter || (cause && cause->is_error)) return;
   const std::vector<View> views = views_.brief();
-  for (const job::Job& found : job::find_jobs(views)) {
+  for (const job::Job& found : causes_.open_jobs(views)) {
     if (!have_in_common(found.communicators, own)) continue;
     if (!found.is_complete()) folder_->leave_last_words(views_.ended());
     if (!found.is_complete() || job::find_missing(found)) judge_here(true);
@@ -270,22 +218,16 @@ void JobWatch::note_stop() {
   const auto is_member = [](const WatchedProcess& process) { return process.recording().channel_count != 0; };
   if (stopped_at_ || !folder_ || std::ranges::none_of(processes_, is_member)) return;
   stopped_at_ = support::ticks();
+  has_lost_rank_since_stop_ = false;
   const auto is_stuck = [&](const WatchedProcess& process) {
     return is_member(process) && watchdog_.waited(process.pid()) >= job::kStuckSeconds &&
            !causes_.find(communicators_of(process.recording()));
   };
   if (std::ranges::any_of(processes_, is_stuck)) judge_here(true);
   const std::vector<View> views = views_.brief();
-  if (!std::ranges::all_of(job::find_jobs(views), &job::Job::is_complete)) views_at_stop_ = views_.whole();
+  if (!std::ranges::all_of(causes_.open_jobs(views), &job::Job::is_complete)) views_at_stop_ = views_.whole();
   answer_questions();
   follow_round();
-}
-
-bool JobWatch::is_awaited() const {
-  // mpirun kills the rest as soon as one has left.
-  return need_ || asking_ ||
-         (!views_at_stop_.empty() &&
-          seconds_since(*stopped_at_) < (answered_.empty() ? kSecondsOfLingering : kSecondsForUrgentOutcome));
 }
 
 }  // namespace rollcage::supervise

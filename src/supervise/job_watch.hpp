@@ -31,6 +31,7 @@ class JobWatch {
 
   // While it is, a finding that may be a consequence of a verdict should wait.
   bool is_deciding() const { return need_ || asking_ || mismatch_seen_; }
+  bool is_stopping() const { return stopped_at_.has_value(); }
   // Whether the supervisor should look again before it exits.
   bool is_awaited() const;
 
@@ -59,6 +60,8 @@ class JobWatch {
   };
 
   double patience() const;
+  bool has_outlived_stop() const;
+  std::vector<View> views_for_others() const;
   void answer_questions();
   void compare_calls(bool at_once);
   void follow_waits();
@@ -89,8 +92,10 @@ class JobWatch {
   uint64_t own_calls_ = 0;
   uint64_t seen_at_ = 0;  // when ours last made a call, or had their stacks read
   std::optional<uint64_t> went_on_at_;
+  bool was_stuck_ = false;
   size_t overdue_ = 0;  // processes that have waited too long, as far as they have been judged
   std::optional<uint64_t> stopped_at_;
+  bool has_lost_rank_since_stop_ = false;
   std::vector<View> views_at_stop_;
 
   std::optional<Need> need_;

@@ -69,7 +69,7 @@ void Reporter::await_job(const std::function<bool()>& goes_on) {
   constexpr double kLongestSeconds = 6;
   constexpr unsigned kMicrosecondsBetweenLooks = 20'000;
   const uint64_t start = support::ticks();
-  while (goes_on() && support::seconds_between(start, support::ticks()) < kLongestSeconds) {
+  while (goes_on() && support::seconds_since(start) < kLongestSeconds) {
     usleep(kMicrosecondsBetweenLooks);
     job_.look();
     follow_job();

@@ -12,4 +12,8 @@ inline uint64_t ticks() {
 // Negative if `to` is the earlier.
 double seconds_between(uint64_t from, uint64_t to);
 
+inline double seconds_since(uint64_t tick) {
+  return seconds_between(tick, ticks());
+}
+
 }  // namespace rollcage::support

@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import sys
+import threading
 import time
 import zlib
 from ctypes import byref, c_size_t, c_void_p
@@ -39,8 +40,8 @@ def made(function, *arguments):
     return handle
 
 
-def join(name="world"):
-    return made(nccl.ncclCommInitRank, SIZE, Id(f"{name}-{zlib.crc32(os.getcwdb())}".encode()), RANK)
+def join(name="world", rank=RANK, size=SIZE):
+    return made(nccl.ncclCommInitRank, size, Id(f"{name}-{zlib.crc32(os.getcwdb())}".encode()), rank)
 
 
 def split(parent, colour):
@@ -214,6 +215,56 @@ def fails_after_a_long_last_wait():
         sys.exit(1)
 
 
+def fails_after_a_slow_rank_has_come():
+    is_slow()
+    time.sleep(2)
+    if RANK == 0:
+        os.kill(os.getpid(), signal.SIGSEGV)
+
+
+def joins_a_subgroup_late():
+    if RANK != 1:
+        time.sleep(RANK)
+        step(join("pair", RANK // 2, 2))
+
+
+def joins_late():
+    """Rank 1 is late before it has called CUDA, below."""
+    step(join(f"world-{os.environ['RUN']}"))
+
+
+def goes_on_after_a_signal():
+    signal.signal(signal.SIGINT, lambda *_: None)
+    world = begun()
+    time.sleep(2)
+    while RANK == ODD and until_told():  # CULPRIT
+        pass
+    step(world)
+
+
+def starts_again_after_a_mismatch():
+    world = begun()
+    all_reduce(None, None, 1 + RANK, FLOAT32, SUM, world, None)
+    time.sleep(1.5)
+    nccl.ncclCommDestroy(world)
+    world = join("again")
+    while RANK == ODD and until_told():  # CULPRIT
+        pass
+    step(world)
+
+
+def has_a_thread_for_each_rank():
+    def run(rank):
+        cuda.cuCtxSetCurrent(made(cuda.cuDevicePrimaryCtxRetain, 0))
+        comm = join("threads", rank, 2)
+        while rank == 1 and until_told():
+            pass
+        step(comm)
+
+    threading.Thread(target=run, args=[1]).start()
+    run(0)
+
+
 def works_until_told():
     world = begun()
     while until_told():
@@ -221,9 +272,11 @@ def works_until_told():
 
 
 signal.alarm(60)
-cuda.cuInit(0)
-cuda.cuCtxSetCurrent(made(cuda.cuDevicePrimaryCtxRetain, 0))
 Path(f"started-{RANK}").touch()
 while len(list(Path().glob("started-*"))) < SIZE:
     time.sleep(0.05)
+if sys.argv[2] == "joins_late":
+    time.sleep(2 * RANK)
+cuda.cuInit(0)
+cuda.cuCtxSetCurrent(made(cuda.cuDevicePrimaryCtxRetain, 0))
 globals()[sys.argv[2]]()

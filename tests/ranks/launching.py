@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from harness import Run, eventually
 
 JOBS = Path(__file__).with_name("jobs.py")
+both_ways = pytest.mark.parametrize("each", [False, True], ids=["one-supervisor", "one-each"])
 
 
 class Job:

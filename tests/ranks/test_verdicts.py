@@ -7,15 +7,9 @@ import time
 
 import pytest
 from harness import line_of, lines_marked, lines_named, read_json
-from ranks.launching import JOBS, mpi_command, started
+from ranks.launching import JOBS, both_ways, mpi_command, started
 
 pytestmark = pytest.mark.unsanitized
-both_ways = pytest.mark.parametrize("each", [False, True], ids=["one-supervisor", "one-each"])
-
-
-@pytest.fixture
-def mpirun(tree, environment, tmp_path):
-    return lambda *words, **how: started(mpi_command(tree, *words, **how), environment, tmp_path)
 
 
 def the_verdict(run, rule):
@@ -80,6 +74,7 @@ def test_rank_whose_supervisor_has_left_with_it(mpirun):
     with mpirun("exits_early", "--hang-after=1.5") as job:
         job.await_text("[rank-missing]")
     assert the_verdict(job.so_far, "rank-missing")["culprit"]["rank"] == 14
+    assert "rank 14: has exited" in job.so_far.stderr or "rank 14: did not answer" in job.so_far.stderr
 
 
 @both_ways

@@ -27,10 +27,21 @@ class Outsiders {
   // The process with that rank that was launched with `insider`, or null.
   const View* find(const View& insider, int rank) const {
     const auto found = by_rank_.find({launch_of(insider), rank});
+    if (found == by_rank_.end()) return nullptr;
+    const View& view = *found->second;
     // A launcher may give the same name to a later job.
-    const bool is_current = found != by_rank_.end() &&
-                            (!found->second->has_ended() || found->second->supervisor == insider.supervisor);
-    return is_current ? found->second : nullptr;
+    const bool is_current =
+        !view.has_ended() || (view.supervisor == insider.supervisor && view.ended_at > insider.seen_from);
+    return is_current ? &view : nullptr;
+  }
+
+  // Whether a communicator of that size has every rank that was launched with `insider`.
+  bool is_whole(const View& insider, int size) const {
+    if (insider.job_size > 0) return size == insider.job_size;
+    const auto higher = by_rank_.lower_bound({launch_of(insider), size});
+    return (higher == by_rank_.end() || higher->first.first != launch_of(insider)) &&
+           std::ranges::none_of(insider.channels,
+                                [&](const Channel& channel) { return channel.size > size; });
   }
 
  private:
@@ -51,12 +62,14 @@ std::vector<Member> members_of(const std::vector<Part>& parts, const Outsiders& 
     if (channel->is_transfer()) continue;
     ++places[view];
     if (channel->member >= 0 && channel->member < size) {
-      members[channel->member] = {view, channel};
+      // Under NCCL_COMM_ID, an earlier job has had the same id.
+      if (Member& member = members[channel->member]; !member.view || member.view->has_ended())
+        member = {view, channel};
     } else {
       unplaced.push_back({view, channel});
     }
   }
-  bool is_world = true;
+  bool is_world = outsiders.is_whole(*parts[0].view, size);
   for (Member& member : members) {
     const int own = static_cast<int>(&member - members.data());
     if (!member.view && !unplaced.empty()) {

@@ -61,9 +61,8 @@ std::string what_differs(const Call& one, const Call& other, bool is_transfer) {
 
 Verdict verdict_on(const Exchange& exchange, std::string message) {
   const auto present = std::ranges::find_if(exchange.members, &Member::channel);
-  Verdict verdict{{findings::kCollectiveMismatch, std::move(message)},
-                  fmt::format("mismatch-{:x}", exchange.communicator),
-                  present->view};
+  Verdict verdict{
+      {findings::kCollectiveMismatch, std::move(message)}, "mismatch-" + key_of(exchange), present->view};
   verdict.finding.outcome = "the calls were given to NCCL, which may hang, fail, or go on with wrong data";
   return verdict;
 }

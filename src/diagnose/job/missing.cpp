@@ -60,6 +60,13 @@ std::optional<Wait> wait_in(const Exchange& exchange, Absence absence) {
   return wait.absent.empty() || wait.waiting.empty() ? std::nullopt : std::optional(std::move(wait));
 }
 
+bool has_several_ranks(const View* view) {
+  std::set<uint64_t> communicators;
+  return view && std::ranges::any_of(view->channels, [&](const Channel& channel) {
+           return !channel.is_transfer() && !communicators.insert(channel.communicator).second;
+         });
+}
+
 double age_of(const Wait& wait) {
   return wait.waiting[0]->channel->age;
 }
@@ -84,8 +91,12 @@ std::vector<Wait> find_waits(const Job& job) {
     }
   }
   for (Wait& wait : waits) {
-    std::ranges::copy_if(wait.absent, std::back_inserter(wait.roots),
-                         [&](const Member* member) { return !waiters.contains(member->view); });
+    std::ranges::copy_if(wait.absent, std::back_inserter(wait.roots), [&](const Member* member) {
+      // One process may have a thread for each of several ranks.
+      return !waiters.contains(member->view) ||
+             (has_several_ranks(member->view) &&
+              std::ranges::count(wait.waiting, member->view, &Member::view) > 0);
+    });
   }
   std::ranges::stable_sort(waits, std::greater(), [](const Wait& wait) {
     const auto any_root = [&](auto test) { return std::ranges::any_of(wait.roots, test); };
@@ -101,7 +112,12 @@ bool waits_for_own_kernel(const View& view) {
 }
 
 // What follows "rank 3 ", and the line that goes with it.
-Note whereabouts(const View* view) {
+Note whereabouts(const Member& member) {
+  const View* view = member.view;
+  if (!view && member.rank < 0)
+    return {
+        "is not known, since it has not begun to join or did not answer; `rollcage status` shows each "
+        "process"};
   if (!view) return {"did not answer: it has ended, runs without Rollcage, or has another --out folder"};
   const Thread* thread = view->threads.empty() ? nullptr : view->threads.data();
   if (view->has_ended()) {
@@ -110,6 +126,8 @@ Note whereabouts(const View* view) {
         view->ending + (view->last_call.text.empty() ? "" : "; its last call was " + view->last_call.text),
         view->last_call.at};
   }
+  if (has_several_ranks(view))
+    return {"is one of several in its process; `rollcage status` shows each thread"};
   const std::string is = view->state == View::State::stopped ? "is stopped" : "is";
   if (waits_for_own_kernel(*view))
     return {fmt::format("{} waiting for its own kernel {}, launched", is, view->running[0].text),
@@ -173,11 +191,13 @@ void add_missing(Verdict& verdict, const std::vector<Wait>& waits) {
   }
   Finding& finding = verdict.finding;
   const size_t places =
-      add_groups(finding, "missing", roots, [](const Member& root) { return whereabouts(root.view); });
+      add_groups(finding, "missing", roots, [](const Member& root) { return whereabouts(root); });
   std::map<std::string, uint64_t> calls;
   for (const Member* root : roots) {
     if (!root->view) continue;
-    uint64_t& count = calls[*verdict.at_fault.insert(root->view->identity()).first];
+    if (root->view->has_ended() || !has_several_ranks(root->view))
+      verdict.at_fault.insert(root->view->identity());
+    uint64_t& count = calls[root->view->identity()];
     for (const Channel& channel : root->view->channels) count += channel.count;
   }
   // It is one mistake for as long as they make no call, however the waits spread.
@@ -186,7 +206,7 @@ void add_missing(Verdict& verdict, const std::vector<Wait>& waits) {
   if (!state.empty()) verdict.key = fmt::format("missing-{:x}", std::hash<std::string>()(state));
   const Member& root = *roots[0];
   if (places > 1 || (!root.view && (roots.size() > 1 || root.rank < 0))) return;
-  finding.culprit = {.at = is_held_at_a_line(root.view) ? whereabouts(root.view).at : Site()};
+  finding.culprit = {.at = is_held_at_a_line(root.view) ? whereabouts(root).at : Site()};
   if (roots.size() > 1) return;
   if (root.rank >= 0) finding.culprit->rank = root.rank;
   if (!root.view) return;
@@ -216,12 +236,11 @@ std::optional<Verdict> find_missing(const Job& job) {
                                      : "a collective",
                               describe_ranks(ranks_of(wait.waiting)),
                               wait.waiting.size() == 1 ? "has" : "have", support::describe_duration(waited));
-  Verdict verdict{
-      {findings::kRankMissing, message},
-      fmt::format("missing-{:x}-{}-{}-{}", exchange.communicator, exchange.from, exchange.to, wait.number),
-      wait.waiting[0]->view,
-      {},
-      waited};
+  Verdict verdict{{findings::kRankMissing, message},
+                  fmt::format("missing-{}-{}", key_of(exchange), wait.number),
+                  wait.waiting[0]->view,
+                  {},
+                  waited};
   Finding& finding = verdict.finding;
   if (!is_circle) add_missing(verdict, waits);
   const auto for_whom = [](const Wait& other) {

@@ -57,6 +57,13 @@ std::string describe(const Exchange& exchange, uint64_t number) {
                      support::with_commas(exchange.members.size()));
 }
 
+std::string key_of(const Exchange& exchange) {
+  const auto first = std::ranges::find_if(exchange.members, &Member::channel);
+  const std::string who = first == exchange.members.end() ? "" : first->view->identity();
+  return fmt::format("{:x}-{}-{}-{:x}", exchange.communicator, exchange.from + 1, exchange.to + 1,
+                     std::hash<std::string>()(who));
+}
+
 std::string line_key(const Site& site) {
   const findings::Frame* frame = site.headline();
   return frame ? fmt::format("{}:{}:{}", frame->file, frame->line, frame->file.empty() ? frame->offset : 0)

@@ -14,6 +14,8 @@ std::string describe(const Call& call);
 // "collective 12 of a communicator of 8", "transfer 3 from rank 0 to rank 1".
 std::string describe(const Exchange& exchange, uint64_t number);
 
+// Differs between runs, though the communicator's id may not. It can be part of a file's name.
+std::string key_of(const Exchange& exchange);
 // Equal for the sites of one line.
 std::string line_key(const Site& site);
 

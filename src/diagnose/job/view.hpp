@@ -80,10 +80,13 @@ struct View {
   int pid = 0;
   std::string program;
   std::optional<int> rank;
+  int job_size = 0;        // in ranks, if its launcher has said
   bool is_helper = false;  // it has its rank from its parent, as a data loader's worker does
   std::string job;         // as its launcher calls it
   std::string supervisor;  // the name of that one's socket
   State state = State::running;
+  uint64_t seen_from = 0;  // these two are ticks of its supervisor's
+  uint64_t ended_at = 0;
   std::string ending;  // "was killed by SIGKILL"
 
   std::vector<Thread>

@@ -33,10 +33,10 @@ auto fields(Holding& holding) {
   return std::tie(holding.bytes, holding.blocks, holding.at);
 }
 auto fields(View& view) {
-  return std::tie(view.host, view.pid, view.program, view.rank, view.is_helper, view.job, view.supervisor,
-                  view.state, view.ending, view.threads, view.last_call, view.waited, view.awaits,
-                  view.running, view.queued, view.gpu_doubt, view.memory, view.findings, view.lacks_calls,
-                  view.calls, view.channels);
+  return std::tie(view.host, view.pid, view.program, view.rank, view.job_size, view.seen_from, view.ended_at,
+                  view.is_helper, view.job, view.supervisor, view.state, view.ending, view.threads,
+                  view.last_call, view.waited, view.awaits, view.running, view.queued, view.gpu_doubt,
+                  view.memory, view.findings, view.lacks_calls, view.calls, view.channels);
 }
 
 // The wire's `move` writes or reads plain bytes, and `check` is told of each length before room is made for

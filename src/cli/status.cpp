@@ -54,7 +54,7 @@ int show_status(const StatusRequest& request) {
     if (winsize size{}; request.watch && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
       text = (is_first ? "\x1b[2J" : "") + as_frame(text, size);
     } else if (!is_first) {
-      text = "\n" + text;
+      text.insert(0, "\n");
     }
     if (const auto written = support::write_all(STDOUT_FILENO, text); !written)
       return errno == EPIPE ? 0 : unusable(written.error());

@@ -8,7 +8,7 @@ namespace rollcage::fence {
 std::optional<CUmemAllocationProp> pages_of(int device) {
   const auto has = [&](CUdevice_attribute name) { return cuda::Query::device_attribute(name, device) != 0; };
   CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, {device}}};
   if (has(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED))
     properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   properties.allocFlags.gpuDirectRDMACapable =
@@ -30,7 +30,7 @@ bool can_reach(int from, int to) {
 CUresult grant_pages(uint64_t start, uint64_t bytes, std::span<const int> devices) {
   std::vector<CUmemAccessDesc> grants;
   for (const int device : devices)
-    grants.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+    grants.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
   return cuda::real.cuMemSetAccess(start, bytes, grants.data(), grants.size());
 }
 

@@ -65,10 +65,9 @@ void Quarantine::admit_all() {
 }
 
 void Quarantine::sweep(const std::vector<Slot*>& unchecked, uint64_t budget) {
-  using Task = Sweeper::Task;
-  std::map<uint64_t, std::vector<Task>> by_stream;
+  std::map<uint64_t, std::vector<Sweeper::Task>> by_stream;
   for (Slot* slot : unchecked) {
-    by_stream[slot->stream.id].emplace_back(Task::Kind::retire, *slot);
+    by_stream[slot->stream.id].emplace_back(Sweeper::Task::Kind::retire, *slot);
     held_.push_back(slot);
     held_bytes_ += slot->bytes;
   }
@@ -78,7 +77,7 @@ void Quarantine::sweep(const std::vector<Slot*>& unchecked, uint64_t budget) {
     // Its first sweep may be in a stream that has ended since, which our own does not wait for.
     const bool is_ordered = slot.stream != sweeper_.own_stream() || slot.unfinished == 0;
     if (!is_new && is_ordered && is_reachable(slot.stream))
-      by_stream[slot.stream.id].emplace_back(Task::Kind::release, slot);
+      by_stream[slot.stream.id].emplace_back(Sweeper::Task::Kind::release, slot);
     held_bytes_ -= slot.bytes;
     stock_.add_spare(slot);
   }

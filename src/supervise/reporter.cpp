@@ -38,7 +38,11 @@ Reporter::Reporter(const settings::Settings& settings, std::vector<WatchedProces
       watchdog_(settings, dumps_,
                 [this](findings::Finding finding, const WatchedProcess& process,
                        std::vector<incident::File> files) {
-                  publish(std::move(finding), process, std::move(files), settings_.out);
+                  if (finding.rule == findings::kWaitStuck.id) {
+                    stuck_waits_.emplace(process.pid(), std::move(finding));
+                  } else {
+                    publish(std::move(finding), process, std::move(files), settings_.out);
+                  }
                 }) {}
 
 void Reporter::look() {
@@ -61,8 +65,16 @@ void Reporter::follow_job() {
   for (const WatchedProcess& process : processes_) {
     if (signal != 0 && !process.is_finished() && !consequences_.is_victim(process))
       watchdog_.report_before_stop(process, signal);
+    report_stuck_waits(process);
   }
   consequences_.release();
+}
+
+// Most are dropped in a job of many ranks, and finding their lines would hold up its verdict.
+void Reporter::report_stuck_waits(const WatchedProcess& process) {
+  while (const auto wait = stuck_waits_.extract(process.pid())) {
+    if (!consequences_.is_victim(process)) publish(std::move(wait.mapped()), process, {}, settings_.out);
+  }
 }
 
 void Reporter::await_job(const std::function<bool()>& goes_on) {
@@ -144,6 +156,7 @@ void Reporter::report_unmet_fault(const WatchedProcess& process) {
 }
 
 void Reporter::finish(const WatchedProcess& process, std::optional<int> status, bool lives_on) {
+  report_stuck_waits(process);
   const Key first{process.pid(), 0};
   for (auto next = held_.lower_bound(first); next != held_.end() && next->first.first == process.pid();
        next = held_.lower_bound(first)) {

@@ -50,6 +50,7 @@ class Reporter {
   using Key = std::pair<pid_t, uint64_t>;
 
   void follow_job();
+  void report_stuck_waits(const WatchedProcess& process);
   void await_job(const std::function<bool()>& goes_on);
   // Whether it is to be reported.
   bool admit(const findings::Finding& finding);
@@ -69,7 +70,8 @@ class Reporter {
   HeldDeaths held_deaths_;
   std::map<Key, incident::Delegation> held_;
   std::map<Key, std::string> outcomes_;
-  int stop_signal_ = 0;  // until the stuck waits have been reported
+  std::multimap<pid_t, findings::Finding> stuck_waits_;  // until the job has been looked at
+  int stop_signal_ = 0;                                  // until the stuck waits have been reported
   bool errors_ = false;
   bool saw_a_death_ = false;
 };

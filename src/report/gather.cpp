@@ -86,11 +86,11 @@ support::Result<Report> gather(const std::string& path) {
   for (const Stored& stored : all) {
     if (stored.incident.cause.empty()) causes.insert(stored.folder);
   }
-  const auto consequences = std::ranges::stable_partition(
-      all, [&](const Stored& stored) { return !causes.contains(cause_of(stored)); });
+  const auto consequences = std::stable_partition(
+      all.begin(), all.end(), [&](const Stored& stored) { return !causes.contains(cause_of(stored)); });
   std::map<std::string, size_t> group_of;
   std::map<std::string, size_t> group_of_folder;
-  for (Stored& stored : std::span(all.begin(), consequences.begin())) {
+  for (Stored& stored : std::span(all.begin(), consequences)) {
     const auto [entry, fresh] = group_of.emplace(likeness(stored.incident.finding), report.groups.size());
     Group& group = fresh ? report.groups.emplace_back() : report.groups[entry->second];
     group_of_folder[stored.folder] = entry->second;
@@ -102,7 +102,7 @@ support::Result<Report> gather(const std::string& path) {
     }
     group.incidents.push_back(std::move(stored));
   }
-  for (Stored& stored : consequences)
+  for (Stored& stored : std::span(consequences, all.end()))
     report.groups[group_of_folder.at(cause_of(stored))].consequences.push_back(std::move(stored));
   return report;
 }

@@ -100,7 +100,7 @@ findings::RankChart chart_of(const Exchange& exchange, uint64_t number,
   findings::RankChart chart{first + exchange.is_transfer()};
   for (const auto& [key, ranks] : rows) chart.rows.push_back({describe_ranks(ranks), key.second});
   if (chart.rows.size() > kRowsShown) {
-    std::ranges::stable_partition(chart.rows, [&](const auto& row) {
+    std::stable_partition(chart.rows.begin(), chart.rows.end(), [&](const auto& row) {
       return row.cells[number - first].state == Cell::State::at_fault;
     });
     chart.rows.resize(kRowsShown);

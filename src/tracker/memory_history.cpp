@@ -7,6 +7,7 @@ namespace rollcage::tracker {
 void MemoryHistory::sample(const Blocks& blocks) {
   constexpr size_t kSitesKept = 64;
   constexpr size_t kSamplesKept = 128;
+  constexpr size_t kEagerSamples = 16;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   const uint64_t now = support::ticks();
   if (!lock) return;
@@ -36,7 +37,8 @@ void MemoryHistory::sample(const Blocks& blocks) {
       return false;
     });
   }
-  due_ = next_ = now + std::max(spacing, 500 * (support::ticks() - now));
+  // The first are of few blocks, and are all that a short program has.
+  due_ = next_ = samples_.size() < kEagerSamples ? now : now + std::max(spacing, 500 * (support::ticks() - now));
 }
 
 uint64_t MemoryHistory::began() const {

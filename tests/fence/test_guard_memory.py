@@ -53,6 +53,7 @@ def test_correct_program_cannot_tell(scenario, driver, rollcage, bare, tree):
 
 
 @on_both
+@pytest.mark.unsanitized
 def test_overrun_is_not_seen_by_default(rollcage, tree):
     run = rollcage(tree.program("guarded"), "one_byte_too_many")
     assert (run.returncode, run.stderr) == (0, "")

@@ -42,7 +42,7 @@ def waits():
     for _ in range(3):
         cuda.cuMemAlloc_v2(byref(c_uint64()), c_uint64(1 << 20))  # HOLDS
     spin(*lasting(0.001))
-    spin(*lasting(4))  # SPINS
+    spin(*lasting(5))  # SPINS
     spin(*lasting(0.001))
     spin(*lasting(0.001))
     print("ready", flush=True)

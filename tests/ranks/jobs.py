@@ -91,14 +91,14 @@ def exits_early():
 def crashes():
     world = begun()
     if RANK == ODD:
-        time.sleep(1.6)
+        time.sleep(2.5)
         os.kill(os.getpid(), signal.SIGSEGV)
     step(world)
 
 
 def is_given_up_on():
     world = begun()
-    signal.alarm(3 if RANK == 0 else 0)
+    signal.alarm(4 if RANK == 0 else 0)
     while RANK == ODD and until_told():  # CULPRIT
         pass
     step(world)
@@ -108,7 +108,7 @@ def waits_for_its_own_kernel():
     world = begun()
     if RANK == ODD:
         kernel = made(cuda.cuModuleGetFunction, made(cuda.cuModuleLoadData, SPIN), b"spin")
-        duration = ctypes.c_uint64(4 * 10**9)
+        duration = ctypes.c_uint64(6 * 10**9)
         cuda.cuLaunchKernel(kernel, *[1] * 6, 0, None, byref(ctypes.pointer(duration)), None)  # CULPRIT
         wait()
     step(world)

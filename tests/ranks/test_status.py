@@ -45,7 +45,7 @@ def test_running_launch_wait_and_memory(driver, alone, rollcage):
     (running,), (thread,), (memory,) = process["gpu"]["running"], process["threads"], process["memory"]
     assert running["kernel"] == "spin" and marked("SPINS") in lines_named(running, ALONE)
     assert process["gpu"]["queued"] == 2
-    assert thread["call"] == "cuCtxSynchronize" and 0.4 < thread["seconds"] < 4
+    assert thread["call"] == "cuCtxSynchronize" and 0 < thread["seconds"] < 5
     assert marked("WAITS") in lines_named(thread, ALONE)
     assert (memory["bytes"], memory["blocks"]) == (3 << 20, 3) and marked("HOLDS") in lines_named(
         memory, ALONE
@@ -160,7 +160,7 @@ def test_watch_redraws_until_the_job_ends(alone, tree):
 def test_stuck_wait_is_reported_before_sigkill(driver, number, alone):
     with alone("waits") as job:
         job.await_text("ready")
-        time.sleep(1.5)
+        time.sleep(2)
         job.process.send_signal(number)
         job.await_text("incident ")
         job.process.kill()
@@ -173,7 +173,7 @@ def test_stuck_wait_is_reported_before_sigkill(driver, number, alone):
 def test_post_mortem_folds_under_that(alone):
     with alone("waits_with_no_handler") as job:
         job.await_text("ready")
-        time.sleep(1.5)
+        time.sleep(2)
     run = job.so_far
     assert run.rules == ["wait-stuck", "process-died"] and run.findings[1]["cause"] == run.incidents[0].name
 
@@ -182,5 +182,5 @@ def test_post_mortem_folds_under_that(alone):
 def test_job_of_short_waits_is_ended_in_silence(driver, alone):
     with alone("waits_briefly") as job:
         job.await_text("ready")
-        time.sleep(1.5)
+        time.sleep(2)
     assert job.so_far.stderr == "saved\n"

@@ -140,7 +140,7 @@ def test_ranks_that_have_finished_are_not_missing(each, mpirun):
 def test_stuck_job_that_is_ended_says_why(each, mpirun):
     with mpirun("is_slow", each=each) as job:
         job.await_text("begun")
-        time.sleep(2)
+        time.sleep(3)
         job.process.send_signal(signal.SIGTERM)
         run = job.await_end()
     assert_blames(the_verdict(run, "rank-missing"), "is_slow")

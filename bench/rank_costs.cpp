@@ -1,6 +1,6 @@
 // The native part of ranks.py.
 //
-//   rank_costs collective                      prints the nanoseconds of a call to the stand-in for NCCL
+//   rank_costs collective                      prints the nanoseconds that recording adds to a call
 //   rank_costs missing|mismatch RANKS FOLDER   prints the seconds and the MiB that a verdict takes
 
 #include <fmt/core.h>
@@ -22,17 +22,19 @@ constexpr int kRanksOfHost = 8;
 constexpr int kOddRank = 77;
 
 void time_collective() {
-  constexpr int kCalls = 20'000;
+  constexpr int kCalls = 2000;
   ncclComm_t comm = nullptr;
   ncclCommInitRank(&comm, 1, {"alone"}, 0);
-  double fastest = 1;
-  for (int round = 0; round < 50; ++round) {
+  const auto timed = [&](auto* all_reduce) {
     const uint64_t start = support::ticks();
     for (int call = 0; call < kCalls; ++call)
-      ncclAllReduce(nullptr, nullptr, 8, ncclFloat32, ncclSum, comm, nullptr);
-    fastest = std::min(fastest, support::seconds_since(start) / kCalls);
-  }
-  fmt::print("{}\n", 1e9 * fastest);
+      all_reduce(nullptr, nullptr, 8, ncclFloat32, ncclSum, comm, nullptr);
+    return support::seconds_since(start) / kCalls;
+  };
+  std::vector<double> differences(501);
+  std::ranges::generate(differences, [&] { return timed(ncclAllReduce) - timed(pncclAllReduce); });
+  std::ranges::sort(differences);
+  fmt::print("{}\n", 1e9 * differences[differences.size() / 2]);
 }
 
 Site stack_of(int frames, int line) {

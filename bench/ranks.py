@@ -2,7 +2,8 @@
 """What jobs of many ranks cost: a verdict, `rollcage status`, and each collective. It needs no GPU.
 
 A verdict is timed from the reading of the supervisors' answers in a local folder, and must name the odd rank.
-`status` is asked of 16 Python ranks on the tests' stand-ins, one of which is missing.
+`status` is asked of 16 Python ranks on the tests' stand-ins, one of which is missing. A collective is timed in
+one guarded process, turn by turn with the same function under a name that is not hooked.
 """
 
 from __future__ import annotations
@@ -22,17 +23,24 @@ NATIVE = str(BUILD / "bench/rank_costs")
 NCCL = str(BUILD / "tests/nccl/libnccl.so.2")
 
 FROM_PYTHON = f"""
-import ctypes, time
-nccl, comm = ctypes.CDLL({NCCL!r}), ctypes.c_void_p()
-nccl.ncclCommInitRank(ctypes.byref(comm), 1, type("Id", (ctypes.Structure,), dict(_fields_=[("", ctypes.c_char * 128)]))(b"alone"), 0)
-def nested(depth, call=nccl.ncclAllReduce):
+import ctypes, statistics, time
+cuda, nccl = ctypes.CDLL("libcuda.so.1"), ctypes.CDLL({NCCL!r})
+context, stream, comm = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0), cuda.cuCtxSetCurrent(context)
+cuda.cuStreamCreate(ctypes.byref(stream), 0)
+class Id(ctypes.Structure):
+    _fields_ = [("name", ctypes.c_char * 128)]
+nccl.ncclCommInitRank(ctypes.byref(comm), 1, Id(b"alone"), 0)
+def timed(call, stream, depth=20):
     if depth:
-        return nested(depth - 1)
+        return timed(call, stream, depth - 1)
+    cuda.cuCtxSynchronize()
     start = time.perf_counter()
-    for _ in range(5000):
-        call(None, None, 8, 7, 0, comm, None)
-    return (time.perf_counter() - start) / 5000
-print(1e9 * min(nested(20) for _ in range(60)))
+    for _ in range(200):
+        call(None, None, 8, 7, 0, comm, stream)
+    return (time.perf_counter() - start) / 200
+for one in stream, None:
+    print(1e9 * statistics.median(timed(nccl.ncclAllReduce, one) - timed(nccl.pncclAllReduce, one) for _ in range(500)))
 """
 
 
@@ -68,16 +76,12 @@ def time_status(each: bool) -> None:
 
 
 def time_collectives() -> None:
-    for name, command in (
-        ("C++", [NATIVE, "collective"]),
-        ("Python, 22 frames deep", [sys.executable, "-c", FROM_PYTHON]),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            times = [
-                float(subprocess.check_output([*front, *command], cwd=folder))
-                for front in [[], [ROLLCAGE]] * 3
-            ]
-        print(f"collective from {name}: {min(times[1::2]) - min(times[::2]):.0f} ns more")
+    with tempfile.TemporaryDirectory() as folder:
+        native = float(subprocess.check_output([ROLLCAGE, NATIVE, "collective"], cwd=folder))
+        from_python = subprocess.check_output([ROLLCAGE, sys.executable, "-c", FROM_PYTHON], cwd=folder)
+    launching, idle = map(float, from_python.split())
+    print(f"collective from C++: {native:.0f} ns more")
+    print(f"collective from 22 Python frames: {launching:.0f} ns more, or {idle:.0f} if it launches nothing")
 
 
 if __name__ == "__main__":

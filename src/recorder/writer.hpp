@@ -41,7 +41,11 @@ class Writer {
     return site_id(python_.capture_whole(requester()), native_stack(site));
   }
   // The Python half of a site.
-  Ref python_lines() { return python_.capture(autograd_ || executes_for_xla_ ? requester() : Requester{}); }
+  Ref python_lines() {
+    if (outer_lines_) [[unlikely]]
+      return outer_lines_;
+    return python_.capture(autograd_ || executes_for_xla_ ? requester() : Requester{});
+  }
   // All Python frames of this thread alone.
   Ref own_frames() { return python_.capture_whole({}); }
   // Empty unless this is a thread of autograd's or XLA's, at work for another.
@@ -64,14 +68,19 @@ class Writer {
     if (into) into->count.store(count + 1, std::memory_order_release);
     return call;
   }
-  // The same for a call of another library's, which is on record only until the caller clears `in_flight`.
-  CallRecord& begin_outer(Ref entry, uint64_t site) {
+  // The same for a call of another library's, which is on record only until it ends. Those that it makes
+  // have its Python lines.
+  void begin_outer(Ref entry, uint64_t site) {
     CallRecord& call = record_ ? record_->outer : unrecorded_;
     call.started = support::ticks();
     call.site = site;
     call.entry = entry;
     call.in_flight = 1;
-    return call;
+    outer_lines_ = python_stack(site);
+  }
+  void end_outer() {
+    if (record_) record_->outer.in_flight = 0;
+    outer_lines_ = 0;
   }
   // A query or poll that repeats a recent one is counted on that one.
   void end(CallRecord& call, Role role) {
@@ -90,6 +99,7 @@ class Writer {
   void fold_repeat(const CallRecord& call, Role role);
 
   uint32_t thread_;
+  Ref outer_lines_ = 0;
   ThreadRecord* record_;
   CallRecord unrecorded_{};  // for threads beyond the recording's room
   NativeStacks native_;

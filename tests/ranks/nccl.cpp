@@ -63,10 +63,10 @@ struct ncclComm {
     while (!std::all_of(shared->collectives, shared->collectives + size, has_come)) usleep(2000);
   }
 
-  // The benchmark's has one member, and launches nothing.
+  // One of a single member in the default stream launches nothing, for the benchmark.
   ncclResult_t collective(cudaStream_t stream) const {
-    return size == 1 ? ncclSuccess
-                     : wait_on_gpu(shared->collectives, size, ++shared->collectives[rank], stream);
+    return size == 1 && !stream ? ncclSuccess
+                                : wait_on_gpu(shared->collectives, size, ++shared->collectives[rank], stream);
   }
 
   std::string name;
@@ -124,6 +124,12 @@ ncclResult_t ncclGroupEnd() {
 
 ncclResult_t ncclAllReduce(const void* /*from*/, void* /*to*/, size_t /*count*/, ncclDataType_t /*type*/,
                            ncclRedOp_t /*reduction*/, ncclComm_t comm, cudaStream_t stream) {
+  return comm->collective(stream);
+}
+
+// NCCL has each function under a second name, which Rollcage leaves alone.
+ncclResult_t pncclAllReduce(const void* /*from*/, void* /*to*/, size_t /*count*/, ncclDataType_t /*type*/,
+                            ncclRedOp_t /*reduction*/, ncclComm_t comm, cudaStream_t stream) {
   return comm->collective(stream);
 }
 

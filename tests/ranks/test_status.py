@@ -67,6 +67,15 @@ def test_threads_of_a_process_that_has_never_called_cuda(python, alone, rollcage
     assert marked("IS LOCKED") in lines_named(other, ALONE)
 
 
+def test_compile_under_way(tree, environment, tmp_path, compilers, rollcage):
+    code = "from compile.prelude import *; Nvrtc(NVRTC, SLOW_CUDA).compile('-arch=sm_90')"
+    command = [tree.rollcage, sys.executable, "-c", code, *compilers.values()]
+    with started(command, {**environment, "PYTHONPATH": f"{SOURCE}/tests:{SOURCE}/tools"}, tmp_path) as job:
+        assert eventually(
+            lambda: "compiling, in nvrtcCompileProgram" in rollcage("status", job.process.pid).stdout
+        )
+
+
 def test_findings_so_far_and_the_list_of_all_jobs(alone, rollcage):
     with alone("frees_twice") as job:
         job.await_text("ready")

@@ -95,12 +95,13 @@ NcclCall::NcclCall(recorder::Ref entry, const void* frame, const Questions& ques
   attempt([&] {
     recorder::Writer& writer = recorder::Writer::of_this_thread();
     site_ = writer.brief_site(frame);
-    record_ = &writer.begin_outer(entry, site_);
+    writer.begin_outer(entry, site_);
+    writer_ = &writer;
   });
 }
 
 NcclCall::~NcclCall() {
-  if (record_) record_->in_flight = 0;
+  if (writer_) writer_->end_outer();
   if (thread_) thread_->is_inside = false;
 }
 

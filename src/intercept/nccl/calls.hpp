@@ -70,7 +70,7 @@ class NcclCall {
   const Questions& questions_;
   Thread* thread_ = nullptr;  // null unless it is recorded
   uint64_t site_ = 0;
-  recorder::CallRecord* record_ = nullptr;
+  recorder::Writer* writer_ = nullptr;
   std::optional<uint32_t> begun_;
 };
 

@@ -38,7 +38,8 @@ void MemoryHistory::sample(const Blocks& blocks) {
     });
   }
   // The first are of few blocks, and are all that a short program has.
-  due_ = next_ = samples_.size() < kEagerSamples ? now : now + std::max(spacing, 500 * (support::ticks() - now));
+  due_ = next_ =
+      samples_.size() < kEagerSamples ? now : now + std::max(spacing, 500 * (support::ticks() - now));
 }
 
 uint64_t MemoryHistory::began() const {

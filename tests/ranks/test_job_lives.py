@@ -72,3 +72,13 @@ def test_slow_rank_among_the_threads_of_one_process(mpirun):
         job.await_text("[rank-missing]")
         culprit = job.finish().findings[0]["culprit"]
     assert culprit == {"at": {"python": [], "native": []}, "rank": 1}
+
+
+def test_what_supervisors_tell_each_other_is_hidden_from_git(mpirun, bare, tmp_path):
+    with mpirun("is_slow", "--hang-after=1.5", ranks=2) as job:
+        job.await_text("[rank-missing]")
+        job.finish()
+    assert list(tmp_path.glob("rollcage-reports/.ranks/round-*/closed"))
+    bare("git", "init", "-q")
+    untracked = bare("git", "ls-files", "--others", "--exclude-standard").stdout
+    assert "stdout" in untracked and "rollcage-reports" not in untracked

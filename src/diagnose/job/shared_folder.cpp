@@ -24,6 +24,13 @@ SharedFolder::SharedFolder(const std::string& out, std::string own_name)
   new_questions();
 }
 
+bool SharedFolder::make(const char* folder) const {
+  if (!support::make_private_folders(root_ / folder)) return false;
+  if (std::error_code ignored; !fs::exists(root_ / ".gitignore", ignored))
+    (void)support::write_file(root_ / ".gitignore", "*\n");
+  return true;
+}
+
 std::set<SharedFolder::Round> SharedFolder::rounds() const {
   constexpr std::string_view kPrefix = "round-";
   std::set<Round> found;
@@ -46,13 +53,11 @@ void SharedFolder::answer(Round round, const std::vector<View>& views) const {
 }
 
 void SharedFolder::leave_last_words(const std::vector<View>& views) const {
-  if (support::make_private_folders(root_ / "ended"))
-    (void)support::write_file(root_ / "ended" / own_name_, to_bytes(views));
+  if (make("ended")) (void)support::write_file(root_ / "ended" / own_name_, to_bytes(views));
 }
 
 std::optional<SharedFolder::Round> SharedFolder::ask() {
-  if (!support::make_private_folders(root_) || mkdir(folder_of(seen_ + 1).c_str(), 0700) != 0)
-    return std::nullopt;
+  if (!make(".") || mkdir(folder_of(seen_ + 1).c_str(), 0700) != 0) return std::nullopt;
   read_.clear();
   places_.clear();
   return ++seen_;
@@ -109,8 +114,7 @@ std::optional<std::string> SharedFolder::outcome(Round round) const {
 
 // If the folder cannot be written, it is better said twice than not at all.
 bool SharedFolder::claim(const std::string& key) const {
-  return !support::make_private_folders(root_ / "verdicts") ||
-         mkdir((root_ / "verdicts" / key).c_str(), 0700) == 0 || errno != EEXIST;
+  return !make("verdicts") || mkdir((root_ / "verdicts" / key).c_str(), 0700) == 0 || errno != EEXIST;
 }
 
 void SharedFolder::settle_claim(const std::string& key, std::string_view text) const {

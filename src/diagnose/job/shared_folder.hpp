@@ -45,6 +45,7 @@ class SharedFolder {
 
  private:
   std::filesystem::path folder_of(Round round) const { return root_ / ("round-" + std::to_string(round)); }
+  bool make(const char* folder) const;
   std::set<Round> rounds() const;
 
   std::filesystem::path root_;

@@ -26,7 +26,7 @@ constexpr double kLongestLook = 1;
 
 constexpr double kLongWaitSeconds = 0.1;
 
-// Starting the driver or a context takes seconds when many processes do so at once.
+// Starting the driver, a context or NCCL's connections takes seconds when many processes do so at once.
 constexpr double kStartSeconds = 10;
 
 // A stream that is never idle, or an event that is recorded again and again, is making progress.
@@ -141,9 +141,8 @@ void Watchdog::follow(WatchedProcess& process, const RecordedCall& call, Wait& w
   // The driver can stall in its own dump, and then holds up the program's way out.
   const bool after_dump =
       process.recording().timed_out != 0 && call.record.started > triggered_at_[process.pid()];
-  const double counted = wait.seconds - (call.has(Trait::starts_gpu) ? kStartSeconds
-                                         : after_dump                ? kGraceSeconds
-                                                                     : 0);
+  const bool may_start = call.has(Trait::starts_gpu) || call.has(Trait::of_nccl);
+  const double counted = wait.seconds - (may_start ? kStartSeconds : after_dump ? kGraceSeconds : 0);
   const bool warn =
       !after_dump && settings_.hang_after > 0 && counted >= settings_.hang_after && !wait.warned;
   const bool time_out = settings_.kernel_timeout > 0 && counted >= settings_.kernel_timeout;

@@ -84,6 +84,7 @@ ncclResult_t ncclGetVersion(int* version) {
 // The id is the file's name.
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int rank) {
   *comm = new ncclComm(id.internal, rank, size);
+  if (const char* seconds = std::getenv("SECONDS_TO_CONNECT")) sleep(std::atoi(seconds));
   return ncclSuccess;
 }
 

@@ -82,3 +82,10 @@ def test_what_supervisors_tell_each_other_is_hidden_from_git(mpirun, bare, tmp_p
     bare("git", "init", "-q")
     untracked = bare("git", "ls-files", "--others", "--exclude-standard").stdout
     assert "stdout" in untracked and "rollcage-reports" not in untracked
+
+
+@pytest.mark.parametrize(("seconds", "rules"), [(3, []), (13, ["wait-stuck"] * 2)])
+def test_communicator_is_given_time_to_connect(seconds, rules, tree, environment, tmp_path):
+    command = mpi_command(tree, "begun", "--hang-after=1.5", ranks=2, each=False)
+    with started(command, {**environment, "SECONDS_TO_CONNECT": str(seconds)}, tmp_path) as job:
+        assert job.await_end().rules == rules

@@ -47,11 +47,11 @@ CUresult wait_for_work() {
 CUresult poll_work() {
   ENTER(usable());
   CUctx_st& current = *context_stack.back();
-  advance_queues();
+  // Decided first, so that the words of the launches are never behind the answer.
   std::erase_if(current.gates, std::mem_fn(&Gate::is_open));
-  if (pending_callbacks > 0 || !current.gates.empty() ||
-      std::chrono::steady_clock::now() < current.busy_until)
-    return CUDA_ERROR_NOT_READY;
+  const bool is_busy = !current.gates.empty() || std::chrono::steady_clock::now() < current.busy_until;
+  advance_queues();
+  if (pending_callbacks > 0 || is_busy) return CUDA_ERROR_NOT_READY;
   const CUresult pending = current.pending_fault;
   if (pending) tell_of_fault(pending);
   for (CUcontext context : contexts) {

@@ -1,4 +1,4 @@
-"""Link one kernel with nvJitLink, in this process, as Numba does: link_kernel.py LIBRARY.
+"""Link one kernel with nvJitLink, in this process, as Numba does: link_kernel.py [LIBRARY].
 
 The kernel is sound, but the name of its source is 20,000 characters long, as generated names can be.
 """
@@ -15,7 +15,7 @@ PTX = f""".version 7.8
 """.encode()
 INPUT_PTX = 2
 
-linker = ctypes.CDLL(sys.argv[1])
+linker = ctypes.CDLL(sys.argv[1] if len(sys.argv) > 1 else "libnvJitLink.so.13")
 link, size = ctypes.c_void_p(), ctypes.c_size_t()
 status = (
     linker.nvJitLinkCreate(ctypes.byref(link), 1, (ctypes.c_char_p * 1)(b"-arch=sm_90"))

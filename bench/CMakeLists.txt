@@ -16,3 +16,6 @@ set_target_properties(rank_costs PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_
 add_executable(scaling EXCLUDE_FROM_ALL scaling.cpp scaling_shapes.cpp)
 target_include_directories(scaling PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(scaling PRIVATE rollcage_report rollcage_reduce_passes)
+
+add_library(hook_switch MODULE hook_switch.cpp)
+target_link_libraries(hook_switch PRIVATE rollcage_options)

@@ -15,41 +15,12 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
+
+from torch_loops import each_loop, keep_to_two_cores
 
 STAGED = Path(__file__).resolve().parents[1] / "build/stage/bin/rollcage"
-VOCABULARY = 8192
-
-
-def make_loops() -> Iterator[tuple[str, Callable[[], object]]]:
-    import torch
-    from torch import nn
-
-    def network(width: int, depth: int) -> Any:
-        block = nn.TransformerEncoderLayer(width, 8, 4 * width, dropout=0.0, batch_first=True)
-        blocks = nn.TransformerEncoder(block, depth, enable_nested_tensor=False)
-        whole = nn.Sequential(nn.Embedding(VOCABULARY, width), blocks, nn.Linear(width, VOCABULARY))
-        return whole.to("cuda", torch.bfloat16)
-
-    def training(model: Any, batch: int, length: int) -> Callable[[], object]:
-        adam = torch.optim.AdamW(model.parameters(), lr=1e-5)
-        tokens = torch.randint(VOCABULARY, (batch, length), device="cuda")
-
-        def step() -> object:
-            loss = nn.functional.cross_entropy(model(tokens).view(-1, VOCABULARY), tokens.view(-1))
-            loss.backward()
-            adam.step()
-            adam.zero_grad()
-            return loss.item()
-
-        return step
-
-    yield "train-large", training(network(768, 12), 16, 512)
-    small, last = network(512, 6), torch.zeros((1, 1), dtype=torch.long, device="cuda")
-    yield "train-small", training(small, 4, 64)
-    yield "decode", torch.no_grad()(lambda: last.copy_(small(last).argmax(-1)).item())
 
 
 def used_mebibytes() -> int:
@@ -59,11 +30,8 @@ def used_mebibytes() -> int:
 
 def serve() -> None:
     """Answers each line, a number of steps, with the seconds that a step of each loop took."""
-    import torch
-
-    torch.set_num_threads(1)
     at_first, memory, loops = used_mebibytes(), 0, {}
-    for name, step in make_loops():
+    for name, (step, _count) in each_loop():
         loops[name] = step
         for _ in range(1 if "PYTORCH_NO_CUDA_MEMORY_CACHING" in os.environ else 6):
             step()
@@ -110,8 +78,7 @@ def main() -> None:
     if options.serve:
         return serve()
 
-    # The same cores for all, which differ by more than is to be measured.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-4::2])
+    keep_to_two_cores()
     peers = {"bare": Peer([]), "--guard-memory": Peer([options.rollcage, "--guard-memory"])}
     for _ in range(options.rounds):
         for peer in peers.values():

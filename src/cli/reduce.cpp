@@ -81,9 +81,9 @@ class ReductionRun {
   void sum_up(const reduce::Reduction& reduction) const {
     if (!reduction.unfinished.empty())
       print_row("stopped", reduction.unfinished + "; this is the best so far");
-    print_row("result",
-              fmt::format("{}, after {} runs in {}", reduce::extent_of(reduction.specimen).text(),
-                          support::with_commas(reduction.runs), support::describe_duration(seconds())));
+    print_row("result", fmt::format("{}, after {} run{} in {}", reduce::extent_of(reduction.specimen).text(),
+                                    support::with_commas(reduction.runs), reduction.runs == 1 ? "" : "s",
+                                    support::describe_duration(seconds())));
     if (reduction.checks > 0)
       print_row("checked", fmt::format("fails in the same way in {} of {} runs", reduction.checks_failed,
                                        reduction.checks));

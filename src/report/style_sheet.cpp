@@ -43,6 +43,7 @@ table { width: 100%; min-width: 760px; border-collapse: collapse; font-size: 12p
 th { color: var(--soft); font-weight: 400; text-align: left; }
 th, td { padding: 3px 8px; border-bottom: 1px solid var(--rule); vertical-align: top; }
 th, td:nth-child(-n+2) { white-space: nowrap; }
+td:nth-child(4) { overflow-wrap: normal; }
 th:nth-child(3) { width: 46%; } th:nth-child(4) { width: 14%; } th:nth-child(5) { width: 26%; }
 td em { color: var(--object); font-style: normal; font-weight: 700; white-space: nowrap; }
 .timeline { display: block; width: 100%; min-width: 760px; font-size: 11px; }

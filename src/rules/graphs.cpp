@@ -28,6 +28,8 @@ const char* doer(const Node& node) {
   }
 }
 
+constexpr char kKeepMemory[] = "keep that memory for as long as the graph can run, or capture it again";
+
 class NodeCheck {
  public:
   NodeCheck(Check& check, GraphUse use) : check_(check), world_(check.world), use_(use) {}
@@ -62,6 +64,7 @@ class NodeCheck {
       Finding finding = ended_block(doer(node), address, *ended);
       finding.message = fmt::format("{} refers to {} that has been {}", doer(node), name(ended->memory),
                                     ended->memory == tracker::Memory::registered ? "unregistered" : "freed");
+      finding.help = kKeepMemory;
       return finding;
     }
     return std::nullopt;
@@ -70,8 +73,10 @@ class NodeCheck {
   Verdict check_memory(const Node& node) const {
     if (node.has_arguments()) return warned_ ? std::nullopt : check_arguments(node);
     for (const Transfer& transfer : node.transfers()) {
-      if (Verdict verdict = check_later_transfer(doer(node), transfer, node.made.tick, world_))
+      if (Verdict verdict = check_later_transfer(doer(node), transfer, node.made.tick, world_)) {
+        if (verdict->rule == findings::kDeviceMemoryFreed.id) verdict->help = kKeepMemory;
         return verdict;
+      }
     }
     const uint64_t function = node.others ? node.others->host_function : 0;
     if (function == 0 || is_code(function)) return std::nullopt;

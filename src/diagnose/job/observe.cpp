@@ -102,7 +102,8 @@ void add_channels(View& view, const recorder::Reader& recording) {
 
 void add_gpu(View& view, const recorder::Reader& recording) {
   const auto running = running_launches(recording, words_of_process(view.pid));
-  if (!running) view.gpu_doubt = running.error().message;
+  const bool has_queued_work = !recording.lanes().empty() || !recording.lanes_doubted().empty();
+  if (!running && has_queued_work) view.gpu_doubt = running.error().message;
   bool runs_nccl = std::ranges::any_of(recording.calls_in_flight(), [](const RecordedCall& call) {
     return call.has(recorder::Trait::of_nccl);
   });

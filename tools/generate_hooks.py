@@ -209,17 +209,22 @@ def shortcut(index: int, function: Function, row: Row) -> str:
 
     if row.role == "query":
         doubts = [
-            f"!is_plainly_sound(Kind::{HANDLE_KINDS[p.type]}, word({p.name}))"
+            f"!is_plainly_sound<Kind::{HANDLE_KINDS[p.type]}>(word({p.name}))"
             for p in function.parameters
-            if p.type in HANDLE_KINDS
+            if p.type in HANDLE_KINDS and not re.search(rf"\b{p.name}\b", row.handler)
         ] + [
             f"!is_plainly_writable({p.name}, __builtin_dwarf_cfa())"
             for p in function.parameters
             if "*" in p.type
         ]
-        return f"""if ({" || ".join(doubts) or "false"}) return {in_full("nullptr", "std::nullopt")};
+        unusual = ["result != CUDA_SUCCESS"]
+        if row.handler != "-":
+            doubts.append(f"!{row.handler}.is_routine()")
+            unusual.append(f"{row.handler}.needs_update()")
+        return f"""if ({" || ".join(doubts)}) [[unlikely]] return {in_full("nullptr", "std::nullopt")};
   {call}
-  return result == CUDA_SUCCESS ? result : {in_full("nullptr", "result")};"""
+  if ({" || ".join(unusual)}) [[unlikely]] return {in_full("nullptr", "result")};
+  return result;"""
     streams = [p.name for p in function.parameters if p.type == "CUstream"]
     handlers = row.handler.partition("(")[2].removesuffix(")")
     if row.role == "plain":
@@ -232,9 +237,10 @@ def shortcut(index: int, function: Function, row: Row) -> str:
         way = f"QuickCopy<Role::{row.role}>"
         arguments = [f"{{{words_of(function)}}}", *(streams or ["nullptr"]), handlers]
     return f"""{way} quick(table[{index}], __builtin_dwarf_cfa());
-  if (!quick.admit({", ".join(arguments)})) return {in_full("quick.record()", "std::nullopt")};
+  if (!quick.admit({", ".join(arguments)})) [[unlikely]] return {in_full("quick.record()", "std::nullopt")};
   {call}
-  return quick.finish(result) ? result : {in_full("quick.record()", "result")};"""
+  if (!quick.finish(result)) [[unlikely]] return {in_full("quick.record()", "result")};
+  return result;"""
 
 
 def hook(index: int, function: Function, row: Row, pointers: Pointers) -> str:
@@ -274,6 +280,9 @@ constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)
 }}
 """
         body = shortcut(index, function, row)
+        # The linker puts these side by side, so that a step of a model touches few pages of our code.
+        if row.role in ("query", "launch") and not function.name.endswith("_ptsz"):
+            text += "[[gnu::hot]] "
     return text + f"CUresult {function.name}_hook({', '.join(declared)}) {{\n  {body}\n}}\n"
 
 

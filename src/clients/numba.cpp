@@ -76,7 +76,7 @@ bool comes_short(Lengthened& function, const void* caller) {
 }
 
 template <Lengthened& Function, class... Others>
-CUresult lengthened_hook(Others... others, CUcontext context) {
+[[gnu::hot]] CUresult lengthened_hook(Others... others, CUcontext context) {
   // Null means the current context, and cudart passes it several times for each launch.
   if (context) [[unlikely]] {
     const auto meant = meant_context(Function, context, __builtin_return_address(0));

@@ -132,7 +132,7 @@ Ticket StreamStatus::search_for_ticket() {
   for (const Entry& entry : entries()) {
     Slot* slot = load(entry.kind) == Entry::kLaunch ? find_slot(load(entry.slot)) : nullptr;
     if (!slot) continue;
-    next_ = slot - slots_.data();
+    next_ = after(slot);
     if (const Ticket taken = take(*slot, load(entry.turn))) {
       ticket = taken;
       ++count;

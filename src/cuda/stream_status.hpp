@@ -35,13 +35,15 @@ class StreamStatus {
   // the stream in between. No ticket if it took no slot, or if it is known to have finished.
   [[gnu::always_inline]] Ticket kernel_ticket() {
     // The slots are used in turn, and the list mostly has nothing else.
-    next_ = next_ + 1 < slots_.size() ? next_ + 1 : 0;
-    const bool as_usual = load(list_->entries) == entries_ && load(list_->count) == 1 && !slots_.empty() &&
-                          load(entries_->kind) == Entry::kLaunch &&
-                          load(entries_->slot) == slots_[next_].address;
-    if (as_usual) [[likely]]
-      return take(slots_[next_], load(entries_->turn));
-    return search_for_ticket();
+    const List& list = *list_;
+    const Entry* const entry = entries_;
+    if (slots_.empty() || load(list.entries) != entry || load(list.count) != 1) [[unlikely]]
+      return search_for_ticket();
+    Slot* slot = slots_.data() + next_;
+    if (load(entry->kind) != Entry::kLaunch || load(entry->slot) != slot->address) [[unlikely]]
+      return search_for_ticket();
+    next_ = after(slot);
+    return take(*slot, load(entry->turn));
   }
 
   // The same after a graph. `generation` must change whenever an executable graph has been destroyed.
@@ -61,7 +63,7 @@ class StreamStatus {
     const Entry* entries;  // at first, those that follow
     uint32_t capacity;
   };
-  struct Slot {
+  struct alignas(32) Slot {
     uint64_t address;
     uint64_t word;
     uint32_t turn = 0;  // the last that was taken
@@ -74,10 +76,13 @@ class StreamStatus {
   }
 
   [[gnu::always_inline]] static Ticket take(Slot& slot, uint32_t turn) {
-    if (turn <= slot.turn) return {};  // it is an earlier launch's
+    if (turn <= slot.turn) [[unlikely]]
+      return {};  // it is an earlier launch's
     slot.turn = turn;
     return {slot.word, 4 * turn + 2};
   }
+
+  size_t after(const Slot* slot) const { return slot == &slots_.back() ? 0 : slot - slots_.data() + 1; }
 
   static const List* find_list(uint64_t stream);
   std::span<const Entry> entries();

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "recorder/store.hpp"
+#include "support/spread.hpp"
 #include "support/symbol.hpp"
 #include "support/text.hpp"
 
@@ -83,7 +84,7 @@ CPython::Pointer AutogradThread::current_node() {
 }
 
 // The node's own name() would take the GIL. It gives the class of an object that the node points to.
-Ref AutogradThread::python_class_of(Pointer node) {
+[[gnu::noinline]] Ref AutogradThread::python_class_of(Pointer node) {
   for (; object_offset_ < kLargestObject; object_offset_ += sizeof(Pointer)) {
     const std::string name = python_type_of(python_, peek_pointer(node + object_offset_));
     if (name.ends_with("Backward")) return intern(name);
@@ -91,14 +92,22 @@ Ref AutogradThread::python_class_of(Pointer node) {
   return intern("autograd.Function");
 }
 
-Ref AutogradThread::name_of(Pointer node) {
-  const Pointer virtual_table = *reinterpret_cast<const Pointer*>(node);
+[[gnu::noinline]] Ref AutogradThread::name_of_class(Pointer virtual_table) {
   const auto [known, is_new] = names_.try_emplace(virtual_table);
   if (is_new) {
     const std::string name = class_of(virtual_table);
     if (name != "PyNode") known->second = intern(name.empty() ? "autograd" : name);
   }
-  return known->second ? known->second : python_class_of(node);
+  return known->second;
+}
+
+inline Ref AutogradThread::name_of(Pointer node) {
+  const Pointer virtual_table = *reinterpret_cast<const Pointer*>(node);
+  Named& known =
+      recent_names_[support::spread(reinterpret_cast<uint64_t>(virtual_table), recent_names_.size())];
+  if (known.virtual_table != virtual_table) [[unlikely]]
+    known = {virtual_table, name_of_class(virtual_table)};
+  return known.name ? known.name : python_class_of(node);
 }
 
 // libtorch gives one of its members. It starts with a weak pointer to itself.
@@ -111,7 +120,7 @@ CPython::Pointer AutogradThread::current_pass() {
   return member_offset_ ? member - member_offset_ : nullptr;
 }
 
-AutogradThread::Pass AutogradThread::find_waiter(PythonStacks& stacks) {
+[[gnu::noinline]] AutogradThread::Pass AutogradThread::find_waiter(PythonStacks& stacks) {
   if (!python_.thread() || (!threads_.has_seen_function() && searches_ == kFruitlessSearches)) return {};
   searches_ = std::min(searches_ + 1, kFruitlessSearches);
   const Pointer pass = current_pass();
@@ -141,7 +150,7 @@ AutogradThread::Pass AutogradThread::find_waiter(PythonStacks& stacks) {
   return nested && waiting.size() == 1 ? waiting.front() : Pass{};
 }
 
-Requester AutogradThread::requester(PythonStacks& stacks) {
+[[gnu::hot]] Requester AutogradThread::requester(PythonStacks& stacks) {
   const int number = torch_.pass_number();
   if (number == -1) return {};
   Pass& pass = passes_[static_cast<unsigned>(number) % passes_.size()];

@@ -38,8 +38,14 @@ class AutogradThread {
     Pointer thread = nullptr;
   };
 
+  struct Named {
+    Pointer virtual_table = nullptr;
+    Ref name = 0;
+  };
+
   Pointer current_node();
   Ref name_of(Pointer node);
+  Ref name_of_class(Pointer virtual_table);
   Ref python_class_of(Pointer node);
   Pointer current_pass();
   Pass find_waiter(PythonStacks& stacks);
@@ -50,7 +56,8 @@ class AutogradThread {
 
   enum class Counting : uint8_t { untried, understood, unknown } counting_ = Counting::untried;
   std::unordered_map<Pointer, Ref> names_;  // by virtual table; 0 for a Function written in Python
-  size_t object_offset_ = 0;                // in the node of such a Function
+  std::array<Named, 64> recent_names_;
+  size_t object_offset_ = 0;  // in the node of such a Function
   // The operation of the last call.
   Pointer node_ = nullptr;
   int pass_of_node_ = -1;

@@ -28,7 +28,7 @@ void append_utf8(std::string& out, uint32_t code) {
 
 }  // namespace
 
-const CPython::Layout* CPython::layout_of(int minor, bool free_threaded) {
+std::optional<CPython::Layout> CPython::layout_of(int minor, bool free_threaded) {
   // From offsetof() on each version's headers.
   static constexpr Layout kLayouts[] = {
       {9, 24, -1, 24, 32, 104, 0, 104, 40, 120, 48, 72},  {10, 24, -1, 24, 32, 96, 0, 104, 40, 120, 48, 72},
@@ -43,7 +43,7 @@ const CPython::Layout* CPython::layout_of(int minor, bool free_threaded) {
   };
   const auto layouts = free_threaded ? std::span<const Layout>(kFreeThreaded) : kLayouts;
   const auto found = std::ranges::find(layouts, minor, &Layout::minor);
-  return found == layouts.end() ? nullptr : &*found;
+  return found == layouts.end() ? std::nullopt : std::optional(*found);
 }
 
 const CPython* CPython::find() {
@@ -82,11 +82,6 @@ bool CPython::is_running_code() const {
   return frame != nullptr;
 }
 
-CPython::Pointer CPython::code(Pointer frame) const {
-  const Pointer object = executable(frame);
-  return object && field<Pointer>(object, type_offset()) == code_type_ ? object : nullptr;
-}
-
 int CPython::instruction_in_copy(Pointer frame, Pointer code) const {
   // A new thread may replace the array with a longer one, and the old one is freed without waiting for a
   // thread that is in a C function.
@@ -106,7 +101,7 @@ int CPython::instruction_in_copy(Pointer frame, Pointer code) const {
 int CPython::instruction(Pointer frame, Pointer code) const {
   if (copy_number(frame) != 0) [[unlikely]]
     return instruction_in_copy(frame, code);
-  if (layout_->bytecode)
+  if (layout_->bytecode) [[likely]]
     return static_cast<int>(field<Pointer>(frame, layout_->instruction) - code - layout_->bytecode);
   return field<int>(frame, layout_->instruction) * (layout_->minor == 9 ? 1 : 2);
 }
@@ -123,10 +118,31 @@ int CPython::line(Pointer code, int instruction) const {
 }
 
 uint64_t CPython::fingerprint(Pointer code) const {
-  // From 3.12 on, code objects are numbered until the numbers run out.
-  if (const uint32_t number =
-          layout_->minor >= 12 ? field<uint32_t>(code, layout_->header + kCodeVersion) : 0)
-    return number;
+  const uint32_t number = numbers_code() ? field<uint32_t>(code, layout_->header + kCodeVersion) : 0;
+  if (number == 0) [[unlikely]]
+    return hash_of_source(code);
+  return number;
+}
+
+uint64_t CPython::hash_of_frames(Pointer innermost, size_t count, uint64_t seed) const {
+  constexpr uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
+  uint64_t hash = seed * kOdd;
+  bool all_numbered = true;
+  Pointer frame = innermost;
+  for (; frame && count > 0; frame = caller(frame), --count) {
+    hash = std::rotl(hash, 29);
+    if (const Pointer object = code(frame)) [[likely]] {
+      const auto number = field<uint32_t>(object, layout_->header + kCodeVersion);
+      all_numbered &= number != 0;
+      hash = (hash ^ field<uint64_t>(frame, layout_->instruction)) * kOdd + number;
+    } else {
+      hash = ~hash * kOdd;
+    }
+  }
+  return all_numbered ? (hash * kOdd & ~uint64_t{3}) | (frame ? 3 : 1) : 0;
+}
+
+uint64_t CPython::hash_of_source(Pointer code) const {
   uint64_t hash = reinterpret_cast<uint64_t>(function(code)) + field<uint32_t>(code, layout_->first_line);
   // The last word that ends within the first `size` bytes. What it holds of the object's header is dropped.
   const auto word_before = [](Pointer bytes, size_t size) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -40,7 +41,15 @@ class CPython {
   bool is_running_code() const;
   Pointer caller(Pointer frame) const { return field<Pointer>(frame, layout_->previous); }
   // Null for the frames that the interpreter keeps for itself.
-  Pointer code(Pointer frame) const;
+  Pointer code(Pointer frame) const {
+    const Pointer object = executable(frame);
+    return object && is_code(object) ? object : nullptr;
+  }
+  // What the frame runs, which need not be code.
+  Pointer executable(Pointer frame) const {
+    return reinterpret_cast<Pointer>(field<uintptr_t>(frame, layout_->code) & ~uintptr_t{3});  // tagged
+  }
+  bool is_code(Pointer object) const { return field<Pointer>(object, type_offset()) == code_type_; }
   int instruction(Pointer frame, Pointer code) const;
 
   Pointer file(Pointer code) const { return field<Pointer>(code, layout_->file); }
@@ -49,6 +58,12 @@ class CPython {
   int line(Pointer code, int instruction) const;
   // Changes when another code object takes this one's address, as happens to a notebook's cells.
   uint64_t fingerprint(Pointer code) const;
+
+  // From 3.12 on, code objects are numbered until the numbers run out.
+  bool numbers_code() const { return layout_->minor >= 12; }
+  // For such a version: a hash of where the innermost frames are, and of whether there are more. It is 0 if
+  // a code object has no number. It reads only what the interpreter has just read to make those calls.
+  uint64_t hash_of_frames(Pointer innermost, size_t count, uint64_t seed) const;
 
   // UTF-8.
   std::string text(Pointer string) const;
@@ -93,8 +108,8 @@ class CPython {
     unsigned width;
   };
 
-  // Null for a version that we do not know.
-  static const Layout* layout_of(int minor, bool free_threaded);
+  // Nothing for a version that we do not know.
+  static std::optional<Layout> layout_of(int minor, bool free_threaded);
 
   template <class T>
   static T field(Pointer object, size_t offset) {
@@ -103,24 +118,21 @@ class CPython {
     return value;
   }
 
-  // What the frame runs, which need not be code.
-  Pointer executable(Pointer frame) const {
-    return reinterpret_cast<Pointer>(field<uintptr_t>(frame, layout_->code) & ~uintptr_t{3});  // tagged
-  }
   // Which copy of the bytecode it runs. 0 is the one in the code object.
   uint32_t copy_number(Pointer frame) const {
     return layout_->copies ? field<uint32_t>(frame, kCopyNumber) : 0;
   }
   [[gnu::noinline]] int instruction_in_copy(Pointer frame, Pointer code) const;
+  [[gnu::hot, gnu::noinline]] uint64_t hash_of_source(Pointer code) const;
   Characters characters(Pointer string) const;
   std::string_view line_table(Pointer code) const;
 
-  const Layout* layout_ = nullptr;
-  std::string_view version_;
+  std::optional<Layout> layout_;
   Pointer code_type_ = nullptr;
   Pointer (*thread_state_)() = nullptr;
   Pointer (*running_state_)() = nullptr;
   int (*is_finalizing_)() = nullptr;
+  std::string_view version_;
 };
 
 }  // namespace rollcage::recorder

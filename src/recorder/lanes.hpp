@@ -13,7 +13,9 @@ Lane* claim_lane(uint64_t context, uint64_t stream);
 // Copies a call that queues work into its stream's lane. Any thread may.
 [[gnu::always_inline]] inline QueuedRecord& queue(Lane& lane, const CallRecord& call, uint32_t thread,
                                                   uint64_t code) {
-  QueuedRecord& queued = lane.work[lane.count.fetch_add(1, std::memory_order_acq_rel) % Lane::kDepth];
+  const uint64_t place = lane.count.fetch_add(1, std::memory_order_acq_rel) % Lane::kDepth;
+  prepare_to_write(lane.work[place + 1 < Lane::kDepth ? place + 1 : 0]);
+  QueuedRecord& queued = lane.work[place];
   queued.started = call.started;
   queued.site = call.site;
   queued.word = queued.ended = 0;

@@ -142,6 +142,14 @@ struct alignas(64) CallRecord {
 };
 static_assert(sizeof(CallRecord) == 128 && sizeof(LaunchRecord) == sizeof(CallRecord::arguments));
 
+// For the record that comes next in a ring, which is larger than the processor's first cache.
+template <class Record>
+[[gnu::always_inline]] inline void prepare_to_write(const Record& record) {
+  static_assert(sizeof record == 128);
+  __builtin_prefetch(&record, 1);
+  __builtin_prefetch(&record.arguments, 1);
+}
+
 struct Ring {
   static constexpr uint32_t kSize = 512;
   std::atomic<uint64_t> count;  // of all that were ever written

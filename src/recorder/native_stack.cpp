@@ -35,7 +35,7 @@ Ref NativeStacks::learn(std::vector<Known>& bucket, const char* frame) {
   return bucket.insert(bucket.begin(), unwind(frame))->ref;
 }
 
-Ref NativeStacks::capture(const void* frame) {
+[[gnu::hot]] Ref NativeStacks::capture(const void* frame) {
   const auto* top = static_cast<const char*>(frame);
   const uint64_t key = reinterpret_cast<uint64_t>(top) ^ stack_word(top - sizeof key) << 16;
   std::vector<Known>& bucket = buckets_[support::spread(key, kBuckets)];

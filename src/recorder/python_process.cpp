@@ -101,7 +101,7 @@ class PythonProcess {
                         : exports.contains("PyCMethod_New") ? 9
                                                             : 0;
       python_.layout_ = CPython::layout_of(minor, exports.contains("_Py_MergeZeroLocalRefcount"));
-      return python_.layout_ != nullptr;
+      return python_.layout_.has_value();
     }
     return false;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 #include <vector>
 
 #include "recorder/reader.hpp"
@@ -17,28 +18,10 @@ using Position = CPython::Position;
 constexpr size_t kDeepest = 200;
 // Other people's frames that may lie between two of the user's. A wrapped nn.Module puts seven there.
 constexpr size_t kWidestGap = 8;
+// In captures. A longer one keeps hashing the frames that a program needed only while it started.
+constexpr uint32_t kPeriod = 4096;
 
-// Both walk outwards. `code` is null at the end.
-class OwnFrames {
- public:
-  explicit OwnFrames(const CPython& python) : python_(&python) { settle(python.innermost_frame()); }
-
-  CPython::Pointer code() const { return code_; }
-  Position position() const { return {code_, python_->instruction(frame_, code_)}; }
-  void advance() { settle(python_->caller(frame_)); }
-
- private:
-  void settle(CPython::Pointer frame) {
-    code_ = nullptr;
-    while (frame && !(code_ = python_->code(frame))) frame = python_->caller(frame);
-    frame_ = frame;
-  }
-
-  const CPython* python_;
-  CPython::Pointer frame_ = nullptr;
-  CPython::Pointer code_ = nullptr;
-};
-
+// As OwnFrames.
 struct CopiedFrames {
   CPython::Pointer code() const { return left.empty() ? nullptr : left.front().code; }
   Position position() const { return left.front(); }
@@ -54,6 +37,10 @@ template <class Known, size_t Size>
   return bucket.front() = known;
 }
 
+uint64_t key_of(Requester requester) {
+  return uint64_t{requester.operation} << 32 | requester.lines;
+}
+
 Ref intern_with_requester(std::vector<PythonFrameRecord> records, Requester requester) {
   if (requester.operation) records.push_back({0, requester.operation, 0, 0});
   findings::Site waiting{site_id(requester.lines, 0)};
@@ -64,6 +51,40 @@ Ref intern_with_requester(std::vector<PythonFrameRecord> records, Requester requ
 }
 
 }  // namespace
+
+// Walks outwards. `code` is null at the end, and is not always a code object.
+class PythonStacks::OwnFrames {
+ public:
+  // `furthest` is raised to the number of frames that this or any copy of it has read.
+  OwnFrames(const CPython& python, CPython::Pointer innermost, uint32_t& furthest)
+      : python_(&python), furthest_(&furthest) {
+    settle(innermost, 1);
+  }
+
+  CPython::Pointer code() const { return code_; }
+  Position position() const { return {code_, python_->instruction(frame_, code_)}; }
+  void advance() { settle(python_->caller(frame_), 1); }
+  CPython::Pointer frame() const { return frame_; }
+
+  // At the first frame from this one on that runs something. It is so many steps further out.
+  void settle(CPython::Pointer frame, uint32_t steps) {
+    read_ += steps;
+    for (code_ = nullptr; frame; frame = python_->caller(frame), ++read_) {
+      code_ = python_->executable(frame);
+      if (code_) [[likely]]
+        break;
+    }
+    frame_ = frame;
+    *furthest_ = std::max(*furthest_, read_);
+  }
+
+ private:
+  const CPython* python_;
+  uint32_t* furthest_;
+  uint32_t read_ = 0;
+  CPython::Pointer frame_ = nullptr;
+  CPython::Pointer code_ = nullptr;
+};
 
 // A frame that there is none of has no code.
 struct PythonStacks::Choice {
@@ -88,13 +109,38 @@ PythonStacks::KnownCode PythonStacks::classify(Pointer code) const {
            .top_level = findings::is_top_level(file, function)}};
 }
 
-inline PythonStacks::Traits PythonStacks::know(Pointer code) {
+PythonStacks::Traits PythonStacks::know_again(Pointer code, KnownCode& recent) {
+  if (!python_->is_code(code)) return {.origin = Origin::generated, .shim = true};
   auto& bucket = codes_[support::spread(reinterpret_cast<uint64_t>(code), codes_.size())];
-  for (const KnownCode& known : bucket) {
-    if (known.code == code && known.file == python_->file(code)) [[likely]]
-      return known.traits;
+  const auto known = std::ranges::find_if(
+      bucket, [&](const KnownCode& one) { return one.code == code && one.file == python_->file(code); });
+  recent = known != bucket.end() ? *known : push_front(bucket, classify(code));
+  return recent.traits;
+}
+
+inline PythonStacks::KnownCode& PythonStacks::recent_place(Pointer code) {
+  return recent_codes_[support::spread(reinterpret_cast<uint64_t>(code), recent_codes_.size())];
+}
+
+inline PythonStacks::Traits PythonStacks::know(Pointer code) {
+  KnownCode& recent = recent_place(code);
+  if (recent.code != code || recent.file != python_->file(code)) [[unlikely]]
+    return know_again(code, recent);
+  return recent.traits;
+}
+
+// Most frames of a model are such, so they have a loop of their own that calls nothing.
+inline void PythonStacks::pass_dull_frames(OwnFrames& frames, Origin best, size_t& depth) {
+  const size_t first = depth;
+  Pointer frame = frames.frame();
+  for (; frame && depth < kDeepest; frame = python_->caller(frame), ++depth) {
+    const Pointer code = python_->executable(frame);
+    const KnownCode& recent = recent_place(code);
+    if (!code || recent.code != code || recent.file != python_->file(code) || !recent.is_dull(best))
+        [[unlikely]]
+      break;
   }
-  return push_front(bucket, classify(code)).traits;
+  frames.settle(frame, depth - first);
 }
 
 // Code with no file is told apart by the first of its callers that has one.
@@ -121,7 +167,8 @@ template <class Frames>
 inline bool PythonStacks::find_caller(Frames& frames, Traits callee, bool compiled) {
   for (size_t depth = 0, gap = 0; !callee.top_level && depth < kDeepest && gap <= kWidestGap; ++depth) {
     frames.advance();
-    if (!frames.code()) break;
+    if (!frames.code()) [[unlikely]]
+      break;
     const Traits traits = traits_at(frames);
     gap += traits.shim ? 0 : 1;
     if (traits.origin != Origin::user) continue;
@@ -137,6 +184,11 @@ inline PythonStacks::Choice PythonStacks::choose(Frames frames, bool has_request
   Choice choice;
   Origin best = Origin::generated;
   for (size_t depth = 0; frames.code() && depth < kDeepest; frames.advance(), ++depth) {
+    if constexpr (std::is_same_v<Frames, OwnFrames>) {
+      pass_dull_frames(frames, best, depth);
+      if (!frames.code() || depth == kDeepest) [[unlikely]]
+        break;
+    }
     const Traits traits = traits_at(frames);
     if (traits.origin == Origin::user) {
       choice.line = frames.position();
@@ -163,7 +215,7 @@ PythonFrameRecord PythonStacks::describe(Position position, bool user) const {
           std::max(python_->line(position.code, position.instruction), 0), user};
 }
 
-Ref PythonStacks::intern_choice(Choice choice, Requester requester) const {
+Ref PythonStacks::intern_choice(const Choice& choice, Requester requester) const {
   std::vector<PythonFrameRecord> records;
   const auto add = [&](Position position, bool user) {
     if (position.code) records.push_back(describe(position, user));
@@ -175,8 +227,18 @@ Ref PythonStacks::intern_choice(Choice choice, Requester requester) const {
   return intern_with_requester(std::move(records), requester);
 }
 
+inline std::array<PythonStacks::KnownStack, 4>& PythonStacks::bucket_of(uint64_t key) {
+  return stacks_[support::spread(key, stacks_.size())];
+}
+
+Ref PythonStacks::name_again(uint64_t key, const Choice& choice, Requester requester) {
+  auto& bucket = bucket_of(key);
+  const auto known = std::ranges::find(bucket, key, &KnownStack::key);
+  return known != bucket.end() ? known->ref : push_front(bucket, {key, intern_choice(choice, requester)}).ref;
+}
+
 inline Ref PythonStacks::name(const Choice& choice, Requester requester) {
-  uint64_t key = uint64_t{requester.operation} << 32 | requester.lines;
+  uint64_t key = key_of(requester);
   const auto mix = [&](uint64_t word) { key = std::rotl(key * 0x9e37'79b9'7f4a'7c15, 29) ^ word; };
   const auto add = [&](Position position) {
     if (!position.code) return;
@@ -188,15 +250,48 @@ inline Ref PythonStacks::name(const Choice& choice, Requester requester) {
   add(choice.line);
   add(choice.caller);
   if (key == 0) return 0;
-  auto& bucket = stacks_[support::spread(key, stacks_.size())];
-  for (const KnownStack& known : bucket) {
-    if (known.key == key) return known.ref;
+  const KnownStack& newest = bucket_of(key).front();
+  if (newest.key != key) [[unlikely]]
+    return name_again(key, Choice(choice), requester);
+  return newest.ref;
+}
+
+[[gnu::flatten]] Ref PythonStacks::choose_lines(Pointer innermost, Requester requester,
+                                                uint32_t& frames_read) {
+  return name(choose(OwnFrames(*python_, innermost, frames_read), requester.lines != 0), requester);
+}
+
+inline void PythonStacks::note_depth(uint32_t frames_read) {
+  most_frames_read_ = std::max(most_frames_read_, frames_read);
+  if (++captures_ % kPeriod == 0) [[unlikely]]
+    frames_hashed_ = std::exchange(most_frames_read_, 0);
+}
+
+Ref PythonStacks::capture_again(Pointer innermost, uint64_t key, Requester requester) {
+  auto& bucket = bucket_of(key);
+  const auto known = std::ranges::find(bucket, key, &KnownStack::key);
+  KnownStack stack{key};
+  if (key != 0 && known != bucket.end()) {
+    stack = *known;
+  } else {
+    stack.ref = choose_lines(innermost, requester, stack.frames_read);
+    if (key != 0 && stack.frames_read <= frames_hashed_) push_front(bucket, stack);
+    frames_hashed_ = std::max(frames_hashed_, stack.frames_read);
   }
-  return push_front(bucket, {key, intern_choice(choice, requester)}).ref;
+  note_depth(stack.frames_read);
+  return stack.ref;
 }
 
 [[gnu::flatten]] Ref PythonStacks::capture_lines(Requester requester) {
-  return name(choose(OwnFrames(*python_), requester.lines != 0), requester);
+  const Pointer innermost = python_->innermost_frame();
+  if (uint32_t ignored = 0; !python_->numbers_code()) [[unlikely]]
+    return choose_lines(innermost, requester, ignored);
+  const uint64_t key = python_->hash_of_frames(innermost, frames_hashed_, key_of(requester));
+  const KnownStack& newest = bucket_of(key).front();
+  if (newest.key != key || key == 0) [[unlikely]]
+    return capture_again(innermost, key, requester);
+  note_depth(newest.frames_read);
+  return newest.ref;
 }
 
 Ref PythonStacks::capture(std::span<const Position> frames) {
@@ -205,9 +300,12 @@ Ref PythonStacks::capture(std::span<const Position> frames) {
 
 Ref PythonStacks::capture_whole(Requester requester) {
   if (!python_) return 0;
-  const Position chosen = choose(OwnFrames(*python_), requester.lines != 0).line;
+  uint32_t ignored = 0;
+  const OwnFrames innermost(*python_, python_->innermost_frame(), ignored);
+  const Position chosen = choose(innermost, requester.lines != 0).line;
   std::vector<PythonFrameRecord> records;
-  for (OwnFrames frames(*python_); frames.code() && records.size() < kDeepest; frames.advance()) {
+  for (OwnFrames frames = innermost; frames.code() && records.size() < kDeepest; frames.advance()) {
+    if (!python_->is_code(frames.code())) continue;
     // A shim has no caller's line to give: its instruction lies outside any source.
     const Position position = frames.position();
     if (position != chosen && python_->line(position.code, position.instruction) <= 0) continue;

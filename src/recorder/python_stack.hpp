@@ -20,6 +20,10 @@ struct Requester {
 // follow the thread's own, as if they had called them.
 class PythonStacks {
  public:
+  PythonStacks() {
+    if (const CPython* python = CPython::find()) python_ = *python;
+  }
+
   // The frames that findings::describe shows: the user's innermost, else the best there is; the library's
   // innermost; and the user's caller. Fast enough for every call.
   Ref capture(Requester requester) { return python_ ? capture_lines(requester) : 0; }
@@ -44,15 +48,27 @@ class PythonStacks {
     Pointer code;
     Pointer file;
     Traits traits;
+
+    // Whether choose() can pass over it, once it has met a frame of this origin.
+    bool is_dull(Origin best) const { return traits.origin <= best && !traits.runs_compiled; }
   };
   struct KnownStack {
     uint64_t key;
     Ref ref;
+    uint32_t frames_read;  // to choose its lines, if its key is a hash of frames
   };
   struct Choice;
+  class OwnFrames;
 
-  Ref capture_lines(Requester requester);
+  [[gnu::hot]] Ref capture_lines(Requester requester);
+  [[gnu::noinline]] Ref capture_again(Pointer innermost, uint64_t key, Requester requester);
+  [[gnu::hot, gnu::noinline]] Ref choose_lines(Pointer innermost, Requester requester, uint32_t& frames_read);
+  void note_depth(uint32_t frames_read);
+  std::array<KnownStack, 4>& bucket_of(uint64_t key);
   Traits know(Pointer code);
+  KnownCode& recent_place(Pointer code);
+  void pass_dull_frames(OwnFrames& frames, Origin best, size_t& depth);
+  [[gnu::hot, gnu::noinline]] Traits know_again(Pointer code, KnownCode& recent);
   [[gnu::noinline]] KnownCode classify(Pointer code) const;
   template <class Frames>
   [[gnu::noinline]] Origin origin_of_unnamed(Frames frames);
@@ -63,12 +79,19 @@ class PythonStacks {
   template <class Frames>
   bool find_caller(Frames& frames, Traits callee, bool compiled);
   Ref name(const Choice& choice, Requester requester);
-  [[gnu::noinline]] Ref intern_choice(Choice choice, Requester requester) const;
+  [[gnu::noinline]] Ref name_again(uint64_t key, const Choice& choice, Requester requester);
+  Ref intern_choice(const Choice& choice, Requester requester) const;
   PythonFrameRecord describe(CPython::Position position, bool user) const;
 
-  const CPython* python_ = CPython::find();
+  std::optional<CPython> python_;
+  // Where code is numbered, a stack that has been met is known by a hash of so many frames. That is the most
+  // that any capture has needed in this period or the last.
+  uint32_t frames_hashed_ = 0;
+  uint32_t most_frames_read_ = 0;
+  uint32_t captures_ = 0;
+  std::array<KnownCode, 256> recent_codes_{};  // a few pages, in front of the many of the next
   std::array<std::array<KnownCode, 4>, 256> codes_{};
-  std::array<std::array<KnownStack, 4>, 512> stacks_{};
+  alignas(64) std::array<std::array<KnownStack, 4>, 512> stacks_{};
 };
 
 }  // namespace rollcage::recorder

@@ -74,7 +74,7 @@ uint64_t Writer::with_julia_stack(Ref python, const void* frame) {
   return python ? site_id(python, native_stack(site)) : site;
 }
 
-Requester Writer::requester() {
+[[gnu::hot]] Requester Writer::requester() {
   if (autograd_) return autograd_->requester(python_);
   return executes_for_xla_ ? xla_requester() : Requester{};
 }

@@ -33,7 +33,7 @@ class Writer {
   // called.
   uint64_t site(const void* frame) { return with_stack(python_lines(), frame); }
   // Only what a list of calls shows of it: its Python lines, or with none its native stack.
-  uint64_t brief_site(const void* frame) {
+  [[gnu::always_inline]] uint64_t brief_site(const void* frame) {
     const Ref python = python_lines();
     return python ? site_id(python, 0) : with_stack(0, frame);
   }
@@ -43,7 +43,7 @@ class Writer {
     return site_id(python || !julia_ ? python : python_stack(site), native_stack(site));
   }
   // The Python half of a site.
-  Ref python_lines() {
+  [[gnu::always_inline]] Ref python_lines() {
     if (outer_lines_) [[unlikely]]
       return outer_lines_;
     return python_.capture(autograd_ || executes_for_xla_ ? requester() : Requester{});
@@ -54,20 +54,14 @@ class Writer {
   Requester requester();
 
   // Marks a call as in flight. The caller fills in its arguments, and may add the rest until it ends.
-  CallRecord& begin(Ref entry, Role role, uint64_t site) {
-    Ring* into = record_ ? &ring(role) : nullptr;
-    const uint64_t count = into ? into->count.load(std::memory_order_relaxed) : 0;
-    CallRecord& call = into ? into->calls[count % Ring::kSize] : unrecorded_;
-    call.started = support::ticks();
-    call.ended = call.context = call.stream = call.event = 0;
-    call.site = site;
-    call.entry = entry;
-    call.failure = call.kernel = 0;
-    call.repeats = 0;
-    call.polls = role == Role::poll;
-    call.captured = call.compiles = call.not_ready = call.holds_gil = 0;
-    call.in_flight = 1;
-    if (into) into->count.store(count + 1, std::memory_order_release);
+  [[gnu::always_inline]] CallRecord& begin(Ref entry, Role role, uint64_t site) {
+    if (!record_) [[unlikely]]
+      return fill(unrecorded_, entry, role, site);
+    Ring& into = ring(role);
+    const uint64_t count = into.count.load(std::memory_order_relaxed);
+    CallRecord& call = fill(into.calls[count % Ring::kSize], entry, role, site);
+    into.count.store(count + 1, std::memory_order_release);
+    prepare_to_write(into.calls[(count + 1) % Ring::kSize]);
     return call;
   }
   // The same for a call of another library's, which is on record only until it ends. Those that it makes
@@ -92,8 +86,23 @@ class Writer {
   }
 
   uint32_t thread() const { return thread_; }
+  // Null if there was no room for one.
+  const ThreadRecord* thread_record() const { return record_; }
 
  private:
+  [[gnu::always_inline]] static CallRecord& fill(CallRecord& call, Ref entry, Role role, uint64_t site) {
+    call.started = support::ticks();
+    call.ended = call.context = call.stream = call.event = 0;
+    call.site = site;
+    call.entry = entry;
+    call.failure = call.kernel = 0;
+    call.repeats = 0;
+    call.polls = role == Role::poll;
+    call.captured = call.compiles = call.not_ready = call.holds_gil = 0;
+    call.in_flight = 1;
+    return call;
+  }
+
   Ring& ring(Role role) {
     return role == Role::query || role == Role::plain ? record_->other : record_->work;
   }
@@ -110,11 +119,11 @@ class Writer {
   Ref outer_lines_ = 0;
   ThreadRecord* record_;
   std::unique_ptr<JuliaStacks> julia_;  // null unless the process runs Julia
-  CallRecord unrecorded_{};             // for threads beyond the recording's room
-  NativeStacks native_;
-  PythonStacks python_;
   std::unique_ptr<AutogradThread> autograd_;
   bool executes_for_xla_ = false;
+  PythonStacks python_;
+  NativeStacks native_;
+  CallRecord unrecorded_{};  // for threads beyond the recording's room
 };
 
 }  // namespace rollcage::recorder

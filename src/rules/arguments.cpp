@@ -157,7 +157,7 @@ KernelCall::KernelCall(uint64_t handle, Kind kind, std::shared_ptr<const tracker
 KernelCall::KernelCall(const tracker::Node& node)
     : handle_(node.function->object.handle),
       kernel_(node.function, node.kernel()),
-      buffer_(node.arguments.data()),
+      packed_{node.arguments.data()},
       kind_(node.function->object.kind),
       state_(State::readable) {}
 
@@ -172,41 +172,23 @@ KernelCall::State KernelCall::read_array(support::ArgumentMemory& memory, uint64
 }
 
 KernelCall::State KernelCall::read_extra(support::ArgumentMemory& memory, uint64_t now) {
-  const auto cannot_read = [&](const void* address, uint64_t size, const char* name) {
+  const auto can_read = [&](const void* address, uint64_t size, const char* name) {
     bad_name_ = name;
     bad_address_ = address;
     bad_size_ = size;
-    return !address || !memory.can_read(address, size, now);
+    return address && memory.can_read(address, size, now);
   };
-  const size_t* size = nullptr;
-  for (void* const* entry = extra_;; entry += 2) {
-    if (cannot_read(entry, sizeof *entry, "extra")) return State::bad_extra;
-    if (entry[0] == CU_LAUNCH_PARAM_END) break;
-    if (cannot_read(entry + 1, sizeof *entry, "extra")) return State::bad_extra;
-    if (entry[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
-      buffer_ = static_cast<const char*>(entry[1]);
-    } else if (entry[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
-      size = static_cast<const size_t*>(entry[1]);
-    } else {
-      return State::unknown;  // a private form of NVIDIA's own libraries, or one that the driver will reject
-    }
-  }
-  if (cannot_read(size, sizeof *size, "CU_LAUNCH_PARAM_BUFFER_SIZE")) return State::bad_extra;
-  buffer_size_ = *size;
-  // The driver rejects an empty or overlong buffer by itself.
-  const tracker::KernelFacts::Layout& layout = kernel_->layout();
-  if (*size == 0 || *size > layout.bytes) return State::unknown;
-  if (cannot_read(buffer_, *size, "CU_LAUNCH_PARAM_BUFFER_POINTER")) return State::bad_extra;
-  if (*size == layout.bytes) return State::readable;
-  // A last parameter that is only cut short may end in padding.
-  const bool may_be_padding =
-      *size > layout.parameters.back().offset && layout.parameters.back().size > sizeof(uint64_t);
-  return may_be_padding ? State::unknown : State::bad_buffer_size;
+  using Packed = PackedArguments::State;
+  const Packed state = packed_.read(extra_, *kernel_, can_read);
+  return state == Packed::readable     ? State::readable
+         : state == Packed::unreadable ? State::bad_extra
+         : state == Packed::too_short  ? State::bad_buffer_size
+                                       : State::unknown;
 }
 
 std::string KernelCall::packed_arguments() const {
   if (state_ != State::readable) return {};
-  if (!array_) return {buffer_, kernel_->layout().bytes};
+  if (!array_) return {packed_.buffer, kernel_->layout().bytes};
   std::string packed(kernel_->layout().bytes, '\0');
   kernel_->layout().pack(array_, packed.data());
   return packed;
@@ -250,7 +232,7 @@ void KernelCall::check_readable(Check& check) const {
   } else if (state_ == State::bad_extra) {
     rules::check_readable(check, bad_address_, bad_size_, bad_name_);
   } else {
-    warn_or_refuse(check, *check_buffer_size(launch, *buffer_size_, kernel_->layout().bytes));
+    warn_or_refuse(check, *check_buffer_size(launch, *packed_.size, kernel_->layout().bytes));
   }
 }
 
@@ -363,8 +345,8 @@ Verdict KernelCall::explain(const CallFacts& call, const World& world, const Lau
   if (rejected && kernel_ && kernel_->layout().known && !kernel_->layout().parameters.empty()) {
     const tracker::KernelFacts::Layout& layout = kernel_->layout();
     if (!array_ && !extra_) return unreadable_argument_array(use(call), 0, layout.parameters.size());
-    if (buffer_size_ && (*buffer_size_ == 0 || *buffer_size_ > layout.bytes))
-      return check_buffer_size(use(call), *buffer_size_, layout.bytes);
+    if (packed_.size && (*packed_.size == 0 || *packed_.size > layout.bytes))
+      return check_buffer_size(use(call), *packed_.size, layout.bytes);
   }
   return explain_launch(use(call), shape, call.result, world.queries);
 }

@@ -3,6 +3,7 @@
 #include "rules/argument_walk.hpp"
 #include "rules/check.hpp"
 #include "rules/launches.hpp"
+#include "rules/packed_arguments.hpp"
 
 // A kernel's arguments: whether the driver can read them, and where they point.
 namespace rollcage::rules {
@@ -50,7 +51,7 @@ class KernelCall {
   State read_array(support::ArgumentMemory& memory, uint64_t now);
   State read_extra(support::ArgumentMemory& memory, uint64_t now);
   const void* locate(size_t index) const {
-    return array_ ? array_[index] : buffer_ + kernel_->layout().parameters[index].offset;
+    return array_ ? array_[index] : packed_.buffer + kernel_->layout().parameters[index].offset;
   }
   // Asks the driver again. Nothing is held against a kernel without this.
   bool is_stale(const Queries& queries) const;
@@ -64,8 +65,7 @@ class KernelCall {
   std::shared_ptr<const tracker::KernelFacts> kernel_;
   void* const* array_ = nullptr;
   void* const* extra_ = nullptr;
-  const char* buffer_ = nullptr;
-  std::optional<uint64_t> buffer_size_;
+  PackedArguments packed_;
   Kind kind_ = Kind::function;
   State state_ = State::unknown;
   // What could not be read: an entry of the array, or a part of `extra`.

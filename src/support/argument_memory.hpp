@@ -22,7 +22,8 @@ class ArgumentMemory {
     uint64_t end = 0;
 
     bool holds(uint64_t address, uint64_t size) const {
-      return address >= start && address < end && size <= end - address;
+      return __builtin_expect(address >= start, 1) && __builtin_expect(address < end, 1) &&
+             __builtin_expect(size <= end - address, 1);
     }
   };
 
@@ -32,15 +33,26 @@ class ArgumentMemory {
   [[gnu::always_inline]] Span around(uint64_t address, uint64_t size, uint64_t now,
                                      Access access = Access::read) {
     const Span plain = stack_or_heap_around(address, size);
-    return plain.end != 0 ? plain : mapping_around(address, size, now, access);
+    if (plain.end != 0) [[likely]]
+      return plain;
+    return mapping_around(address, size, now, access);
   }
 
   [[gnu::always_inline]] Span stack_or_heap_around(uint64_t address, uint64_t size) const {
-    // The rest of the first thread's stack is not mapped yet, and a coroutine is on another.
-    const auto here = reinterpret_cast<uint64_t>(__builtin_dwarf_cfa());
-    if (const Span used{here, stack_.end}; here >= stack_.start && used.holds(address, size)) return used;
-    const Span heap{heap_start_, reinterpret_cast<uint64_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED))};
+    const Span stack = used_stack();
+    if (stack.holds(address, size)) [[likely]]
+      return stack;
+    const Span heap = this->heap();
     return heap.holds(address, size) ? heap : Span{};
+  }
+
+  // The rest of the first thread's stack is not mapped yet, and a coroutine is on another.
+  [[gnu::always_inline]] Span used_stack() const {
+    const auto here = reinterpret_cast<uint64_t>(__builtin_dwarf_cfa());
+    return {here, here >= stack_.start ? stack_.end : 0};
+  }
+  [[gnu::always_inline]] Span heap() const {
+    return {heap_start_, reinterpret_cast<uint64_t>(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED))};
   }
 
   [[gnu::always_inline]] bool can_read(const void* pointer, uint64_t size, uint64_t now) {
@@ -63,10 +75,10 @@ class ArgumentMemory {
 
   [[gnu::noinline]] Span mapping_around(uint64_t address, uint64_t size, uint64_t now, Access access);
 
-  Span stack_;
-  uint64_t heap_start_;
   std::array<SoundMapping, 8> mappings_;
   size_t next_mapping_ = 0;
+  Span stack_;
+  uint64_t heap_start_;
 };
 
 }  // namespace rollcage::support

@@ -64,7 +64,11 @@ struct LoaderMutex : ForkSafeMutex {};
 template <class T>
 class PerThread {
  public:
-  static T& get() { return instance_ ? *instance_ : make(); }
+  static T& get() {
+    if (!instance_) [[unlikely]]
+      return make();
+    return *instance_;
+  }
 
   // In the child of a fork: starts afresh without running the destructor.
   static void abandon() {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <unordered_map>
 
 #include "formats/image.hpp"
@@ -105,6 +106,10 @@ class KernelFacts {
   // Code can be unloaded unseen, and its handle given to another kernel.
   bool matches(const Description& now) const;
   const Layout& layout() const { return layout_; }
+  std::span<const Parameter> parameters() const { return layout_.parameters; }
+  uint64_t packed_size() const { return layout_.bytes; }
+  // Whether it can be given a pointer that is no argument by itself.
+  bool may_hide_pointers() const { return !layout_.known || layout_.has_structures; }
   ImageFacts* image() const { return image_.get(); }
   // Its CUfunction, which for a CUkernel is that of the first context to use it; 0 until then.
   mutable std::atomic<uint64_t> function = 0;
@@ -119,6 +124,7 @@ class KernelFacts {
       return whole[slot.parameter] || std::ranges::binary_search(fields, slot);
     }
   };
+  static constexpr bool kLearns = true;  // that, at any moment
   // The first form is null until that has been looked into, and the second looks into it.
   const Dereferenced* dereferenced_if_known() const {
     return looked_into_.load(std::memory_order_acquire) ? &dereferenced_ : nullptr;

@@ -54,7 +54,7 @@ class Objects {
   std::vector<Object> live(Kind kind) const;
 
   // Changes whenever a live object that serves as this kind ends, so that "is alive" can be cached.
-  uint64_t epoch(Kind kind) const {
+  [[gnu::always_inline]] uint64_t epoch(Kind kind) const {
     return epochs_[index_of(kKindRows[index_of(kind)].serves_as)].load(std::memory_order_acquire);
   }
   size_t size() const;

@@ -7,13 +7,26 @@ const ThreadCache::LiveHandle* ThreadCache::look_up(Kind kind, uint64_t handle, 
   const uint64_t epoch = tracker_.objects.epoch(kind);
   auto object = tracker_.objects.find(handle, kind);
   if (!object || object->ended || !serves_as(object->kind, kind)) return nullptr;
-  known = {handle,         epoch,           object->kind,   kind,
-           object->device, object->context, object->parent, std::move(object->note)};
+  known = {.handle = handle,
+           .epoch = epoch,
+           .kind = object->kind,
+           .serves_as = kKindRows[index_of(object->kind)].serves_as,
+           .device = object->device,
+           .context = object->context,
+           .parent = object->parent,
+           .note = std::move(object->note)};
   return &known;
 }
 
+const LaunchPlan* ThreadCache::look_up_plan(uint64_t function) {
+  const LiveHandle* live = find_live(Kind::function, function);
+  const auto* kernel = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
+  if (!kernel || !kernel->was_launched) return nullptr;
+  return &(plan_place(function) = LaunchPlan(function, live->epoch, *kernel));
+}
+
 bool ThreadCache::look_up(uint64_t address, Blocks::LiveBlock& known) {
-  Blocks::LiveBlock& near = large_blocks_[support::spread(address >> 21, large_blocks_.size())];
+  Blocks::LiveBlock& near = large_block(address);
   const Blocks::LiveBlock seen = near.still_holds(address) ? near : tracker_.device.find_live(address);
   if (seen) known = near = seen;
   return static_cast<bool>(seen);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/argument_memory.hpp"
+#include "tracker/launch_plan.hpp"
 #include "tracker/tracker.hpp"
 
 namespace rollcage::tracker {
@@ -14,7 +15,8 @@ class ThreadCache {
     uint64_t handle = 0;
     uint64_t epoch = 0;
     Kind kind = Kind::context;
-    Kind asked_as = Kind::context;
+    Kind serves_as = Kind::context;
+    mutable bool is_loaded = false;  // of a kernel: the driver has answered a question that needs its code
     int device = kNoDevice;
     uint64_t context = 0;
     uint64_t parent = 0;
@@ -22,14 +24,23 @@ class ThreadCache {
     mutable std::shared_ptr<const Fate> fate;  // once it has been asked for
   };
   // Null unless it is a live object that serves as this kind. Valid until the next use of this function.
-  const LiveHandle* find_live(Kind kind, uint64_t handle) {
+  [[gnu::always_inline]] const LiveHandle* find_live(Kind kind, uint64_t handle) {
     LiveHandle& known = handles_[support::spread(handle, handles_.size())];
-    const bool current = handle != 0 && known.handle == handle && known.asked_as == kind &&
-                         known.epoch == tracker_.objects.epoch(kind);
-    if (current) [[likely]]
-      return &known;
-    return look_up(kind, handle, known);
+    if (handle == 0 || known.handle != handle || known.epoch != tracker_.objects.epoch(kind) ||
+        (known.serves_as != kind && known.kind != kind)) [[unlikely]]
+      return look_up(kind, handle, known);
+    return &known;
   }
+
+  // Null unless it is a live kernel that has been launched. Valid until the next use of this function.
+  [[gnu::always_inline]] const LaunchPlan* plan_of(uint64_t function) {
+    const LaunchPlan& known = plan_place(function);
+    if (known.handle != function || known.epoch != tracker_.objects.epoch(Kind::function)) [[unlikely]]
+      return look_up_plan(function);
+    return &known;
+  }
+  // Where that is kept. Clear it when the kernel's facts may have changed.
+  LaunchPlan& plan_place(uint64_t function) { return plans_[support::spread(function, plans_.size())]; }
 
   template <class Note>
   std::shared_ptr<Note> note_of(Kind kind, uint64_t handle) {
@@ -89,18 +100,25 @@ class ThreadCache {
       return true;
     return look_up(address, known);
   }
+  // The same from the cache alone, so false is no answer.
+  [[gnu::always_inline]] bool is_known_live(uint64_t address) {
+    return __builtin_expect(known_block(address).still_holds(address), 1) ||
+           large_block(address).still_holds(address);
+  }
   // Where the answer for that address is kept.
   Blocks::LiveBlock& known_block(uint64_t address) {
     return blocks_[support::spread(address, blocks_.size())];
   }
 
-  support::ArgumentMemory arguments;
-  Moment context_released;  // when this thread last popped or cleared its context
-
  private:
   // Not marked cold: GCC 12 then takes the rest of their callers for cold too.
   [[gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle, LiveHandle& known);
   [[gnu::noinline]] bool look_up(uint64_t address, Blocks::LiveBlock& known);
+  [[gnu::noinline]] const LaunchPlan* look_up_plan(uint64_t function);
+
+  Blocks::LiveBlock& large_block(uint64_t address) {
+    return large_blocks_[support::spread(address >> 21, large_blocks_.size())];
+  }
 
   struct KnownCapture {
     uint64_t stream = 0;
@@ -108,13 +126,19 @@ class ThreadCache {
     std::shared_ptr<Graph> graph;
   };
 
-  const Tracker& tracker_;
+  std::array<LaunchPlan, 256> plans_;
+  std::array<LiveHandle, 256> handles_;
+  std::array<Blocks::LiveBlock, 256> blocks_;        // by an address that was asked about
+  std::array<Blocks::LiveBlock, 256> large_blocks_;  // by its 2 MiB page, for arrays carved from a pool
   KnownCapture capture_;
   std::shared_ptr<const Fate> context_;
   const std::shared_ptr<const Fate> no_fate_;
-  std::array<LiveHandle, 128> handles_;
-  std::array<Blocks::LiveBlock, 256> blocks_;       // by an address that was asked about
-  std::array<Blocks::LiveBlock, 64> large_blocks_;  // by its 2 MiB page, for arrays carved from a pool
+  // What every call reads comes last, beside the members of a derived class.
+  const Tracker& tracker_;
+
+ public:
+  Moment context_released;  // when this thread last popped or cleared its context
+  support::ArgumentMemory arguments;
 };
 
 }  // namespace rollcage::tracker

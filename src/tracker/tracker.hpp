@@ -32,18 +32,20 @@ class Tracker {
   Moment first_use;
   bool forked_after_use = false;
 
+  // Every launch reads these two and the flag above, so they share a page.
+  Captures captures;
+  alignas(64) Objects objects{&endings};
+
   // For each kind: one may have been made that we never saw, perhaps at the address of one that has ended.
   std::array<std::atomic<bool>, kKinds> made_unseen{};
   std::array<std::atomic<uint64_t>, kDevices> primary_contexts{};
 
   Endings endings;
-  alignas(64) Objects objects{&endings};
   Blocks device;
   Blocks host;       // pinned and registered
   Blocks reserved;   // ranges of addresses, in which blocks are mapped
   Blocks of_graphs;  // what their allocation nodes were given, which comes and goes with each run
   MemoryHistory history;
-  Captures captures;
   Graphs graphs;
   Executables executables{endings, device, host};
   TensorMaps tensor_maps;

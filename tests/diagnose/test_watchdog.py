@@ -21,7 +21,7 @@ def test_blocked_wait_lists_all_that_is_unfinished_where_the_driver_keeps_no_rec
     assert "cuLaunchKernel(spin, grid=1x1x1, block=1x1x1)" in report
     assert "has a frame of 2,048 bytes a thread" in report
     assert "had warning[argument-freed]" in report
-    assert "is outside CUDA; its last call was cuDeviceGet" in report
+    assert "is outside CUDA; its last call was cuDeviceTotalMem" in report
     assert "more like it" not in report.split("cuLaunchKernel(store")[1].splitlines()[0], "one was waited for"
 
 

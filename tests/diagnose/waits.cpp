@@ -22,8 +22,8 @@ CORRECT(blocked, SUCCESS) {
   must(launch_store(store, out, stream));  // finished
   must(cuStreamSynchronize(stream));
   const std::jthread other([] {
-    CUdevice device = 0;
-    must(cuDeviceGet(&device, 0));
+    size_t bytes = 0;
+    must(cuDeviceTotalMem(&bytes, 0));
     sleep(3);
   });
   must(launch_store(store, freed_on_device()));

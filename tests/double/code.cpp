@@ -176,7 +176,7 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   ENTER(usable());
   const CUfunc_st& original = *reinterpret_cast<CUfunction>(kernel);
   CUmodule& instance = original.module->instance;
-  if (!instance) {
+  if (!instance || !instance->alive()) {
     instance = spare_instance ? std::exchange(spare_instance, nullptr) : new CUmod_st;
     static_cast<Owned&>(*instance) = owned_by_current();
     for (const auto& [name, known] : original.module->functions)

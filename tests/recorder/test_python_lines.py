@@ -1,5 +1,6 @@
 """The user's own Python line, on each interpreter."""
 
+import re
 import textwrap
 
 import pytest
@@ -20,6 +21,9 @@ FRAMEWORK = """
             cuda.cuStreamDestroy_v2(self.handle)
         def query(self):
             return cuda.cuStreamQuery(self.handle)
+
+    def wrapped(layers):
+        return wrapped(layers - 1) if layers else Stream()
 """
 PROGRAM = """
     import threading
@@ -61,6 +65,34 @@ CELLS = """
     for number in range(1, 6):
         exec(compile("\\n" * number + "stream.query()", f"<cell {number}>", "exec"))
 """
+# Each case makes a stream from a stack that is much like an earlier one. Its finding says where.
+ALIKE = """
+    import numba, os
+
+    def keep(stream):
+        stream.close()
+        exec(compile("stream.query()", f"<case {len(kept)}>", "exec"), {"stream": stream})
+        kept.append(stream)
+
+    def often(make, times=3):
+        for _ in range(times):
+            make().close()
+        keep(make())
+
+    def defined(file, source):
+        names = {"numba": numba}
+        exec(compile(source, file, "exec"), names)
+        return names["make"]
+
+    kept = []
+    often(lambda: numba.wrapped(0))  # shallow
+    often(lambda: numba.wrapped(60))  # far in
+    often(lambda: numba.wrapped(60))  # as deep
+    often(lambda: numba.wrapped(0), 9000)  # long enough to forget the depth
+    often(lambda: numba.wrapped(60))  # deep again
+    for file in ("site-packages/numba/more.py", "mine.py", "site-packages/numba/more.py", "yours.py"):
+        often(defined(os.path.abspath(file), "def make(): return numba.wrapped(2)"))
+"""
 
 
 @pytest.fixture
@@ -98,6 +130,15 @@ def test_code_that_takes_the_address_of_earlier_code(python, run_python):
     assert [(frame["file"], frame["line"]) for frame in frames] == [
         (f"<cell {n}>", n + 1) for n in range(1, 6)
     ]
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_stacks_that_are_alike_keep_their_own_lines(python, run_python, tmp_path):
+    run = run_python(python, ALIKE, "CDLL")
+    marks = ["# shallow", "# far in", "# as deep", "# long enough", "# deep again", "keep(make())"]
+    *lambdas, caller = (f"求解.py:{line_of(tmp_path / '求解.py', mark)}" for mark in marks)
+    made = re.findall(r"cuStreamCreate at (\S+) in", run.stderr)
+    assert made == [*lambdas, caller, "mine.py:1", caller, "yours.py:1"], run
 
 
 @pytest.mark.parametrize("python", PYTHONS)

@@ -19,8 +19,9 @@ class Call;
 
 inline uint64_t recorded_stream(uint64_t stream, const EntryPoint& entry, const recorder::Writer& writer) {
   if (stream > word(CU_STREAM_PER_THREAD)) return stream;
-  const bool per_thread = stream == word(CU_STREAM_PER_THREAD) || (stream == 0 && entry.per_thread_stream);
-  return per_thread ? recorder::per_thread_stream(writer.thread()) : recorder::kLegacyStream;
+  if (stream == word(CU_STREAM_PER_THREAD) || (entry.per_thread_stream && stream == 0)) [[unlikely]]
+    return recorder::per_thread_stream(writer.thread());
+  return recorder::kLegacyStream;
 }
 
 // What is particular to one entry point, phase by phase. A handler lives on the hook's stack for one call.

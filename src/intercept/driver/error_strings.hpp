@@ -10,6 +10,10 @@ namespace rollcage::intercept::driver {
 class AddCause : public Handler {
  public:
   AddCause(CUresult code, const char** text) : code_(code), text_(text) {}
+
+  // cuDNN asks for the text of every success.
+  bool is_routine() const { return code_ == CUDA_SUCCESS; }
+  static bool needs_update() { return false; }
   void update(Call& /*call*/) override {
     if (code_ == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) failures::show_held_captures();
     if (const char* text = failures::text_with_cause(code_)) *text_ = text;

@@ -46,11 +46,12 @@ inline void record_shape(const rules::LaunchShape& shape, recorder::LaunchRecord
   std::memset(record.pointers, 0, sizeof record.pointers);
 }
 
-// Call after record_shape.
-inline void record_kernel(const KernelFacts& facts, recorder::CallRecord& record) {
+// Call after record_shape, with a KernelFacts or a LaunchPlan.
+template <class Kernel>
+void record_kernel(const Kernel& facts, recorder::CallRecord& record) {
   record.kernel = facts.recorded_name();
   record.launch.from_library = facts.is_from_library();
-  record.launch.partial = !facts.layout().known || facts.layout().has_structures;
+  record.launch.partial = facts.may_hide_pointers();
 }
 
 // Fills a record's pointers for as long as there is room.
@@ -58,14 +59,14 @@ class KeptPointers {
  public:
   explicit KeptPointers(recorder::LaunchRecord& record) : record_(record), next_(record.pointers) {}
   void plausible(uint64_t parameter, uint64_t address) {
-    if (next_ != std::end(record_.pointers) && parameter <= UINT8_MAX) {
+    if (next_ != std::end(record_.pointers) && parameter <= UINT8_MAX) [[likely]] {
       *next_++ = parameter << 56 | address;
     } else {
       record_.partial = 1;
     }
   }
   void zero(uint64_t parameter) {
-    if (parameter < 8 * sizeof record_.zeros) {
+    if (parameter < 8 * sizeof record_.zeros) [[likely]] {
       record_.zeros |= 1 << parameter;
     } else {
       record_.partial = 1;

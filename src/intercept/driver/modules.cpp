@@ -80,8 +80,7 @@ Verdict GetKernels::explain(const CallFacts& call, const World& world) const {
 }
 
 void GetInstance::update(Call& call) {
-  const auto* live = call.thread().find_live(instance_.kind, instance_.get());
-  if (live && live->parent == origin_) return;
+  if (is_known(call.thread().find_live(instance_.kind, instance_.get()))) return;
   add_object(call, instance_.kind, instance_.get(), origin_,
              call.thread().note_of<void>(origin_kind_, origin_));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "intercept/driver/call.hpp"
+#include "intercept/driver/quick_query.hpp"
 #include "rules/images.hpp"
 
 // Handlers for loading and linking code, and for the handles that are taken from it.
@@ -69,10 +69,32 @@ class GetInstance : public Handler {
       : instance_(instance), origin_kind_(kind_of(&origin)), origin_(word(origin)) {}
   void update(Call& call) override;
 
+ protected:
+  uint64_t instance() const { return instance_.get(); }
+  bool is_known(const tracker::ThreadCache::LiveHandle* live) const {
+    return live && live->parent == origin_;
+  }
+
  private:
   HandleSlot instance_;
   Kind origin_kind_;
   uint64_t origin_;
+};
+
+class GetFunctionOfKernel : public GetInstance {
+ public:
+  GetFunctionOfKernel(CUfunction* function, CUkernel kernel)
+      : GetInstance(function, kernel), about_(kernel) {}
+
+  bool is_routine() const { return about_.is_routine(); }
+  bool needs_update() const { return !is_known(find_plainly_live<Kind::function>(instance())); }
+  void update(Call& call) override {
+    about_.update(call);
+    GetInstance::update(call);
+  }
+
+ private:
+  AskAboutKernel about_;
 };
 
 class GetModuleOf : public Handler {

@@ -1,28 +1,8 @@
 #pragma once
 
-#include "intercept/driver/call.hpp"
+#include "intercept/driver/quick_query.hpp"
 
 namespace rollcage::intercept::driver {
-
-// For a hook that has no Call to catch our own failures.
-inline bool is_plainly_sound(Kind kind, uint64_t handle) noexcept try {
-  return is_special(kind, handle) || ThreadState::get().is_sound(kind, handle);
-} catch (const std::exception&) {
-  return false;
-}
-
-// A result nearly always goes to a frame close above the hook's. One that is a little past the stack is
-// missed.
-[[gnu::always_inline]] inline bool is_plainly_writable(const void* result, const void* frame) noexcept try {
-  constexpr uint64_t kNear = 4096;
-  if (word(result) - word(frame) < kNear || !result) [[likely]]
-    return true;
-  support::ArgumentMemory& memory = ThreadState::get().arguments;
-  return memory.stack_or_heap_around(word(result), 1).end != 0 ||
-         memory.can_write(result, 1, support::ticks());
-} catch (const std::exception&) {
-  return false;
-}
 
 // The short way through a frequent call, for one in which all is known and in order. It refuses nothing: at
 // the first doubt, and after any failure, a Call takes over its record and starts from the beginning.
@@ -33,7 +13,8 @@ class QuickCall {
   // Whether the call is over.
   [[gnu::always_inline]] bool finish(CUresult result, recorder::Role role = recorder::Role::plain) {
     --thread_->depth;
-    if (result == CUDA_SUCCESS) writer_->end(*record_, role);
+    if (result == CUDA_SUCCESS) [[likely]]
+      writer_->end(*record_, role);
     return result == CUDA_SUCCESS;
   }
 
@@ -50,7 +31,7 @@ class QuickCall {
     thread_ = &ThreadState::get();
     const tracker::Tracker& tracker = thread_->process.tracker;
     if (thread_->depth > 0 || tracker.forked_after_use ||
-        (capture == InCapture::give_up && tracker.captures.any()))
+        (capture == InCapture::give_up && tracker.captures.any())) [[unlikely]]
       return false;
     writer_ = &recorder::Writer::of_this_thread();
     const uint64_t site = detail == Site::brief ? writer_->brief_site(frame_) : writer_->site(frame_);
@@ -88,6 +69,7 @@ class QuickCall {
 
   const char* name() const { return entry_.signature.name; }
   ThreadState& thread() const { return *thread_; }
+  const recorder::ThreadRecord* thread_record() const { return writer_->thread_record(); }
   uint32_t thread_id() const { return writer_->thread(); }
   tracker::Moment moment() const { return {name(), record_->site, record_->started}; }
 

@@ -29,6 +29,7 @@ class ThreadState : public tracker::ThreadCache {
 
   ProcessState& process = ProcessState::get();
   int depth = 0;  // of driver calls: a profiler's callback can make one inside another
+  std::array<const void*, 5> last_written{};  // by its last launch, each on a page that the next will write
   const rules::World world;
   StreamOrders orders{process.tracker};
   CUresult last_failure = CUDA_SUCCESS;

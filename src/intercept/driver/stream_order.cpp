@@ -137,6 +137,11 @@ bool StreamOrder::wait_for_turn(recorder::CallRecord& call, Holder as) {
   return holds;
 }
 
+void StreamOrder::end_unusual_kernel(const Turn& turn, CUresult result) noexcept {
+  stamp_if_alone(turn, result == CUDA_SUCCESS ? kernel_ticket(turn) : cuda::Ticket(), result);
+  end(turn);
+}
+
 void StreamOrder::end_without_ticket(const Turn& turn, CUresult result) noexcept {
   const bool ran = may_have_run(result);
   const cuda::Ticket ticket = ran && result != CUDA_SUCCESS ? kernel_ticket(turn) : cuda::Ticket();
@@ -202,7 +207,7 @@ void StreamOrder::note_wait(uint64_t started, uint64_t ended) noexcept {
 StreamOrder* StreamOrders::look_up(uint64_t context, uint64_t stream) {
   if (stream == 0 || context == 0) return nullptr;
   const bool is_default = recorder::is_default_stream(stream);
-  const auto owner = tracker_.objects.find(is_default ? context : stream);
+  const auto owner = objects_.find(is_default ? context : stream);
   StreamOrder* order = AllOrders::get().find(
       context, stream, owner ? owner->serial : 0, owner && !owner->ended && owner->created.call,
       is_default && stream != recorder::kLegacyStream ? alive_ : nullptr);

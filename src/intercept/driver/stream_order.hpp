@@ -54,12 +54,9 @@ class StreamOrder {
 
   // One of these ends each turn.
   [[gnu::always_inline]] void end_kernel(const Turn& turn, CUresult result) noexcept {
-    const cuda::Ticket ticket = result == CUDA_SUCCESS ? kernel_ticket(turn) : cuda::Ticket();
-    if (ticket && was_alone(turn)) [[likely]] {
-      stamp(*turn.queued, ticket);
-    } else {
-      end_without_ticket(turn, result);
-    }
+    if (result != CUDA_SUCCESS || !turn.holds || !status_) [[unlikely]]
+      return end_unusual_kernel(turn, result);
+    stamp_if_alone(turn, kernel_ticket(turn), result);
     end(turn);
   }
   void end_graph(const Turn& turn, CUresult result, const Graph& graph) noexcept;
@@ -97,15 +94,23 @@ class StreamOrder {
     std::atomic_ref(queued.word).store(ticket.word, std::memory_order_release);
   }
   [[gnu::always_inline]] cuda::Ticket kernel_ticket(const Turn& turn) noexcept try {
-    if (turn.holds && status_) [[likely]]
-      return status_->kernel_ticket();
-    return turn.holds && find_status() ? status_->kernel_ticket() : cuda::Ticket();
+    if (!turn.holds || (!status_ && !find_status())) [[unlikely]]
+      return {};
+    return status_->kernel_ticket();
   } catch (const std::exception&) {
     return {};
   }
 
-  bool wait_for_turn(recorder::CallRecord& call, Holder as);
-  void end_without_ticket(const Turn& turn, CUresult result) noexcept;
+  [[gnu::always_inline]] void stamp_if_alone(const Turn& turn, cuda::Ticket ticket,
+                                             CUresult result) noexcept {
+    if (!ticket || !was_alone(turn)) [[unlikely]]
+      return end_without_ticket(turn, result);
+    stamp(*turn.queued, ticket);
+  }
+
+  [[gnu::noinline]] void end_unusual_kernel(const Turn& turn, CUresult result) noexcept;
+  [[gnu::noinline]] bool wait_for_turn(recorder::CallRecord& call, Holder as);
+  [[gnu::noinline]] void end_without_ticket(const Turn& turn, CUresult result) noexcept;
   bool find_status();
 
   std::atomic<Holder> holder_ = Holder::none;
@@ -120,14 +125,14 @@ class StreamOrder {
 // One thread's way to the order of each stream.
 class StreamOrders {
  public:
-  explicit StreamOrders(const tracker::Tracker& tracker) : tracker_(tracker) {}
+  explicit StreamOrders(const tracker::Tracker& tracker) : objects_(tracker.objects) {}
 
   // Of the call's stream. Null if it has none, or there is no room.
   [[gnu::always_inline]] StreamOrder* of(const recorder::CallRecord& call) {
     Known& known = known_[support::spread(call.stream, known_.size())];
-    const uint64_t epoch =
-        tracker_.objects.epoch(tracker::Kind::stream) + tracker_.objects.epoch(tracker::Kind::context);
-    if (known.stream != call.stream || known.context != call.context || known.epoch != epoch) [[unlikely]]
+    const uint64_t epoch = objects_.epoch(tracker::Kind::stream) + objects_.epoch(tracker::Kind::context);
+    if (((known.stream ^ call.stream) | (known.context ^ call.context) | (known.epoch ^ epoch)) != 0)
+        [[unlikely]]
       known = {call.stream, call.context, epoch, look_up(call.context, call.stream)};
     return known.order;
   }
@@ -145,9 +150,9 @@ class StreamOrders {
     StreamOrder* order = nullptr;
   };
 
-  StreamOrder* look_up(uint64_t context, uint64_t stream);
+  [[gnu::noinline]] StreamOrder* look_up(uint64_t context, uint64_t stream);
 
-  const tracker::Tracker& tracker_;
+  const tracker::Objects& objects_;
   std::array<Known, 64> known_;
   std::shared_ptr<const int> alive_ = std::make_shared<const int>();  // its per-thread streams end with it
 };

@@ -233,6 +233,41 @@ MISTAKE(kernel_of_unloaded_library, "function-unloaded", ERROR_INVALID_HANDLE, "
   return launch_store(reinterpret_cast<CUfunction>(kernel), out);
 }
 
+// A question that has been answered before takes a shorter way through the guard.
+CUresult ask_again(CUfunction kernel, int* answer) {
+  for (int round = 0, earlier = 0; round < 3; ++round)
+    must(cuFuncGetAttribute(&earlier, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel));
+  return cuFuncGetAttribute(answer, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel);
+}
+
+MISTAKE(warm_question_after_unload, "function-unloaded", ERROR_INVALID_HANDLE, "by cuModuleUnload") {
+  CUmodule module = load();
+  CUfunction kernel = function("store", module);
+  int threads = 0;
+  must(ask_again(kernel, &threads));
+  expect(threads == 1024);
+  must(cuModuleUnload(module));
+  return cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel);
+}
+
+MISTAKE(warm_question_with_no_room_for_answer, "host-range-invalid", ERROR_INVALID_VALUE, "cannot write") {
+  return ask_again(function(), reinterpret_cast<int*>(on_host(kPage, PROT_READ)));
+}
+
+MISTAKE(warm_function_of_kernel_after_two_resets, "function-unloaded", ERROR_INVALID_HANDLE,
+        "by cuDevicePrimaryCtxReset") {
+  CUkernel kernel = nullptr;
+  CUfunction instance = nullptr;
+  int threads = 0;
+  must(cuLibraryGetKernel(&kernel, load_library(), "store"));
+  for (int context = 0; context < 2; ++context) {
+    for (int round = 0; round < 3; ++round) must(cuKernelGetFunction(&instance, kernel));
+    must(ask_again(instance, &threads));
+    reset_device();
+  }
+  return cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_NUM_REGS, instance);
+}
+
 MISTAKE(function_of_kernel_after_reset, "function-unloaded", ERROR_INVALID_HANDLE,
         "by cuDevicePrimaryCtxReset") {
   CUkernel kernel = nullptr;

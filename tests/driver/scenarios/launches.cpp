@@ -1,3 +1,5 @@
+#include <array>
+#include <cstring>
 #include <thread>
 #include <vector>
 
@@ -109,6 +111,75 @@ SCENARIO(warm_number_that_looks_freed, "argument-freed", CUDA_ERROR_INVALID_VALU
          kStrict) {
   CUfunction kernel = warmed("ignore");
   return launch_store(kernel, freed_on_device());
+}
+
+// As cuBLAS launches. The first word of the buffer is where the kernel stores the second.
+class WarmBuffer {
+ public:
+  WarmBuffer() {
+    for (int round = 0; round < 3; ++round) must(launch(values.data(), kSize));
+  }
+
+  CUresult launch(void* buffer, size_t size) const {
+    void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
+    return launch(extra);
+  }
+  CUresult launch(void** extra) const {
+    const CUlaunchConfig config{1, 1, 1, 1, 1, 1};
+    return cuLaunchKernelEx(&config, kernel_, nullptr, extra);
+  }
+
+  static constexpr size_t kSize = 12;
+  std::array<uint64_t, 2> values{on_device(4 * kMiB), 7};
+
+ private:
+  CUfunction kernel_ = function();
+};
+
+CORRECT(warm_buffer_of_arguments, SUCCESS) {
+  WarmBuffer warm;
+  for (void* place : {static_cast<void*>(warm.values.data()), static_cast<void*>(on_host(kPage))}) {
+    warm.values = {on_device(4), warm.values[1] + 1};
+    std::memmove(place, warm.values.data(), WarmBuffer::kSize);
+    must(warm.launch(place, WarmBuffer::kSize));
+    unsigned stored = 0;
+    must(cuMemcpyDtoH(&stored, warm.values[0], 4));
+    expect(stored == warm.values[1]);
+  }
+  return CUDA_SUCCESS;
+}
+
+MISTAKE(warm_buffer_with_freed_pointer, "argument-freed", SUCCESS, "argument 1 of") {
+  WarmBuffer warm;
+  must(cuMemFree(warm.values[0]));
+  return warm.launch(warm.values.data(), WarmBuffer::kSize);
+}
+
+MISTAKE(warm_buffer_unreadable, "host-range-invalid", ERROR_INVALID_VALUE, "CU_LAUNCH_PARAM_BUFFER_POINTER") {
+  return WarmBuffer().launch(on_host(kPage, PROT_NONE), WarmBuffer::kSize);
+}
+
+MISTAKE(warm_buffer_too_short, "launch-buffer-size", SUCCESS, "warning[") {
+  WarmBuffer warm;
+  return warm.launch(warm.values.data(), 8);
+}
+
+MISTAKE(warm_buffer_too_long, "launch-buffer-size", ERROR_LAUNCH_OUT_OF_RESOURCES, "16 bytes of arguments") {
+  WarmBuffer warm;
+  return warm.launch(warm.values.data(), 16);
+}
+
+MISTAKE(warm_extra_unreadable, "host-range-invalid", ERROR_INVALID_VALUE, "its argument extra") {
+  return WarmBuffer().launch(reinterpret_cast<void**>(on_host(kPage, PROT_NONE)));
+}
+
+MISTAKE(warm_argument_freed_since, "argument-freed", SUCCESS, "argument 1 of") {
+  CUfunction kernel = function();
+  const CUdeviceptr out = on_device(4 * kMiB);
+  for (int round = 0; round < 3; ++round) must(launch_store(kernel, out));
+  must(cuMemFree(out));
+  return launch_store(kernel, out);
 }
 
 MISTAKE(warm_rejected_shape, "launch-dimensions", ERROR_INVALID_VALUE, "1025x1x1") {

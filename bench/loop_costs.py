@@ -68,7 +68,8 @@ def compare(
     while time.monotonic() < end:
         for setting in random.sample(list(settings), len(settings)):
             hooks.switch(calls, settings[setting])
-            step()  # the caches and the branch predictor still hold the last setting
+            if steps > 1:  # in so short a step it would show that the caches still hold the last setting
+                step()
             start = time.perf_counter()
             for _ in range(steps):
                 step()
@@ -103,7 +104,7 @@ def main() -> None:
     keep_to_two_cores()
     hooks = Hooks()
     for name, (step, count) in chosen.items():
-        compare(hooks, name, step, max(1, count // 5), options)
+        compare(hooks, name, step, max(1, count // 10), options)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ class ThreadCache {
     uint64_t epoch = 0;
     Kind kind = Kind::context;
     Kind serves_as = Kind::context;
-    mutable bool is_loaded = false;  // of a kernel: the driver has answered a question that needs its code
+    // Of a kernel: where the driver has answered a question that needs its code.
+    mutable uint32_t loaded_on_devices = 0;
+    mutable uint64_t loaded_in_context = 0;
     int device = kNoDevice;
     uint64_t context = 0;
     uint64_t parent = 0;

@@ -40,22 +40,33 @@ template <Kind Wanted>
   return find_plainly_live<Wanted>(handle) != nullptr;
 }
 
-// The first such question about a kernel may have the driver load or compile it, and so is always recorded.
+// The first such question for a context or device may have the driver load the kernel there, which compiles
+// and waits for the GPU. So that one is always recorded.
 class AskAboutKernel : public Handler {
  public:
+  // For the current context.
   explicit AskAboutKernel(const void* kernel) : kernel_(word(kernel)) {}
+  AskAboutKernel(const void* kernel, CUdevice device) : kernel_(word(kernel)), device_(device) {}
 
   [[gnu::always_inline]] bool is_routine() const {
     const auto* live = find_plainly_live<Kind::function>(kernel_);
-    return live && live->is_loaded;
+    if (!live) [[unlikely]]
+      return false;
+    if (device_) return (live->loaded_on_devices & device_bit()) != 0;
+    return live->loaded_in_context != 0 && live->loaded_in_context == Query::current_context();
   }
   static bool needs_update() { return false; }
   void update(Call& call) override {
-    if (const auto* live = call.thread().find_live(Kind::function, kernel_)) live->is_loaded = true;
+    const auto* live = call.thread().find_live(Kind::function, kernel_);
+    if (live && device_) live->loaded_on_devices |= device_bit();
+    if (live && !device_) live->loaded_in_context = Query::current_context();
   }
 
  private:
+  uint32_t device_bit() const { return static_cast<uint32_t>(*device_) < 32 ? 1U << *device_ : 0; }
+
   uint64_t kernel_;
+  std::optional<CUdevice> device_;
 };
 
 }  // namespace rollcage::intercept::driver

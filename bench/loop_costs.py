@@ -2,9 +2,9 @@
 """What the guard adds to PyTorch's loops, to within a fraction of 1%. Needs a GPU.
 
 Processes differ among themselves by more than Rollcage costs. So one guarded process runs short bursts with the
-driver's hooks switched off and on, in a shuffled order, and each figure is the median over the rounds of a burst's
-ratio to the unhooked one of its round. Whatever the hooks push out of the processor's caches is in it. The control
-is a second unhooked burst, and should be 1.
+driver's hooks switched off and on in turn, and each figure is the median of a burst's ratio to the two unhooked
+ones beside it. Whatever the hooks push out of the processor's caches is in it. The control is another unhooked
+burst, and should be 1.
 """
 
 from __future__ import annotations
@@ -60,27 +60,34 @@ def compare(
     hooks: Hooks, name: str, step: Callable[[], object], steps: int, options: argparse.Namespace
 ) -> None:
     calls = hooks.calls_of(step)
-    settings: dict[str, Collection[int]] = {"off": (), "guarded": calls, "control": ()}
+    settings: dict[str, Collection[int]] = {"guarded": calls, "control": ()}
     if options.each_function:
         settings |= {hooks.name(hook): [hook] for hook in calls}
-    times: dict[str, list[float]] = {setting: [] for setting in settings}
+
+    def burst(on: Collection[int]) -> float:
+        hooks.switch(calls, on)
+        if steps > 1:  # in so short a step it would show that the caches still hold the last setting
+            step()
+        start = time.perf_counter()
+        for _ in range(steps):
+            step()
+        return (time.perf_counter() - start) / steps
+
+    ratios: dict[str, list[float]] = {setting: [] for setting in settings}
+    unhooked = [burst(())]
     end = time.monotonic() + options.seconds
     while time.monotonic() < end:
-        for setting in random.sample(list(settings), len(settings)):
-            hooks.switch(calls, settings[setting])
-            if steps > 1:  # in so short a step it would show that the caches still hold the last setting
-                step()
-            start = time.perf_counter()
-            for _ in range(steps):
-                step()
-            times[setting].append((time.perf_counter() - start) / steps)
+        turns = [*settings, "guarded", "guarded"]
+        for setting in random.sample(turns, len(turns)):
+            took = burst(settings[setting])
+            unhooked.append(burst(()))
+            ratios[setting].append(took / statistics.geometric_mean(unhooked[-2:]))
     hooks.switch(calls, calls)
 
-    unhooked = times.pop("off")
     seconds = statistics.median(unhooked)
-    print(f"{name}: {1e3 * seconds:.2f} ms and {sum(calls.values())} calls a step, {len(unhooked)} rounds")
-    for setting, own in times.items():
-        ratio, margin = median_and_margin([one / other for one, other in zip(own, unhooked)])
+    print(f"{name}: {1e3 * seconds:.2f} ms and {sum(calls.values())} calls a step, {len(unhooked)} bursts")
+    for setting, own in ratios.items():
+        ratio, margin = median_and_margin(own)
         count = sum(calls[hook] for hook in settings[setting])
         each = f"{count:6} calls, {1e9 * seconds * (ratio - 1) / count:6.0f} ns each" if count else ""
         print(f"  {setting:44} {ratio:.4f} +- {margin:.4f} {each}", flush=True)

@@ -114,16 +114,19 @@ class Table:
     rows: list[Row]
     traits: Traits
     pointers: Pointers
+    lengthened: list[str]
 
 
 def read_table(path: Path) -> Table:
-    table = Table([], {}, Pointers())
+    table = Table([], {}, Pointers(), [])
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not line.strip() or line.startswith("#"):
             continue
         columns = line.split(None, 4)
         if len(columns) == 3 and columns[0] == "trait":
             table.traits[columns[1]] = columns[2].split("|")
+        elif columns[0] == "lengthened":
+            table.lengthened.extend(columns[1:])
         elif columns[0] == "pointer":
             table.pointers.lines += [(columns[1], pattern) for pattern in line.split()[2:]]
         elif len(columns) == 5 and columns[1] in ROLES:
@@ -243,13 +246,24 @@ def shortcut(index: int, function: Function, row: Row) -> str:
   return result;"""
 
 
-def hook(index: int, function: Function, row: Row, pointers: Pointers) -> str:
+def repair_for_numba(function: Function) -> str:
+    context = function.parameters[-1].name
+    return f"""if ({context}) [[unlikely]] {{
+    const auto meant =
+        clients::meant_context(ProcessState::get().host, "{function.name}", {context}, __builtin_return_address(0));
+    if (!meant) return CUDA_ERROR_INVALID_CONTEXT;
+    {context} = *meant;
+  }}
+  """
+
+
+def hook(index: int, function: Function, row: Row, table: Table) -> str:
     handler = handler_of(function, row)
     names = [parameter.name for parameter in function.parameters]
     declared = [f"{p.type} {p.name}" for p in function.parameters]
 
     def describe(parameter: Parameter) -> str:
-        pointee = pointers.pointee(function, parameter)
+        pointee = table.pointers.pointee(function, parameter)
         use, kind = use_of(parameter, pointee, handler)
         return braced(
             [f'"{parameter.name}"', f"Use::{use}", f"Kind::{kind}", pointee.source() if pointee else "{}"]
@@ -283,6 +297,8 @@ constexpr std::array<CUresult, {len(probes)}> kProbes{index}{{{", ".join(probes)
         # The linker puts these side by side, so that a step of a model touches few pages of our code.
         if row.role in ("query", "launch") and not function.name.endswith("_ptsz"):
             text += "[[gnu::hot]] "
+    if function.name in table.lengthened:
+        body = repair_for_numba(function) + body
     return text + f"CUresult {function.name}_hook({', '.join(declared)}) {{\n  {body}\n}}\n"
 
 
@@ -342,7 +358,7 @@ namespace {{
 using recorder::Role;
 using tracker::Memory;
 using Use = Parameter::Use;
-{"".join(hook(index, *pair, table.pointers) for index, pair in entries if pair[1].role != "replaced")}
+{"".join(hook(index, *pair, table) for index, pair in entries if pair[1].role != "replaced")}
 }}  // namespace
 
 EntryPoint table[{len(functions)}] = {{

@@ -1,9 +1,6 @@
 #include "clients/numba.hpp"
 
-#include <cuda.h>
 #include <fmt/core.h>
-
-#include <optional>
 
 #include "clients/python/interpreter.hpp"
 #include "findings/catalogue/clients.hpp"
@@ -17,8 +14,6 @@ namespace {
 struct Lengthened {
   const char* symbol;
   int parameters;
-  std::atomic<const Host*> host = nullptr;
-  std::atomic<void*> hook = nullptr;
   // Once Numba has been caught at it: its name, and where in ctypes its calls return to.
   std::atomic<const std::string*> client = nullptr;
   std::atomic<const void*> caller = nullptr;
@@ -49,13 +44,14 @@ bool comes_short(Lengthened& function, const void* caller) {
   return true;
 }
 
-// For a context other than null: the one to pass on, or nothing if the call is refused.
-[[gnu::noinline]] std::optional<CUcontext> meant_context(Lengthened& function, CUcontext given,
-                                                         const void* caller) noexcept try {
+}  // namespace
+
+std::optional<CUcontext> meant_context(const Host& host, std::string_view symbol, CUcontext given,
+                                       const void* caller) noexcept try {
   static std::atomic_flag announced;
   const support::Uncancellable uncancellable;
-  if (!comes_short(function, caller)) return given;
-  const Host& host = *function.host;
+  Lengthened& function = symbol == get_device_v2.symbol ? get_device_v2 : synchronize_v2;
+  if (python::api().minor == 0 || !comes_short(function, caller)) return given;
   const bool repair = host.repairs;
   if (repair ? announced.test_and_set() : host.is_live_context(reinterpret_cast<uint64_t>(given)))
     return repair ? nullptr : given;
@@ -73,30 +69,6 @@ bool comes_short(Lengthened& function, const void* caller) {
   return repair ? nullptr : given;
 } catch (const std::exception&) {
   return given;
-}
-
-template <Lengthened& Function, class... Others>
-[[gnu::hot]] CUresult lengthened_hook(Others... others, CUcontext context) {
-  // Null means the current context, and cudart passes it several times for each launch.
-  if (context) [[unlikely]] {
-    const auto meant = meant_context(Function, context, __builtin_return_address(0));
-    if (!meant) return CUDA_ERROR_INVALID_CONTEXT;
-    context = *meant;
-  }
-  return reinterpret_cast<CUresult (*)(Others..., CUcontext)>(Function.hook.load())(others..., context);
-}
-
-}  // namespace
-
-void* hook_for_numba(const Host& host, std::string_view symbol, void* hook) {
-  const bool gets_device = symbol == get_device_v2.symbol;
-  if ((!gets_device && symbol != synchronize_v2.symbol) || python::api().minor == 0) return hook;
-  Lengthened& function = gets_device ? get_device_v2 : synchronize_v2;
-  function.host = &host;
-  function.hook = hook;
-  const decltype(&cuCtxGetDevice_v2) get_device = lengthened_hook<get_device_v2, CUdevice*>;
-  const decltype(&cuCtxSynchronize_v2) synchronize = lengthened_hook<synchronize_v2>;
-  return gets_device ? reinterpret_cast<void*>(get_device) : reinterpret_cast<void*>(synchronize);
 }
 
 }  // namespace rollcage::clients

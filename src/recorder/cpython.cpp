@@ -127,11 +127,13 @@ uint64_t CPython::fingerprint(Pointer code) const {
 uint64_t CPython::hash_of_frames(Pointer innermost, size_t count, uint64_t seed) const {
   constexpr uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
   uint64_t hash = seed * kOdd;
+  const bool runs_only_code = layout_->minor == 12;  // which spares a line of the cache for each
   bool all_numbered = true;
   Pointer frame = innermost;
   for (; frame && count > 0; frame = caller(frame), --count) {
     hash = std::rotl(hash, 29);
-    if (const Pointer object = code(frame)) [[likely]] {
+    const Pointer object = executable(frame);
+    if (object && (runs_only_code || is_code(object))) [[likely]] {
       const auto number = field<uint32_t>(object, layout_->header + kCodeVersion);
       all_numbered &= number != 0;
       hash = (hash ^ field<uint64_t>(frame, layout_->instruction)) * kOdd + number;

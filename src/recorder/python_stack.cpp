@@ -227,6 +227,10 @@ Ref PythonStacks::intern_choice(const Choice& choice, Requester requester) const
   return intern_with_requester(std::move(records), requester);
 }
 
+inline PythonStacks::KnownStack& PythonStacks::recent_stack(uint64_t key) {
+  return recent_stacks_[support::spread(key, recent_stacks_.size())];
+}
+
 inline std::array<PythonStacks::KnownStack, 4>& PythonStacks::bucket_of(uint64_t key) {
   return stacks_[support::spread(key, stacks_.size())];
 }
@@ -234,7 +238,9 @@ inline std::array<PythonStacks::KnownStack, 4>& PythonStacks::bucket_of(uint64_t
 Ref PythonStacks::name_again(uint64_t key, const Choice& choice, Requester requester) {
   auto& bucket = bucket_of(key);
   const auto known = std::ranges::find(bucket, key, &KnownStack::key);
-  return known != bucket.end() ? known->ref : push_front(bucket, {key, intern_choice(choice, requester)}).ref;
+  recent_stack(key) =
+      known != bucket.end() ? *known : push_front(bucket, {key, intern_choice(choice, requester)});
+  return recent_stack(key).ref;
 }
 
 inline Ref PythonStacks::name(const Choice& choice, Requester requester) {
@@ -250,10 +256,10 @@ inline Ref PythonStacks::name(const Choice& choice, Requester requester) {
   add(choice.line);
   add(choice.caller);
   if (key == 0) return 0;
-  const KnownStack& newest = bucket_of(key).front();
-  if (newest.key != key) [[unlikely]]
+  const KnownStack& recent = recent_stack(key);
+  if (recent.key != key) [[unlikely]]
     return name_again(key, Choice(choice), requester);
-  return newest.ref;
+  return recent.ref;
 }
 
 [[gnu::flatten]] Ref PythonStacks::choose_lines(Pointer innermost, Requester requester,
@@ -272,7 +278,7 @@ Ref PythonStacks::capture_again(Pointer innermost, uint64_t key, Requester reque
   const auto known = std::ranges::find(bucket, key, &KnownStack::key);
   KnownStack stack{key};
   if (key != 0 && known != bucket.end()) {
-    stack = *known;
+    recent_stack(key) = stack = *known;
   } else {
     stack.ref = choose_lines(innermost, requester, stack.frames_read);
     if (key != 0 && stack.frames_read <= frames_hashed_) push_front(bucket, stack);
@@ -287,11 +293,11 @@ Ref PythonStacks::capture_again(Pointer innermost, uint64_t key, Requester reque
   if (uint32_t ignored = 0; !python_->numbers_code()) [[unlikely]]
     return choose_lines(innermost, requester, ignored);
   const uint64_t key = python_->hash_of_frames(innermost, frames_hashed_, key_of(requester));
-  const KnownStack& newest = bucket_of(key).front();
-  if (newest.key != key || key == 0) [[unlikely]]
+  const KnownStack& recent = recent_stack(key);
+  if (recent.key != key || key == 0) [[unlikely]]
     return capture_again(innermost, key, requester);
-  note_depth(newest.frames_read);
-  return newest.ref;
+  note_depth(recent.frames_read);
+  return recent.ref;
 }
 
 Ref PythonStacks::capture(std::span<const Position> frames) {

@@ -61,9 +61,10 @@ class PythonStacks {
   class OwnFrames;
 
   [[gnu::hot]] Ref capture_lines(Requester requester);
-  [[gnu::noinline]] Ref capture_again(Pointer innermost, uint64_t key, Requester requester);
+  [[gnu::hot, gnu::noinline]] Ref capture_again(Pointer innermost, uint64_t key, Requester requester);
   [[gnu::hot, gnu::noinline]] Ref choose_lines(Pointer innermost, Requester requester, uint32_t& frames_read);
   void note_depth(uint32_t frames_read);
+  KnownStack& recent_stack(uint64_t key);
   std::array<KnownStack, 4>& bucket_of(uint64_t key);
   Traits know(Pointer code);
   KnownCode& recent_place(Pointer code);
@@ -89,7 +90,9 @@ class PythonStacks {
   uint32_t frames_hashed_ = 0;
   uint32_t most_frames_read_ = 0;
   uint32_t captures_ = 0;
-  std::array<KnownCode, 256> recent_codes_{};  // a few pages, in front of the many of the next
+  // Small tables in front of the two large ones, whose pages the processor forgets between launches.
+  alignas(16) std::array<KnownStack, 128> recent_stacks_{};
+  std::array<KnownCode, 256> recent_codes_{};
   std::array<std::array<KnownCode, 4>, 256> codes_{};
   alignas(64) std::array<std::array<KnownStack, 4>, 512> stacks_{};
 };

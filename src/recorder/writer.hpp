@@ -22,7 +22,7 @@ void note_if_python_is_ending();
 void note_gil(CallRecord& call);
 
 // Writes one thread's calls, with no lock and no system call.
-class Writer {
+class alignas(4096) Writer {  // what every call reads is then on one page
  public:
   Writer();
   ~Writer();

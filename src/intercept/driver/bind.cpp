@@ -4,7 +4,6 @@
 
 #include "clients/cuda_runtime.hpp"
 #include "clients/cupy.hpp"
-#include "clients/numba.hpp"
 #include "clients/pytorch.hpp"
 #include "intercept/driver/addresses.hpp"
 #include "intercept/driver/guarded_memory.hpp"
@@ -76,7 +75,7 @@ void* bind(Export& called) {
     return called.real;
   }
   if (GuardedMemory* memory = ProcessState::get().guarded) clients::guard_pytorch(*memory);
-  return clients::hook_for_numba(ProcessState::get().host, entry->symbol, hook_of(name));
+  return hook_of(name);
 }
 
 void* hook_of(std::string_view symbol) {

@@ -1,6 +1,7 @@
 #pragma once
 
 // Every handler that entry_points.txt names.
+#include "clients/numba.hpp"
 #include "intercept/driver/addresses.hpp"
 #include "intercept/driver/allocations.hpp"
 #include "intercept/driver/arrays.hpp"

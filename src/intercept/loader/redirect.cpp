@@ -66,6 +66,18 @@ bool is_api(const LoadedObject& object, const Elf64_Sym& symbol, const KnownLibr
   return after(name, known.prefix) && !after(name, "cudbg");
 }
 
+// Frameworks call these for each operation. Their stubs and Exports come first, and so share a page each.
+bool is_frequent(const char* name) {
+  constexpr const char* kStarts[] = {
+      "cuCtxGet",        "cuDevicePrimaryCtxGetState", "cuLaunchKernel",   "cuKernelGet",
+      "cuKernelSet",     "cuFuncSetAttribute",         "cuGetErrorString", "cuStreamIsCapturing",
+      "cuMemsetD8Async", "cuMemcpyDtoDAsync"};
+  for (const char* start : kStarts) {  // NOLINT(readability-use-anyofallof): there is no C++ library here
+    if (after(name, start)) return true;
+  }
+  return false;
+}
+
 // The record of an earlier load of this file if there is one, so that a loop of dlopen and dlclose uses no
 // more.
 Load* claim_load(const link_map& map, size_t count) {
@@ -95,12 +107,16 @@ bool redirect(const link_map& map, const LoadedObject& object, const KnownLibrar
   load->map = &map;
   library = {known.kind, false, library.generation + 1, map.l_name, library.exports, count};
   Export* next = library.exports;
-  for (Elf64_Sym& symbol : object) {
-    if (!is_api(object, symbol, known)) continue;
-    void* stub = stub_of(*next);
-    *next++ = {rollcage_first_call, object.address(symbol), stub, object.name(symbol), &library};
-    symbol.st_value = reinterpret_cast<Elf64_Addr>(stub) - map.l_addr;
-  }
+  const auto redirect_those = [&](bool frequent) {
+    for (Elf64_Sym& symbol : object) {
+      if (!is_api(object, symbol, known) || is_frequent(object.name(symbol)) != frequent) continue;
+      void* stub = stub_of(*next);
+      *next++ = {rollcage_first_call, object.address(symbol), stub, object.name(symbol), &library};
+      symbol.st_value = reinterpret_cast<Elf64_Addr>(stub) - map.l_addr;
+    }
+  };
+  redirect_those(true);
+  redirect_those(false);
   return true;
 }
 

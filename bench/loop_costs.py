@@ -4,7 +4,7 @@
 Processes differ among themselves by more than Rollcage costs. So one guarded process runs short bursts with the
 driver's hooks switched off and on in turn, and each figure is the median of a burst's ratio to the two unhooked
 ones beside it. Whatever the hooks push out of the processor's caches is in it. The control is another unhooked
-burst, and should be 1.
+burst, and should be 1. The ratio of the totals is noisier, but includes costs that come only now and then.
 """
 
 from __future__ import annotations
@@ -73,7 +73,7 @@ def compare(
             step()
         return (time.perf_counter() - start) / steps
 
-    ratios: dict[str, list[float]] = {setting: [] for setting in settings}
+    pairs: dict[str, list[tuple[float, float]]] = {setting: [] for setting in settings}
     unhooked = [burst(())]
     end = time.monotonic() + options.seconds
     while time.monotonic() < end:
@@ -81,16 +81,17 @@ def compare(
         for setting in random.sample(turns, len(turns)):
             took = burst(settings[setting])
             unhooked.append(burst(()))
-            ratios[setting].append(took / statistics.geometric_mean(unhooked[-2:]))
+            pairs[setting].append((took, statistics.mean(unhooked[-2:])))
     hooks.switch(calls, calls)
 
     seconds = statistics.median(unhooked)
     print(f"{name}: {1e3 * seconds:.2f} ms and {sum(calls.values())} calls a step, {len(unhooked)} bursts")
-    for setting, own in ratios.items():
-        ratio, margin = median_and_margin(own)
+    for setting, own in pairs.items():
+        ratio, margin = median_and_margin([took / beside for took, beside in own])
+        total = sum(took for took, _ in own) / sum(beside for _, beside in own)
         count = sum(calls[hook] for hook in settings[setting])
         each = f"{count:6} calls, {1e9 * seconds * (ratio - 1) / count:6.0f} ns each" if count else ""
-        print(f"  {setting:44} {ratio:.4f} +- {margin:.4f} {each}", flush=True)
+        print(f"  {setting:44} {ratio:.4f} +- {margin:.4f}, in total {total:.4f} {each}", flush=True)
 
 
 def main() -> None:

@@ -52,7 +52,7 @@ Ref intern_with_requester(std::vector<PythonFrameRecord> records, Requester requ
 
 }  // namespace
 
-// Walks outwards. `code` is null at the end, and is not always a code object.
+// Walks outwards. `code` is null at the end.
 class PythonStacks::OwnFrames {
  public:
   // `furthest` is raised to the number of frames that this or any copy of it has read.
@@ -66,11 +66,11 @@ class PythonStacks::OwnFrames {
   void advance() { settle(python_->caller(frame_), 1); }
   CPython::Pointer frame() const { return frame_; }
 
-  // At the first frame from this one on that runs something. It is so many steps further out.
+  // At the first frame from this one on that runs code. It is so many steps further out.
   void settle(CPython::Pointer frame, uint32_t steps) {
     read_ += steps;
     for (code_ = nullptr; frame; frame = python_->caller(frame), ++read_) {
-      code_ = python_->executable(frame);
+      code_ = python_->code(frame);
       if (code_) [[likely]]
         break;
     }
@@ -110,7 +110,6 @@ PythonStacks::KnownCode PythonStacks::classify(Pointer code) const {
 }
 
 PythonStacks::Traits PythonStacks::know_again(Pointer code, KnownCode& recent) {
-  if (!python_->is_code(code)) return {.origin = Origin::generated, .shim = true};
   auto& bucket = codes_[support::spread(reinterpret_cast<uint64_t>(code), codes_.size())];
   const auto known = std::ranges::find_if(
       bucket, [&](const KnownCode& one) { return one.code == code && one.file == python_->file(code); });
@@ -131,16 +130,17 @@ inline PythonStacks::Traits PythonStacks::know(Pointer code) {
 
 // Most frames of a model are such, so they have a loop of their own that calls nothing.
 inline void PythonStacks::pass_dull_frames(OwnFrames& frames, Origin best, size_t& depth) {
-  const size_t first = depth;
+  uint32_t steps = 0;
   Pointer frame = frames.frame();
-  for (; frame && depth < kDeepest; frame = python_->caller(frame), ++depth) {
+  for (; frame && depth < kDeepest; frame = python_->caller(frame), ++steps) {
     const Pointer code = python_->executable(frame);
     const KnownCode& recent = recent_place(code);
     if (!code || recent.code != code || recent.file != python_->file(code) || !recent.is_dull(best))
         [[unlikely]]
       break;
+    depth += recent.traits.shim ? 0 : 1;
   }
-  frames.settle(frame, depth - first);
+  frames.settle(frame, steps);
 }
 
 // Code with no file is told apart by the first of its callers that has one.
@@ -311,7 +311,6 @@ Ref PythonStacks::capture_whole(Requester requester) {
   const Position chosen = choose(innermost, requester.lines != 0).line;
   std::vector<PythonFrameRecord> records;
   for (OwnFrames frames = innermost; frames.code() && records.size() < kDeepest; frames.advance()) {
-    if (!python_->is_code(frames.code())) continue;
     // A shim has no caller's line to give: its instruction lies outside any source.
     const Position position = frames.position();
     if (position != chosen && python_->line(position.code, position.instruction) <= 0) continue;

@@ -125,6 +125,7 @@ const KernelFacts::Dereferenced& KernelFacts::dereferenced() const {
     }
     dereferenced_ = std::move(found);
     looked_into_.store(true, std::memory_order_release);
+    if (is_prepared()) ++lessons_;
   });
   return dereferenced_;
 }

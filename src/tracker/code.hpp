@@ -130,10 +130,14 @@ class KernelFacts {
     return looked_into_.load(std::memory_order_acquire) ? &dereferenced_ : nullptr;
   }
   const Dereferenced& dereferenced() const;
+  // Goes up whenever that happens to any kernel that had been prepared without it.
+  static uint64_t lessons() { return lessons_.load(std::memory_order_acquire); }
   // For one of those: false if these arguments leave the kernel nothing to do with it, as a count of 0 does.
   bool may_follow(formats::ParameterSlot slot, formats::LaunchArguments arguments) const;
 
  private:
+  static inline std::atomic<uint64_t> lessons_ = 0;
+
   std::string name_;
   std::string drivers_name_;  // which a repair may have shortened; empty if it is the same
   std::shared_ptr<ImageFacts> image_;

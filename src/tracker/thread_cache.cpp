@@ -19,10 +19,11 @@ const ThreadCache::LiveHandle* ThreadCache::look_up(Kind kind, uint64_t handle, 
 }
 
 const LaunchPlan* ThreadCache::look_up_plan(uint64_t function) {
+  const uint64_t epoch = plan_epoch();
   const LiveHandle* live = find_live(Kind::function, function);
   const auto* kernel = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
   if (!kernel || !kernel->was_launched) return nullptr;
-  return &(plan_place(function) = LaunchPlan(function, live->epoch, *kernel));
+  return &(plan_place(function) = LaunchPlan(function, epoch, *kernel));
 }
 
 bool ThreadCache::look_up(uint64_t address, Blocks::LiveBlock& known) {

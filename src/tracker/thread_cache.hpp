@@ -37,11 +37,11 @@ class ThreadCache {
   // Null unless it is a live kernel that has been launched. Valid until the next use of this function.
   [[gnu::always_inline]] const LaunchPlan* plan_of(uint64_t function) {
     const LaunchPlan& known = plan_place(function);
-    if (known.handle != function || known.epoch != tracker_.objects.epoch(Kind::function)) [[unlikely]]
+    if (known.handle != function || known.epoch != plan_epoch()) [[unlikely]]
       return look_up_plan(function);
     return &known;
   }
-  // Where that is kept. Clear it when the kernel's facts may have changed.
+  // Where that is kept.
   LaunchPlan& plan_place(uint64_t function) { return plans_[support::spread(function, plans_.size())]; }
 
   template <class Note>
@@ -118,6 +118,8 @@ class ThreadCache {
   [[gnu::noinline]] bool look_up(uint64_t address, Blocks::LiveBlock& known);
   [[gnu::noinline]] const LaunchPlan* look_up_plan(uint64_t function);
 
+  // A plan holds until a kernel ends, or more is learned of one.
+  uint64_t plan_epoch() const { return tracker_.objects.epoch(Kind::function) + KernelFacts::lessons(); }
   Blocks::LiveBlock& large_block(uint64_t address) {
     return large_blocks_[support::spread(address >> 21, large_blocks_.size())];
   }

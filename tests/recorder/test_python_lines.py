@@ -22,8 +22,11 @@ FRAMEWORK = """
         def query(self):
             return cuda.cuStreamQuery(self.handle)
 
-    def wrapped(layers):
-        return wrapped(layers - 1) if layers else Stream()
+    class Layer:  # each call passes through C, and so leaves one of the interpreter's own frames
+        def __call__(self, layers):
+            return self(layers - 1) if layers else Stream()
+
+    wrapped = Layer()
 """
 PROGRAM = """
     import threading
@@ -86,10 +89,10 @@ ALIKE = """
 
     kept = []
     often(lambda: numba.wrapped(0))  # shallow
-    often(lambda: numba.wrapped(60))  # far in
-    often(lambda: numba.wrapped(60))  # as deep
+    often(lambda: numba.wrapped(150))  # far in
+    often(lambda: numba.wrapped(150))  # as deep
     often(lambda: numba.wrapped(0), 9000)  # long enough to forget the depth
-    often(lambda: numba.wrapped(60))  # deep again
+    often(lambda: numba.wrapped(150))  # deep again
     for file in ("site-packages/numba/more.py", "mine.py", "site-packages/numba/more.py", "yours.py"):
         often(defined(os.path.abspath(file), "def make(): return numba.wrapped(2)"))
 """

@@ -120,10 +120,7 @@ bool QuickLaunch::read(const CUlaunchConfig* config, rules::LaunchShape& shape) 
 bool QuickLaunch::approve_unplanned(uint64_t function, void* const* array, void* const* extra) {
   const auto* live = thread().find_live(Kind::function, function);
   const auto* facts = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
-  if (!facts || !facts->is_prepared()) return false;
-  tracker::LaunchPlan& plan = thread().plan_place(function);
-  if (plan.has_parameters && !plan.looked_into && facts->dereferenced_if_known()) plan = {};
-  if (extra) return false;
+  if (!facts || !facts->is_prepared() || extra) return false;
   GuardedMemory* guarded = thread().process.guarded;
   if (thread().process.tracker.captures.any()) return !guarded && approve_capture(*facts, function, array);
   recorder::CallRecord& call = *record();

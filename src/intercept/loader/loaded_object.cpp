@@ -48,11 +48,11 @@ void* LoadedObject::address(const Elf64_Sym& symbol) const {
   return reinterpret_cast<void*>(map_.l_addr + symbol.st_value);
 }
 
-Elf64_Sym* LoadedObject::find_symbol(const char* wanted) const {
+Elf64_Sym* LoadedObject::find_symbol(const char* wanted, bool any_version) const {
   constexpr Elf64_Half kOlderVersion = 0x8000;
   const auto is_wanted = [&](size_t index) {
     return exported(symbols_[index]) && equal(name(symbols_[index]), wanted) &&
-           !(versions_ && (versions_[index] & kOlderVersion) != 0);
+           (any_version || !versions_ || (versions_[index] & kOlderVersion) == 0);
   };
   if (!gnu_hash_) {
     for (Elf64_Sym& symbol : *this) {

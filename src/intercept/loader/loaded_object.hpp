@@ -20,8 +20,8 @@ class LoadedObject {
   static bool exported(const Elf64_Sym& symbol);
   const char* name(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }
   void* address(const Elf64_Sym& symbol) const;
-  // An exported function in its default version, or null.
-  Elf64_Sym* find_symbol(const char* wanted) const;
+  // An exported function in its default version, or with `any_version` in the first that is found; or null.
+  Elf64_Sym* find_symbol(const char* wanted, bool any_version = false) const;
 
   // The program header of this type, which must also hold `inside` if that is given. Read from the file,
   // since the loader shows an auditor no program headers. Its type is PT_NULL if there is none.

@@ -44,14 +44,15 @@ void wrap_for_python(ChildCall call, void* wrapper) {
     __atomic_compare_exchange_n(&entry.target, &unbound, wrapper, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 }
 
-// Before glibc 2.30 libpthread has some of these too, which do the same as libc's.
+// Before glibc 2.34 libpthread has some of these too, which do the same as libc's. Its `system` is in no
+// default version, and is bound to all the same.
 void redirect_child_calls(const link_map& map, const LoadedObject& object, bool is_libc) {
   if (!c_library.exports)
     c_library = {.kind = LibraryKind::libc, .exports = claim_exports(kCount), .export_count = kCount};
   Elf64_Sym* symbols[kCount];
   bool has_any = false;
   for (size_t call = 0; call < kCount; ++call)
-    has_any |= (symbols[call] = object.find_symbol(kChildCalls[call])) != nullptr;
+    has_any |= (symbols[call] = object.find_symbol(kChildCalls[call], !is_libc)) != nullptr;
   if (!has_any || !c_library.exports) return;
   for (size_t call = 0; is_libc && call < kCount; ++call) {
     void* real = symbols[call] ? object.address(*symbols[call]) : nullptr;

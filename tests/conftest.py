@@ -1,5 +1,6 @@
 import fcntl
 import functools
+import os
 import subprocess
 import textwrap
 
@@ -10,6 +11,14 @@ from harness import Tree, has_gpu, run_in
 
 def pytest_addoption(parser):
     parser.addoption("--preset", default="release", choices=["release", "sanitize"], help="the build to test")
+
+
+def pytest_configure(config):
+    """Tests compile programs of their own, with the compiler that made the build."""
+    if toolchain := Tree(config).toolchain:
+        os.environ["PATH"] = f"{toolchain}/bin:{os.environ['PATH']}"
+        for name in "CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "NVCC_PREPEND_FLAGS":
+            os.environ.pop(name, None)
 
 
 def pytest_runtest_setup(item):

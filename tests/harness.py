@@ -4,6 +4,8 @@ import functools
 import itertools
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -26,6 +28,17 @@ def has_gpu():
     return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
 
+def require(found, what):
+    """Skips the test if the system lacks something optional. CI has installed it, so there that is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("REQUIRE_TEST_TOOLS") else pytest.skip)(f"no {what}")
+    return found
+
+
+def require_program(*names):
+    return require(next(filter(None, map(shutil.which, names)), None), names[0])
+
+
 class Tree:
     """One preset's build folder and staged tree."""
 
@@ -35,6 +48,13 @@ class Tree:
         self.stage = self.build / "stage" if self.sanitized else SOURCE / "build/stage"
         self.rollcage = self.stage / "bin/rollcage"
         self.double = self.build / "tests/double/libcuda.so.1"
+
+    @functools.cached_property
+    def toolchain(self):
+        """The folder of the fetched tools that built it, or None for the system's."""
+        cache = self.build / "CMakeCache.txt"
+        found = cache.exists() and re.search(r"^ROLLCAGE_TOOLCHAIN_PREFIX:\w+=(.+)", cache.read_text(), re.M)
+        return Path(found[1]) if found and Path(found[1]).exists() else None
 
     def program(self, name):
         return self.build / "tests" / name

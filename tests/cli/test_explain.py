@@ -2,10 +2,9 @@
 
 import ctypes
 import re
-import shutil
-from pathlib import Path
 
 import pytest
+from compile.running import cuda_root
 from harness import SOURCE
 
 
@@ -44,7 +43,7 @@ def test_it_says_whether_the_context_is_lost_and_names_the_rules(rollcage):
 
 
 def test_every_entry_agrees_with_nvidias_and_with_the_catalogue(rollcage):
-    toolkit = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+    toolkit = cuda_root()
     library = next(toolkit.glob("lib*/libcudart.so.13*"), None)
     if not library:
         pytest.skip("no CUDA 13 runtime")

@@ -1,10 +1,13 @@
 """What the tests of ptxas, nvlink, cicc and nvcc as programs share."""
 
+import shlex
+
 from compile.running import cuda_root
 
 from compile import inputs
 
 PTXAS, NVCC, NVLINK = (cuda_root() / "bin" / name for name in ("ptxas", "nvcc", "nvlink"))
+PTXAS_IN_SHELL = shlex.quote(str(PTXAS))
 CICC = cuda_root() / "nvvm/bin/cicc"
 
 HEAD = ".version 8.0\n.target sm_80\n.address_size 64\n"

@@ -68,7 +68,7 @@ def test_header_in_a_descriptor_that_only_the_program_may_open(compiling, tmp_pa
     tmp_path.chmod(0o755)
     code = """
         Nvrtc(NVRTC, "").compile()
-        header = os.memfd_create("h")
+        header = ctypes.CDLL(None).memfd_create(b"h", 0)
         os.setgid(65534), os.setuid(65534)
         say(Nvrtc(NVRTC, f'#include "/proc/{os.getpid()}/fd/{header}"').compile().status)
     """
@@ -79,11 +79,13 @@ REDIRECTS = """
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 static const char* real(const char* path) { return strncmp(path, "/virtual/", 9) ? path : path + 9; }
 #define NEXT(name) ((long (*)())dlsym(RTLD_NEXT, name))
 long fopen(const char* path, const char* mode) { return NEXT("fopen")(real(path), mode); }
 int open(const char* path, int flags, int mode) { return NEXT("open")(real(path), flags, mode); }
-int __xstat(int version, const char* path, void* out) { return NEXT("stat")(real(path), out); }
+int __xstat(int version, const char* path, void* out) { return syscall(SYS_stat, real(path), out); }
 """
 
 

@@ -266,7 +266,7 @@ def test_unknown_function_gets_a_real_compiled_handle(compiling):
 
 def test_header_that_only_the_program_can_read_is_compiled_there(compiling):
     code = """
-        header = os.memfd_create("header")
+        header = ctypes.CDLL(None).memfd_create(b"header", 0)
         os.write(header, CUDA.encode())
         say(Nvrtc(NVRTC, f'#include "/proc/self/fd/{header}"').compile().status)
     """

@@ -1,5 +1,6 @@
 """The findings of a compiler that is a program belong to the process that asked for the compile."""
 
+import shlex
 import sys
 import textwrap
 
@@ -190,7 +191,7 @@ def test_a_native_program_has_its_own_line(rollcage, build, tree, tmp_path, call
     source = f"""
         #include <stdio.h>
         #include <stdlib.h>
-        #define COMMAND "{" ".join(map(str, ASSEMBLE))}"
+        #define COMMAND "{shlex.join(map(str, ASSEMBLE))}"
         int cuInit(unsigned);
         int assemble(void) {{ return {call} != 0; }}
         int main(void) {{ cuInit(0); return assemble(); }}"""

@@ -9,10 +9,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from compile.running import cuda_root
 from harness import eventually
 
 from compile import inputs, programs
-from compile.programs import ASSEMBLE, CICC, NVCC, NVLINK, PTXAS
+from compile.programs import ASSEMBLE, CICC, NVCC, NVLINK, PTXAS, PTXAS_IN_SHELL
 
 pytestmark = pytest.mark.usefixtures("files")
 
@@ -70,9 +71,9 @@ def test_the_compiler_has_what_it_was_started_with(bare, rollcage, tmp_path):
     """It stops at a FIFO, where its state can be read."""
     os.mkfifo(tmp_path / "pipe.ptx")
     look = f"""
-        trap '' USR1 CHLD; MARK=' a  b' LD_BIND_NOW=1 {PTXAS} -arch sm_80 pipe.ptx 7<k.cu 0<&- &
+        trap '' USR1 CHLD; MARK=' a  b' LD_BIND_NOW=1 {PTXAS_IN_SHELL} -arch sm_80 pipe.ptx 7<k.cu 0<&- &
         exec 3>pipe.ptx
-        for p in /proc/[0-9]*; do [ $p/exe -ef {PTXAS} ] && [ $p/cwd -ef . ] && break; done
+        for p in /proc/[0-9]*; do [ $p/exe -ef {PTXAS_IN_SHELL} ] && [ $p/cwd -ef . ] && break; done
         grep -E 'Sig(Blk|Ign)' $p/status; readlink $p/fd/7; tr '\\0' '\\n' <$p/cmdline
         tr '\\0' '\\n' <$p/environ | grep -E '^(MARK|LD_BIND|ROLLCAGE_KEPT)'"""
     expected = bare("bash", "-c", look).stdout
@@ -94,7 +95,7 @@ def test_a_long_path_is_repaired_in_a_copy(rollcage, tmp_path, arguments):
     (tmp_path / "options").write_text('-lineinfo\r\n"long.ptx"\r\n')
     (tmp_path / "empty").touch()
     is_output = arguments.endswith("-o long.ptx")
-    command = f"{PTXAS} -arch sm_80 {'' if is_output else '-o k.cubin'} {arguments}"
+    command = f"{PTXAS_IN_SHELL} -arch sm_80 {'' if is_output else '-o k.cubin'} {arguments}"
     run = rollcage(*as_client("sh", "-c", command), env={"TMPDIR": "/nowhere"})
     assert seen(tmp_path) == ["0\n", "", ""]
     assert run.rules == ([] if is_output else ["long-path"])
@@ -140,7 +141,8 @@ def test_a_program_of_that_name_and_with_its_texts_is_left_alone(rollcage, build
 @pytest.mark.unsanitized
 def test_a_crash_keeps_its_input_and_stays_a_crash(rollcage, tmp_path):
     run = rollcage(
-        "--no-repair", *as_client("sh", "-c", f"{PTXAS} -arch sm_80 long.ptx; s=$?; rm long.ptx; exit $s")
+        "--no-repair",
+        *as_client("sh", "-c", f"{PTXAS_IN_SHELL} -arch sm_80 long.ptx; s=$?; rm long.ptx; exit $s"),
     )
     status, _, complaint = seen(tmp_path)
     assert int(status) - 128 in (signal.SIGSEGV, signal.SIGABRT) and "rollcage" not in complaint
@@ -187,7 +189,7 @@ def test_limits(rollcage, tmp_path, option, rule):
     run = rollcage(option, *as_client(*ASSEMBLE))
     assert (seen(tmp_path), run.rules) == (["1\n", "", ""], [rule])
     assert not processes_in(tmp_path)
-    assert rollcage("replay", "--runs=1", run.incidents[0]).returncode == 1
+    assert rollcage("replay", "--runs=1", run.incidents[0], env={"CUDA_HOME": cuda_root()}).returncode == 1
 
 
 @pytest.mark.unsanitized
@@ -233,10 +235,8 @@ def test_the_others_crash_alike(rollcage, build, tmp_path, program):
 
 def test_a_compiler_that_was_killed_is_not_said_to_have_crashed(rollcage, tmp_path):
     os.mkfifo(tmp_path / "pipe.ptx")
-    kill = (
-        f"for p in /proc/[0-9]*; do [ $p/exe -ef {PTXAS} ] && [ $p/cwd -ef . ] && kill -9 ${{p#/proc/}}; done"
-    )
-    run = rollcage("bash", "-c", f"{PTXAS} pipe.ptx & exec 3>pipe.ptx; {kill}; wait")
+    kill = f"for p in /proc/[0-9]*; do [ $p/exe -ef {PTXAS_IN_SHELL} ] && [ $p/cwd -ef . ] && kill -9 ${{p#/proc/}}; done"
+    run = rollcage("bash", "-c", f"{PTXAS_IN_SHELL} pipe.ptx & exec 3>pipe.ptx; {kill}; wait")
     assert [finding["message"] for finding in run.findings] == ["ptxas 13.0 was killed (SIGKILL)"]
     assert "inputs" not in run.stderr
 

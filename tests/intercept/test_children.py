@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import require, require_program
 
 pytestmark = pytest.mark.unsanitized
 
@@ -30,6 +31,8 @@ for path in sys.argv[1], folder:
     if os.fork() == 0:
         if path != folder:
             os.execve(opened, sys.argv[1:], os.environ)
+        if not hasattr(ctypes.CDLL(None), "execveat"):  # before glibc 2.34
+            os.execv(sys.argv[1], sys.argv[1:])
         variables = strings(*map("=".join, os.environ.items()))
         sys.exit(f"failed: {ctypes.CDLL(None).execveat(opened, name.encode(), strings(name), variables, 0)}")
     os.wait()
@@ -49,8 +52,7 @@ def installed(tree, tmp_path):
 
 
 def test_32_bit_program_and_script(build, bare, rollcage, tmp_path):
-    if not Path("/lib/ld-linux.so.2").exists():
-        pytest.skip("no 32-bit loader")
+    require(Path("/lib/ld-linux.so.2").exists(), "32-bit loader")
     leaves = 'void _start(void) { __asm__("int $0x80" : : "a"(1), "b"(7)); }'
     program = build("old", leaves, "-m32", "-nostdlib", "-pie", "-fPIC")
     if bare("sh", "-c", program).returncode != 7:
@@ -121,8 +123,8 @@ def test_fifo_that_is_executed_is_not_opened(front, rollcage, tmp_path):
 @pytest.mark.parametrize("way", ["guarded", "unset", "removed", "unreadable", "valgrind", "aligned"])
 def test_gpu_dumps_are_armed_only_with_the_guard(way, build, bare, installed):
     """Else the dump would hide a kernel's fault."""
-    if way == "valgrind" and not shutil.which("valgrind"):
-        pytest.skip("no Valgrind")
+    if way == "valgrind":
+        require_program("valgrind")
     if way == "unreadable":
         next(installed.parent.parent.rglob("librollcage-audit.so")).unlink()
     aligned = LARGE_STORAGE.replace("[1 << 16]", "[8] __attribute__((aligned(256)))")
@@ -145,8 +147,7 @@ def test_users_own_gpu_dumps_stay_armed(rollcage):
 
 
 def test_valgrind_starts_the_program_and_reports_nothing(with_large_storage, rollcage):
-    if not shutil.which("valgrind"):
-        pytest.skip("no Valgrind")
+    require_program("valgrind")
     run = rollcage("valgrind", "-q", "--error-exitcode=9", with_large_storage, "word")
     assert (run.returncode, run.stdout, run.stderr) == (
         0,

@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 import pytest
-from harness import on_both
+from harness import on_both, require
 
 SMALL_STACK = """
     #include <pthread.h>
@@ -91,33 +91,35 @@ class TestBesideOtherGuests:
         assert run.stdout.splitlines()[-3:] == ["audit", "extra", "400"]
         assert run.rules == ["handle-invalid"]
 
-    def test_jemalloc(self, rollcage, tree):
-        run = rollcage("env", "LD_PRELOAD=libjemalloc.so.2", tree.program("loading"), "open")
+    @pytest.fixture
+    def with_jemalloc(self, bare):
+        front = ["env", "LD_PRELOAD=libjemalloc.so.2"]
+        require(not bare(*front, "true").stderr, "jemalloc")
+        return front
+
+    def test_jemalloc(self, with_jemalloc, rollcage, tree):
+        run = rollcage(*with_jemalloc, tree.program("loading"), "open")
         assert (run.stdout, run.rules) == ("400\n", ["handle-invalid"]), run
         assert "LD_PRELOAD" not in run.stderr
 
     @pytest.mark.parametrize("sanitizer", ["address", "thread"])
     def test_sanitized_program_and_its_child_with_small_stacks(self, sanitizer, build, rollcage, bare):
-        command = [build("parent", RUN_ARGUMENTS, f"-fsanitize={sanitizer}"), build("child", SMALL_STACK)]
+        command = [
+            build("parent", RUN_ARGUMENTS, f"-fsanitize={sanitizer}"),
+            build("child", SMALL_STACK, "-pthread"),
+        ]
         if bare(*command).returncode != 0:
             pytest.skip("this sanitizer does not run on this kernel")
         run = rollcage(*command)
         assert (run.returncode, run.stderr) == (0, "")
 
-    def test_restart_keeps_the_name_arguments_and_tunables(self, rollcage, bare, tmp_path):
+    def test_restart_keeps_the_name_arguments_and_tunables(self, with_jemalloc, rollcage, bare, tmp_path):
         script = tmp_path / "my-script"
         script.write_text(
             '#!/bin/sh\ncat /proc/$$/comm; printf "[%s]" "$0" "$@"; env | grep ^GLIBC_TUNABLES\n'
         )
         script.chmod(0o755)
-        command = [
-            "env",
-            "LD_PRELOAD=libjemalloc.so.2",
-            "GLIBC_TUNABLES=glibc.malloc.perturb=0",
-            script,
-            "",
-            "a b",
-        ]
+        command = [*with_jemalloc, "GLIBC_TUNABLES=glibc.malloc.perturb=0", script, "", "a b"]
         assert rollcage(*command).stdout == bare(*command).stdout
 
     def test_many_libraries_with_thread_storage(self, build, rollcage, tmp_path):

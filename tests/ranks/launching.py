@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import Run, eventually
+from harness import Run, eventually, require, require_program
 
 JOBS = Path(__file__).with_name("jobs.py")
 both_ways = pytest.mark.parametrize("each", [False, True], ids=["one-supervisor", "one-each"])
@@ -47,8 +47,14 @@ def started(command, environment, folder):
         job.process.wait()
 
 
+def require_open_mpi():
+    version = subprocess.run([require_program("mpirun"), "--version"], capture_output=True, text=True).stdout
+    require("Open MPI" in version, "Open MPI")
+
+
 def mpi_command(tree, name, *options, ranks=16, each=True):
     """With `each`, every rank has a supervisor, and they are as far apart as those of several hosts."""
+    require_open_mpi()
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", str(ranks)]
     rollcage = [tree.rollcage, *options]
     program = [sys.executable, "-S", JOBS, tree.program("nccl/libnccl.so.2"), name]

@@ -195,7 +195,7 @@ def test_a_site_that_the_heap_decides_keeps_no_needless_line(incident_of, rollca
         int nvrtcCreateProgram(void* program, const char* source) { strcpy(text, source); return 0; }
         int nvrtcCompileProgram(void) {
           if (!strstr(text, "needed")) return 0;
-          if (strstr(text, "needless") || mallinfo2().ordblks > 20) abort();
+          if (strstr(text, "needless") || mallinfo().ordblks > 20) abort();
           abort();
         }"""
     assert bare("cc", "-shared", "-fPIC", "-xc", "-", "-o", "stray.so", input=source).returncode == 0

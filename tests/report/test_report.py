@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import line_of, read_json
+from harness import line_of, read_json, require_program
 from report.faults import fault
 
 HERE = Path(__file__).parent
@@ -200,9 +200,7 @@ def test_awkward_text_stays_text(rollcage, awkward):
 
 @pytest.mark.unsanitized
 def test_pages_in_a_browser(rollcage, bare, awkward, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("no Chromium")
+    browser = require_program("chromium", "google-chrome")
     folders = {path.name: path for path in STORED.iterdir()}
     folders |= {"awkward": awkward, "culprit": fault(tmp_path / "fault", kernel="W" * 80)}
     for name, folder in folders.items():

@@ -74,7 +74,7 @@ def test_file_that_takes_descriptor_two_later_gets_nothing_of_ours(take_it, is_s
 @pytest.mark.parametrize(
     ("take_it", "is_capture"),
     [
-        ("os.close(2); reader = os.dup(os.memfd_create('data', 0))", False),
+        ("os.close(2); reader = os.dup(ctypes.CDLL(None).memfd_create(b'data', 0))", False),
         ("os.dup(2); file = tempfile.TemporaryFile(); reader = file.fileno(); os.dup2(reader, 2)", True),
         ("os.dup(2); reader, writer = os.pipe(); os.dup2(writer, 2)", True),
     ],

@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(rollcage VERSION 0.1.0 LANGUAGES CXX ASM)
+include(cmake/Toolchain.cmake)
+project(rollcage VERSION 0.2.0 LANGUAGES CXX ASM)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   message(FATAL_ERROR "Rollcage runs on x86-64 Linux with glibc.")
@@ -18,7 +19,6 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
-include(cmake/OldGlibc.cmake)
 
 add_subdirectory(src)
 install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/rollcage OPTIONAL)
@@ -27,6 +27,12 @@ include(cmake/Package.cmake)
 
 if(ROLLCAGE_TESTS)
   enable_testing()
+  if(ROLLCAGE_TOOLCHAIN_PREFIX)
+    # What follows is never installed, and may need a newer libstdc++ or libtsan than the system's.
+    set(fetched ${ROLLCAGE_TOOLCHAIN_PREFIX}/lib)
+    add_link_options(-Wl,--disable-new-dtags,-rpath,${fetched},-rpath-link,${fetched})
+    link_libraries(Threads::Threads)
+  endif()
   add_subdirectory(tests)
   add_subdirectory(bench)
   add_subdirectory(examples/library)

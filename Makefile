@@ -1,18 +1,21 @@
-# The front of the CMake build. Each target installs what it needs first.
-JOBS ?= $(shell nproc)
-CMAKE_FLAGS ?=
+# The front of the CMake build. Each target first fetches what it needs into build/; see docs/install.md.
+export JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?=
 PYTEST = build/venv/bin/pytest -q -n $(JOBS)
+# The folder is there only while tools/setup.sh has chosen fetched tools. Old makes search the new PATH only in a shell.
+export PATH := $(CURDIR)/build/toolchain/bin:$(PATH)
+SHELL := /usr/bin/env sh
 
-.PHONY: all setup demo test test-sanitize stress test-old-toolchains test-clients test-packages \
-	fuzz fuzz-quick wheel lint clean
+.PHONY: all setup demo test test-sanitize stress test-old-toolchains test-clients test-newest-gcc test-wheel \
+	test-packages fuzz fuzz-quick wheel lint clean
+.NOTPARALLEL:
 
-# $(call build,PRESET): configure and build. $(call stage,PRESET) installs as well.
-build = cmake --preset $(1) --log-level=WARNING $(CMAKE_FLAGS) >/dev/null && cmake --build --preset $(1) -j $(JOBS)
-stage = $(call build,$(1)) && cmake --install build/$(1) >/dev/null
+# $(call stage,PRESET): build and install.
+stage = tools/build.sh $(1) && cmake --install build/$(1) >/dev/null
+PACKAGE_TESTS = tests/python/test_packages.py
 # The stress tests come apart, or they would starve the tests of time limits.
-pytest = $(PYTEST) --preset $(1) --ignore tests/stress && $(PYTEST) --preset $(1) tests/stress
+pytest = $(PYTEST) --preset $(1) --ignore tests/stress --ignore $(PACKAGE_TESTS) && $(PYTEST) --preset $(1) tests/stress
 
 all: setup
 	@$(call stage,release)
@@ -37,8 +40,7 @@ test-sanitize:
 # The stress tests at full length, and the whole guard under ThreadSanitizer.
 stress: all
 	@tools/setup.sh test
-	cmake --preset thread --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	cmake --build build/thread -j $(JOBS) --target rollcage-audit rollcage-guard stress
+	@tools/build.sh thread
 	STRESS_SCALE=25 $(PYTEST) tests/stress
 
 test-old-toolchains: all
@@ -51,17 +53,24 @@ test-clients: all
 	tools/clients.sh
 	$(PYTEST) tests/python tests/clients tests/recorder tests/ranks/test_status.py
 
+test-newest-gcc: setup
+	tools/newest-gcc.sh
+
+# All but the git URL, which compiles everything once more.
+test-wheel: all wheel
+	$(PYTEST) $(PACKAGE_TESTS) -k 'not git_url'
+
 test-packages: all wheel
-	$(PYTEST) tests/python/test_packages.py
+	$(PYTEST) $(PACKAGE_TESTS)
 
 fuzz:
 	@tools/setup.sh sanitize
-	@$(call build,fuzz)
+	@tools/build.sh fuzz
 	tests/fuzz/run.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 fuzz-quick:
 	@tools/setup.sh sanitize
-	@$(call build,sanitize) --target fuzz
+	@tools/build.sh sanitize --target fuzz
 	tests/fuzz/run.sh quick $(FUZZ_TARGETS)
 
 wheel:
@@ -70,7 +79,7 @@ wheel:
 
 lint:
 	@tools/setup.sh lint
-	@$(call build,sanitize) --target driver_sources
+	@tools/build.sh sanitize --target driver_sources
 	tools/lint.sh
 
 clean:

@@ -12,7 +12,8 @@ target_compile_features(rollcage-runtime INTERFACE cxx_std_20)
 # Its fork handlers, and the state that it keeps for exit, must outlast a dlclose.
 target_link_options(rollcage-runtime PRIVATE LINKER:--no-undefined LINKER:-z,nodelete LINKER:-Bsymbolic-functions
                                              LINKER:--version-script=${exports})
-set_target_properties(rollcage-runtime PROPERTIES EXPORT_NAME runtime SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+# SOVERSION is the last release that changed a layout or a signature in include/rollcage.
+set_target_properties(rollcage-runtime PROPERTIES EXPORT_NAME runtime SOVERSION 0.1
                       SHARES_CXX_RUNTIME ON LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY lib)
 
 install(TARGETS rollcage-runtime EXPORT rollcage LIBRARY DESTINATION lib)

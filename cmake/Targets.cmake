@@ -54,6 +54,10 @@ else()
                       "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:SHARES_CXX_RUNTIME>>>:-static-libstdc++;-static-libgcc>")
 endif()
 
+# The shared libstdc++ hides the form of its demangler that can be stopped. That alone then comes from the archive.
+target_link_libraries(rollcage_options INTERFACE
+  "$<$<OR:$<BOOL:${ROLLCAGE_SANITIZE}>,$<BOOL:$<TARGET_PROPERTY:SHARES_CXX_RUNTIME>>>:-lstdc++;-lsupc++>")
+
 # rollcage_library(FOLDER DEPENDENCY...): the sources of src/FOLDER as the static library rollcage_FOLDER,
 # with "_" for "/". The dependencies are the only parts that the folder may use.
 function(rollcage_library folder)
@@ -87,5 +91,6 @@ function(rollcage_unit_tests folder)
   target_include_directories(${folder}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${folder}_test PRIVATE -O0)
   target_link_libraries(${folder}_test PRIVATE rollcage_${folder} GTest::gtest_main ${ARGN})
+  set_target_properties(${folder}_test PROPERTIES SHARES_CXX_RUNTIME ON) # with GoogleTest
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()

@@ -10,7 +10,6 @@ add_custom_command(OUTPUT ${hook_outputs} DEPENDS ${hook_inputs} tracker/kinds.d
 add_custom_target(driver_sources DEPENDS ${hook_outputs})
 
 rollcage_library(support Threads::Threads ${CMAKE_DL_LIBS})
-target_sources(rollcage_support PRIVATE ${PROJECT_BINARY_DIR}/cp-demangle.o)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(support/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "-fkeep-inline-functions;-w"
                                                                  SKIP_UNITY_BUILD_INCLUSION ON)
@@ -19,7 +18,7 @@ else()
   set_source_files_properties(support/fmt_library.cpp PROPERTIES HEADER_FILE_ONLY ON)
   target_link_libraries(rollcage_support PUBLIC fmt)
 endif()
-rollcage_library(findings rollcage_support nlohmann_json::nlohmann_json)
+rollcage_library(findings rollcage_support)
 rollcage_library(settings rollcage_findings)
 rollcage_library(formats rollcage_findings static::lz4 static::zstd)
 rollcage_library(toolkit rollcage_formats)
@@ -77,7 +76,7 @@ set_source_files_properties(${generated}/driver_hooks.cpp PROPERTIES SKIP_UNITY_
 rollcage_library(intercept/nccl rollcage_intercept_driver)
 target_include_directories(rollcage_intercept_nccl SYSTEM PRIVATE ${ROLLCAGE_NCCL_HEADERS})
 
-add_library(rollcage-guard MODULE intercept/main.cpp intercept/static_guards.cpp)
+add_library(rollcage-guard MODULE intercept/main.cpp intercept/static_guards.cpp intercept/thread_exit.cpp)
 # The compiler declares those functions for itself at the first local static, and differently.
 set_target_properties(rollcage-guard PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(rollcage-guard PRIVATE rollcage_intercept_nccl)
@@ -90,9 +89,12 @@ rollcage_library(runtime rollcage_rules rollcage_compile rollcage_incident)
 target_include_directories(rollcage_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 add_executable(rollcage cli/main.cpp)
-target_link_libraries(rollcage PRIVATE rollcage_cli CLI11::CLI11)
+target_link_libraries(rollcage PRIVATE rollcage_cli)
 install(TARGETS rollcage DESTINATION bin)
+add_custom_command(OUTPUT rollcage.1 DEPENDS rollcage COMMAND rollcage --man-page > rollcage.1)
+add_custom_target(man_page ALL DEPENDS rollcage.1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rollcage.1 DESTINATION share/man/man1)
 
-foreach(part cuda fence rules clients compile doctor intercept_jit intercept_failures intercept_driver intercept_nccl runtime)
+foreach(part cuda fence rules clients compile reduce doctor intercept_jit intercept_failures intercept_driver intercept_nccl runtime)
   rollcage_use_driver_headers(rollcage_${part})
 endforeach()

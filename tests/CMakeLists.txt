@@ -1,4 +1,11 @@
+# The compiler's own comes before one in a conda environment on PATH.
+set(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH OFF)
 find_package(GTest REQUIRED)
+
+set(nvcc ${ROLLCAGE_CUDA_ROOT}/bin/nvcc)
+if(ROLLCAGE_TOOLCHAIN_PREFIX)
+  list(APPEND nvcc -ccbin ${CMAKE_CXX_COMPILER})
+endif()
 
 rollcage_unit_tests(support)
 rollcage_unit_tests(settings)
@@ -42,7 +49,7 @@ endfunction()
 # rollcage_nvcc(OUTPUT SOURCE OPTION...)
 function(rollcage_nvcc output source)
   add_custom_command(OUTPUT ${output} DEPENDS ${source}
-                     COMMAND ${ROLLCAGE_CUDA_ROOT}/bin/nvcc ${ARGN} -L${ROLLCAGE_CUDA_ROOT}/lib -o ${output}
+                     COMMAND ${nvcc} ${ARGN} -L${ROLLCAGE_CUDA_ROOT}/lib -o ${output}
                              ${CMAKE_CURRENT_SOURCE_DIR}/${source})
   add_custom_target(make_${output} ALL DEPENDS ${output})
 endfunction()
@@ -59,7 +66,7 @@ set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRAR
 
 add_library(nccl_stand_in SHARED ranks/nccl.cpp)
 target_include_directories(nccl_stand_in SYSTEM PUBLIC ${ROLLCAGE_NCCL_HEADERS})
-target_link_libraries(nccl_stand_in PRIVATE cuda_headers cuda_every_name)
+target_link_libraries(nccl_stand_in PUBLIC cuda_headers PRIVATE cuda_every_name)
 set_target_properties(nccl_stand_in PROPERTIES OUTPUT_NAME nccl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY nccl
                                                CXX_VISIBILITY_PRESET default SKIP_BUILD_RPATH ON)
 

@@ -13,7 +13,6 @@ PART_OF = {
     "findings/catalogue": "findings",
     "intercept": "intercept/nccl",
     "intercept/loader": "support",
-    "old_glibc": "support",
 }
 # Headers that any folder under the given one may include.
 SHARED = {"intercept/loader/exports.hpp": "intercept", "formats/compiler_program.hpp": "intercept/loader"}

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Every linter over the whole tree. Needs the generated sources of the sanitize preset.
 set -eu
-cd "$(dirname "$0")/.."
+cd -P "$(dirname "$0")/.."
 files() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 files '*.cpp' '*.hpp' '*.cu' | xargs -0 clang-format --dry-run --Werror

@@ -7,6 +7,7 @@
 #include <exception>
 
 #include "cli/commands.hpp"
+#include "cli/man_page.hpp"
 #include "settings/settings.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
@@ -17,29 +18,30 @@ namespace {
 using Arguments = std::vector<std::string>;
 using Form = settings::Option::Form;
 
-constexpr char kExamples[] = R"(
-Examples:
-  rollcage python train.py
-  rollcage --strict --error-exitcode 3 ./solver --steps 100
-  rollcage torchrun --nproc-per-node 2 train.py
-  mpirun -n 4 rollcage ./solver
-  pytest --rollcage
-  rollcage status --watch
-  rollcage check kernel.ptx
-  rollcage report
-  rollcage explain stream-destroyed
-  rollcage explain cudaErrorIllegalAddress
-  rollcage doctor
-  source <(rollcage completion bash)
-
-Each option of run is also a variable (ROLLCAGE_ERROR_EXITCODE) and a key in rollcage.toml (error-exitcode).)";
+const Arguments kExamples = {
+    "rollcage python train.py",
+    "rollcage --strict --error-exitcode 3 ./solver --steps 100",
+    "rollcage torchrun --nproc-per-node 2 train.py",
+    "mpirun -n 4 rollcage ./solver",
+    "pytest --rollcage",
+    "rollcage status --watch",
+    "rollcage check kernel.ptx",
+    "rollcage report",
+    "rollcage explain stream-destroyed",
+    "rollcage explain cudaErrorIllegalAddress",
+    "rollcage doctor",
+    "source <(rollcage completion bash)",
+};
+constexpr char kOtherForms[] =
+    "Each option of run is also a variable (ROLLCAGE_ERROR_EXITCODE) and a key in rollcage.toml "
+    "(error-exitcode).";
 
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "rollcage " ROLLCAGE_VERSION);
     app_.require_subcommand(1);
-    app_.footer(kExamples);
+    app_.footer("\nExamples:\n  " + support::join(kExamples, "\n  ") + "\n\n" + kOtherForms);
     add_run();
     add_status();
     add_check();
@@ -56,6 +58,10 @@ class CommandLine {
     if (arguments.empty()) {
       std::cerr << app_.help();
       return kUnusable;
+    }
+    if (arguments == Arguments{"--man-page"}) {  // for the build
+      std::cout << man_page(manual());
+      return std::cout.flush() ? 0 : kUnusable;
     }
     if (arguments.size() > 1 && arguments[0] == "completion" && arguments[1] == "--")
       return complete(vocabulary(), {arguments.begin() + 2, arguments.end()});
@@ -203,6 +209,26 @@ class CommandLine {
       }
     }
     return words;
+  }
+
+  Manual manual() const {
+    Manual parts{.summary = app_.get_description(), .examples = kExamples};
+    for (const CLI::App* command : app_.get_subcommands({})) {
+      if (command->get_name() == "run") continue;
+      parts.commands.push_back({command->get_name(), command->get_description()});
+      for (const CLI::Option* option : command->get_options()) {
+        if (option->get_group().empty() || option == command->get_help_ptr()) continue;
+        const std::string type = option->get_type_name();
+        std::string form = option->get_name(option->get_positional(), !option->get_positional());
+        if (type.find('{') != type.npos) {
+          form = type.substr(type.find('{'));
+        } else if (!option->get_positional() && option->get_items_expected_max() > 0) {
+          form += " " + type;
+        }
+        parts.commands.back().arguments.push_back({form, option->get_description()});
+      }
+    }
+    return parts;
   }
 
   // Makes `run` explicit, and sets the program and its arguments aside, where no parser can alter them.

@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "compile/wire.hpp"
+#include "support/kernel.hpp"
 
 namespace rollcage::compile {
 namespace {
@@ -46,7 +47,8 @@ time_t age_of(const std::string& path) {
 }  // namespace
 
 InFlight::InFlight(const Cache& cache, const support::Digest& input, const Job& job)
-    : path_(fmt::format("{}/{}.{}.{}", in_flight_folder(cache), input.hex(), getpid(), gettid())) {
+    : path_(
+          fmt::format("{}/{}.{}.{}", in_flight_folder(cache), input.hex(), getpid(), support::thread_id())) {
   if (cache.folder().empty() || !support::make_private_folders(in_flight_folder(cache))) return;
   file_ = support::Descriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   // Without the lock, others would take us for dead.

@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include "support/kernel.hpp"
+
 namespace rollcage::fence {
 
 namespace {
 
 bool is_reachable(const Stream& stream) {
-  return stream.thread == 0 || stream.thread == static_cast<uint32_t>(gettid());
+  return stream.thread == 0 || stream.thread == static_cast<uint32_t>(support::thread_id());
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "support/file.hpp"
 #include "support/guest.hpp"
+#include "support/kernel.hpp"
 #include "support/supervisor_link.hpp"
 #include "support/text.hpp"
 
@@ -41,7 +42,7 @@ Recording* map_recording(support::Descriptor& file) {
 }
 
 bool offer_recording(int recording) {
-  const support::Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const support::Descriptor process(support::open_pidfd(getpid()));
   const int descriptors[] = {recording, process.get()};
   return static_cast<bool>(
       support::send_request(support::Request::watch, {}, {descriptors, process ? 2U : 1U}));
@@ -201,7 +202,7 @@ ThreadRecord* claim_thread_record() {
   if (!record && count == Recording::kThreads) return nullptr;
   if (!record) record = &recording.threads[recording.thread_count++];
   record->work.count = record->other.count = 0;
-  record->thread = gettid();
+  record->thread = support::thread_id();
   return record;
 }
 

@@ -8,6 +8,7 @@
 #include "recorder/callbacks.hpp"
 #include "recorder/store.hpp"
 #include "recorder/xla.hpp"
+#include "support/kernel.hpp"
 
 namespace rollcage::recorder {
 namespace {
@@ -41,7 +42,7 @@ void note_gil(CallRecord& call) {
   if (python) call.holds_gil = python->holds_gil();
 }
 
-Writer::Writer() : thread_(gettid()), record_(claim_thread_record()) {
+Writer::Writer() : thread_(support::thread_id()), record_(claim_thread_record()) {
   [[maybe_unused]] static const int kAbandonedAtFork =
       pthread_atfork(nullptr, nullptr, support::PerThread<Writer>::abandon);
   if (static_cast<pid_t>(thread_) == getpid()) {

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <csignal>
 
+#include "support/kernel.hpp"
+
 namespace rollcage::support {
 namespace {
 
@@ -88,7 +90,7 @@ Result<> write_file(const std::string& path, std::string_view bytes, unsigned mo
   std::string draft;
   Descriptor file;
   for (int attempt = 0; !file; ++attempt) {
-    draft = fmt::format("{}.{}-{}.part", path, gettid(), attempt);
+    draft = fmt::format("{}.{}-{}.part", path, thread_id(), attempt);
     file = Descriptor(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (!file && errno != EEXIST) return system_error("cannot write " + path);
   }

@@ -9,14 +9,13 @@
 #include <cerrno>
 #include <utility>
 
+#include "support/kernel.hpp"
+
 namespace rollcage::support {
 namespace {
 
 using Obstacle = Reach::Obstacle;
 
-// MADV_POPULATE_READ and MADV_POPULATE_WRITE, of Linux 5.14.
-constexpr int kPopulateRead = 22;
-constexpr int kPopulateWrite = 23;
 constexpr uint64_t kSamples = 64;
 
 uint64_t page_of(uint64_t address) {

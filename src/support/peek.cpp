@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "support/kernel.hpp"
+
 namespace rollcage::support {
 
 namespace {
@@ -14,7 +16,7 @@ namespace {
 // By this thread's id, since the main thread may have ended.
 size_t copy_with_self(long call, const iovec& own, const iovec& other) {
   const int program_errno = errno;
-  const long copied = syscall(call, gettid(), &own, 1UL, &other, 1UL, 0UL);
+  const long copied = syscall(call, thread_id(), &own, 1UL, &other, 1UL, 0UL);
   errno = program_errno;
   return std::max(copied, 0L);
 }

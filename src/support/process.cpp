@@ -18,6 +18,7 @@
 #include <filesystem>
 
 #include "support/supervisor_link.hpp"
+#include "support/symbol.hpp"
 #include "support/text.hpp"
 
 // clone() under the name that sanitizers do not intercept; they would take it for a fork.
@@ -48,6 +49,17 @@ decltype(&posix_spawn) plain_posix_spawn() {
   return found ? reinterpret_cast<decltype(&posix_spawn)>(found) : &posix_spawn;
 }
 
+// Before glibc 2.34 they must be named one by one, which misses any that another thread opens meanwhile.
+void close_the_rest(posix_spawn_file_actions_t& files, int first) {
+  int (*close_from)(posix_spawn_file_actions_t*, int) = nullptr;
+  if (find_symbol(close_from, "posix_spawn_file_actions_addclosefrom_np")) {
+    close_from(&files, first);
+    return;
+  }
+  for (const int descriptor : open_descriptors())
+    if (descriptor >= first) posix_spawn_file_actions_addclose(&files, descriptor);
+}
+
 class HelperSpawn {
  public:
   HelperSpawn(const std::vector<std::string>& arguments, int socket) : arguments_(exec_array(arguments)) {
@@ -61,7 +73,7 @@ class HelperSpawn {
     posix_spawn_file_actions_adddup2(&files_, socket, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files_, socket, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&files_, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&files_, STDERR_FILENO + 1);
+    close_the_rest(files_, STDERR_FILENO + 1);
 
     sigset_t signals;
     posix_spawnattr_init(&attributes_);
@@ -222,8 +234,13 @@ std::string process_status_field(int pid, size_t number) {
 }
 
 std::string signal_name(int number) {
-  const char* name = sigabbrev_np(number);
-  return name ? std::string("SIG") + name : "signal " + std::to_string(number);
+  // sigabbrev_np came with glibc 2.32.
+  static constexpr const char* kNames[] = {
+      "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+      "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+      "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+  if (number < 1 || number > std::ssize(kNames)) return "signal " + std::to_string(number);
+  return std::string("SIG") + kNames[number - 1];
 }
 
 }  // namespace rollcage::support

@@ -6,7 +6,7 @@ add_dependencies(formats_test samples)
 function(rollcage_sample name file)
   set(source ${PROJECT_SOURCE_DIR}/tests/formats/${file})
   add_custom_command(OUTPUT ${samples}/${name} DEPENDS ${source}
-                     COMMAND ${ROLLCAGE_CUDA_ROOT}/bin/nvcc ${ARGN} ${source} -o ${samples}/${name})
+                     COMMAND ${nvcc} ${ARGN} ${source} -o ${samples}/${name})
   target_sources(samples PRIVATE ${samples}/${name})
 endfunction()
 

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "support/process.hpp"
+
 namespace rollcage::support {
 namespace {
 
@@ -43,7 +45,8 @@ TEST_P(HostMemory, ASizeThatWrapsIsNotWhole) {
 
 TEST_P(HostMemory, SurvivesTheProgramClosingOurDescriptor) {
   EXPECT_TRUE(reach_from(0, 1, Access::read).whole());
-  closefrom(3);
+  for (const int descriptor : open_descriptors())
+    if (descriptor > STDERR_FILENO) close(descriptor);
   mprotect(memory_, kPageSize, PROT_NONE);
   EXPECT_EQ(reach_from(0, 1, Access::read).obstacle, Obstacle::no_access);
 }

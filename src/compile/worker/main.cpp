@@ -20,6 +20,7 @@
 #include "compile/wire.hpp"
 #include "compile/worker/observer.hpp"
 #include "compile/worker/serve.hpp"
+#include "support/kernel.hpp"
 
 namespace rollcage::compile::worker {
 namespace {
@@ -33,7 +34,7 @@ class Template {
     sigprocmask(SIG_BLOCK, &child_signal_, nullptr);
     deaths_ = support::Descriptor(signalfd(-1, &child_signal_, SFD_NONBLOCK));
     // Our socket alone would not do: the program's forked children hold it open.
-    program_end_ = support::Descriptor(static_cast<int>(syscall(SYS_pidfd_open, program, 0)));
+    program_end_ = support::Descriptor(support::open_pidfd(program));
   }
 
   void run() {

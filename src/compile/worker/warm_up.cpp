@@ -11,6 +11,8 @@
 #include <span>
 #include <vector>
 
+#include "support/kernel.hpp"
+
 namespace rollcage::compile::worker {
 namespace {
 
@@ -34,7 +36,7 @@ Pages reserve_heap(Family family) {
   const uintptr_t start = reinterpret_cast<uintptr_t>(heap) & ~(kPage - 1);
   madvise(reinterpret_cast<void*>(start), kReserved, MADV_HUGEPAGE);
   free(heap);
-  return {start, start + used_by_small_compile, MADV_POPULATE_WRITE};
+  return {start, start + used_by_small_compile, support::kPopulateWrite};
 }
 
 void add_segments(std::vector<Pages>& all) {
@@ -51,7 +53,7 @@ void add_segments(std::vector<Pages>& all) {
             start = std::clamp(fixed->p_vaddr + fixed->p_memsz, start, end);
           static_cast<std::vector<Pages>*>(found)->push_back(
               {(object->dlpi_addr + start) & ~(kPage - 1), object->dlpi_addr + end,
-               written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ});
+               written ? support::kPopulateWrite : support::kPopulateRead});
         }
         return 0;
       },
@@ -63,7 +65,8 @@ void add_segments(std::vector<Pages>& all) {
 void warm_up(int socket, Family family) {
   std::vector<Pages> all{reserve_heap(family)};
   add_segments(all);
-  std::ranges::stable_sort(all, {}, [](const Pages& pages) { return pages.advice != MADV_POPULATE_WRITE; });
+  std::ranges::stable_sort(all, {},
+                           [](const Pages& pages) { return pages.advice != support::kPopulateWrite; });
   pollfd job{socket, POLLIN, 0};
   for (auto [start, end, advice] : all) {
     for (uintptr_t next = 0; start < end; start = next) {

@@ -21,6 +21,7 @@
 #include "rules/images.hpp"
 #include "rules/pointers.hpp"
 #include "support/file.hpp"
+#include "support/kernel.hpp"
 
 namespace rollcage::intercept::driver {
 namespace {
@@ -225,8 +226,9 @@ void Call::observe_capture() {
       cuda::breaks_capture(result_) || (result_ != CUDA_SUCCESS && !answered_ && record_->captured &&
                                         Query::is_capture_broken(drivers_stream()));
   if (!broke_it && (!has(entry_.traits, Trait::releases) || record_->captured)) return;
-  tracker().captures.note_disturbance({moment(), gettid(), broke_it ? cuda::result_name(result_) : ""},
-                                      record_->captured ? stream() : 0);
+  tracker().captures.note_disturbance(
+      {moment(), support::thread_id(), broke_it ? cuda::result_name(result_) : ""},
+      record_->captured ? stream() : 0);
 }
 
 inline void Call::observe_client() {

@@ -22,6 +22,7 @@
 #include "recorder/store.hpp"
 #include "rules/arguments.hpp"
 #include "support/file.hpp"
+#include "support/kernel.hpp"
 
 namespace rollcage::intercept::failures {
 namespace {
@@ -236,7 +237,7 @@ class FaultReport {
     const char* outcome = timed_out_ ? "its kernels were ended, and the context is lost; returned"
                                      : "the context is lost; returned";
     if (!call_.describe(finding, outcome)) return;
-    incident::Delegation::Fault fault{gettid(), dump_number(extent_.device), listing_.details,
+    incident::Delegation::Fault fault{support::thread_id(), dump_number(extent_.device), listing_.details,
                                       listing_.kernels, listing_.healthy};
     if (delegated_) return delegated_->replace(std::move(finding), std::move(fault));
     delegated_.emplace(std::move(finding), std::move(fault));

@@ -16,6 +16,7 @@
 #include "recorder/reader.hpp"
 #include "recorder/store.hpp"
 #include "rules/out_of_memory.hpp"
+#include "support/kernel.hpp"
 #include "support/ticks.hpp"
 
 namespace rollcage::intercept::failures {
@@ -97,8 +98,8 @@ class Shortages {
   bool follow(const tracker::Moment& moment, uint64_t size) {
     if (!is_holding_) return false;
     const std::lock_guard lock(mutex_);
-    if (unraised_ &&
-        (unraised_->thread == gettid() || size >= unraised_->shortage.wanted || !unraised_->is_recent()))
+    if (unraised_ && (unraised_->thread == support::thread_id() || size >= unraised_->shortage.wanted ||
+                      !unraised_->is_recent()))
       withdraw(unraised_);
     if (raised_ && !raised_->is_recent()) show(raised_);
     if (raised_ && (size == raised_->shortage.wanted || users_line(moment.site) == raised_->line))
@@ -176,9 +177,9 @@ void note_shortage(const FailedCall& call, int device, uint64_t wanted, uint64_t
   Finding finding = account_for(shortage, tracker);
   finding.at.id = call.record.site;
   finding.outcome = "the driver returned CUDA_ERROR_OUT_OF_MEMORY, and the process then failed";
-  Shortages::get().add(
-      {std::move(shortage), users_line(call.record.site), gettid(), DelegatedFinding(std::move(finding))},
-      tracker);
+  Shortages::get().add({std::move(shortage), users_line(call.record.site), support::thread_id(),
+                        DelegatedFinding(std::move(finding))},
+                       tracker);
   static constexpr clients::python::ShortageWatcher kWatcher{
       [] { return Shortages::get().awaits_exception(); },
       [](std::string_view caches) { return Shortages::get().raise(caches); }};

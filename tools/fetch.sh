@@ -81,7 +81,7 @@ create_with_rattler() {
     once build/cache/rattler "$python" install_rattler
   fi
   PYTHONPATH=build/cache/rattler${PYTHONPATH:+:$PYTHONPATH} "$python" -B tools/conda_create.py \
-    "$prefix" build/cache/rattler-packages "$@" || unreachable "$*" conda-forge
+    "$prefix" build/cache/rattler-packages "$@" || unreachable "the packages of ${prefix##*/}" conda-forge
 }
 
 create_environment() {
@@ -91,7 +91,7 @@ create_environment() {
     command -v "$conda" >/dev/null || continue
     CONDA_PKGS_DIRS=$PWD/build/cache/conda XDG_CACHE_HOME=$PWD/build/cache CONDA_REGISTER_ENVS=false \
       "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 ||
-      unreachable "$*" conda-forge
+      unreachable "the packages of ${prefix##*/}" conda-forge
     return
   done
   create_with_rattler "$@"

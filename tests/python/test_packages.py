@@ -18,8 +18,9 @@ OLD_GLIBC = TOOLCHAINS / "gcc-12/x86_64-conda-linux-gnu/sysroot/lib64"
 pytestmark = pytest.mark.unsanitized
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def wheel():
+    """Without it all these are skipped, since some take minutes and a network."""
     return require(next(SOURCE.glob("build/dist/*.whl"), None), "wheel; `make wheel` builds it")
 
 

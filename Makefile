@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/build/toolchain/bin:$(PATH)
 SHELL := /usr/bin/env sh
 
 .PHONY: all setup demo test test-sanitize stress test-old-toolchains test-clients test-newest-gcc test-wheel \
-	test-packages fuzz fuzz-quick wheel lint clean
+	test-newer-python test-packages fuzz fuzz-quick wheel lint clean
 .NOTPARALLEL:
 
 # $(call stage,PRESET): build and install.
@@ -52,6 +52,12 @@ test-clients: all
 	@tools/setup.sh test
 	tools/clients.sh
 	$(PYTEST) tests/python tests/clients tests/recorder tests/ranks/test_status.py
+
+# From 3.12 on, Python's stacks are read in another way than those of the Python that runs the tests.
+test-newer-python: all
+	@tools/setup.sh test
+	. tools/fetch.sh && environment python-3.13 python=3.13
+	$(PYTEST) tests/recorder/test_python_lines.py -k python-3.13
 
 test-newest-gcc: setup
 	tools/newest-gcc.sh

@@ -63,7 +63,7 @@ class StreamStatus {
     const Entry* entries;  // at first, those that follow
     uint32_t capacity;
   };
-  struct alignas(32) Slot {
+  struct Slot {
     uint64_t address;
     uint64_t word;
     uint32_t turn = 0;  // the last that was taken

@@ -36,6 +36,7 @@ class Hooks:
         return str(self.library.hook_name(hook).decode())
 
     def calls_of(self, step: Callable[[], object]) -> dict[int, int]:
+        """Those that come to Rollcage. All hooks are on afterwards."""
         for hook in range(self.count):
             self.library.start_counting(hook)
         step()
@@ -82,10 +83,11 @@ def compare(
             took = burst(settings[setting])
             unhooked.append(burst(()))
             pairs[setting].append((took, statistics.mean(unhooked[-2:])))
-    hooks.switch(calls, calls)
+    unswitched = sum(hooks.calls_of(step).values())
 
     seconds = statistics.median(unhooked)
     print(f"{name}: {1e3 * seconds:.2f} ms and {sum(calls.values())} calls a step, {len(unhooked)} bursts")
+    print(f"  {unswitched} calls of an unhooked step pass a stub")
     for setting, own in pairs.items():
         ratio, margin = median_and_margin([took / beside for took, beside in own])
         total = sum(took for took, _ in own) / sum(beside for _, beside in own)

@@ -14,8 +14,9 @@ enum class LibraryKind : uint8_t { driver, nvvm, nvrtc, jitlink, nccl, cupy, lib
 
 struct LoadedLibrary;
 
-// One exported function. The library's symbol table has been pointed at `stub`, which jumps to `target`.
-// A symbol that is exported under several versions has an Export for each.
+// One exported function. The library's symbol table has been pointed at `stub`, which jumps to `target`,
+// unless it is a shortcut that answers by itself. A symbol that is exported under several versions has an
+// Export for each.
 struct Export {
   void* target;  // at first the code that calls rollcage_bind; ever after, what that returned
   void* real;

@@ -6,6 +6,7 @@
 #include "intercept/loader/exports.hpp"
 #include "intercept/loader/freestanding.hpp"
 #include "intercept/loader/loaded_object.hpp"
+#include "intercept/loader/shortcuts.hpp"
 #include "intercept/loader/stubs.hpp"
 #include "intercept/loader/waits.hpp"
 
@@ -18,7 +19,8 @@ rollcage::intercept::Export rollcage_exports[ROLLCAGE_STUB_COUNT];
 namespace rollcage::intercept {
 namespace {
 
-static_assert(sizeof(Export) == ROLLCAGE_EXPORT_SIZE && offsetof(Export, target) == 0);
+static_assert(sizeof(Export) == ROLLCAGE_EXPORT_SIZE && offsetof(Export, target) == 0 &&
+              offsetof(Export, real) == 8);
 
 struct KnownLibrary {
   const char* soname;
@@ -66,12 +68,12 @@ bool is_api(const LoadedObject& object, const Elf64_Sym& symbol, const KnownLibr
   return after(name, known.prefix) && !after(name, "cudbg");
 }
 
-// Frameworks call these for each operation. Their stubs and Exports come first, and so share a page each.
+// Frameworks call these for each operation. Their stubs and Exports come first, and so share a page each. The
+// guard has many more quick paths than would fit there.
 bool is_frequent(const char* name) {
-  constexpr const char* kStarts[] = {
-      "cuCtxGet",        "cuDevicePrimaryCtxGetState", "cuLaunchKernel",   "cuKernelGet",
-      "cuKernelSet",     "cuFuncSetAttribute",         "cuGetErrorString", "cuStreamIsCapturing",
-      "cuMemsetD8Async", "cuMemcpyDtoDAsync"};
+  constexpr const char* kStarts[] = {"cuLaunchKernel",     "cuKernelGet",      "cuKernelSet",
+                                     "cuFuncSetAttribute", "cuGetErrorString", "cuStreamIsCapturing",
+                                     "cuMemsetD8Async",    "cuMemcpyDtoDAsync"};
   for (const char* start : kStarts) {  // NOLINT(readability-use-anyofallof): there is no C++ library here
     if (after(name, start)) return true;
   }
@@ -110,9 +112,10 @@ bool redirect(const link_map& map, const LoadedObject& object, const KnownLibrar
   const auto redirect_those = [&](bool frequent) {
     for (Elf64_Sym& symbol : object) {
       if (!is_api(object, symbol, known) || is_frequent(object.name(symbol)) != frequent) continue;
-      void* stub = stub_of(*next);
-      *next++ = {rollcage_first_call, object.address(symbol), stub, object.name(symbol), &library};
-      symbol.st_value = reinterpret_cast<Elf64_Addr>(stub) - map.l_addr;
+      Export& function = *next++;
+      function = {rollcage_first_call, object.address(symbol), nullptr, object.name(symbol), &library};
+      function.stub = entrance_of(function);
+      symbol.st_value = reinterpret_cast<Elf64_Addr>(function.stub) - map.l_addr;
     }
   };
   redirect_those(true);
@@ -190,6 +193,7 @@ extern "C" void* rollcage_resolve(Export* called) {
   }
   void* target = bind(called, {first_stderr(), first_supervisor(), has_findings_waiting});
   __atomic_store_n(&called->target, target, __ATOMIC_RELEASE);
+  open_shortcut(*called);
   return target;
 }
 

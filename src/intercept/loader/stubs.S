@@ -4,6 +4,47 @@
 
         .text
 
+// `null` is an argument that must be 0, and `results` are those that must be near, as in quick_query.hpp.
+        .macro shortcut number, null, results:vararg
+        .org rollcage_shortcuts + \number * ROLLCAGE_SHORTCUT_SIZE, 0xcc
+        .cfi_startproc
+        endbr64
+        lea rollcage_shortcut_exports + \number * ROLLCAGE_EXPORT_SIZE(%rip), %r11
+        .ifnc \null, none
+        test %\null, %\null
+        jnz 2f
+        .endif
+        .irp result, \results
+        lea -8(%\result), %rax
+        sub %rsp, %rax
+        shr $12, %rax
+        jnz 2f
+        .endr
+        .irp register, rdi, rsi, rdx
+        push %\register
+        .cfi_adjust_cfa_offset 8
+        .endr
+        call *8(%r11)
+        .irp register, rdx, rsi, rdi
+        pop %\register
+        .cfi_adjust_cfa_offset -8
+        .endr
+        test %eax, %eax
+        jnz 2f
+        ret
+2:      jmp *rollcage_shortcut_exports + \number * ROLLCAGE_EXPORT_SIZE(%rip)
+        .cfi_endproc
+        .endm
+
+        .globl rollcage_shortcuts
+        .hidden rollcage_shortcuts
+        .balign ROLLCAGE_SHORTCUT_SIZE
+rollcage_shortcuts:
+        shortcut 0, rsi, rdi
+        shortcut 1, none, rsi, rdx
+        shortcut 2, none, rdi
+        shortcut 3, none, rdi
+
 // Stub N jumps to the target of rollcage_exports[N], and leaves that Export's address in r11, which no
 // calling convention keeps or passes arguments in.
         .globl rollcage_stubs

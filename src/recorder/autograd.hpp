@@ -56,8 +56,7 @@ class AutogradThread {
 
   enum class Counting : uint8_t { untried, understood, unknown } counting_ = Counting::untried;
   std::unordered_map<Pointer, Ref> names_;  // by virtual table; 0 for a Function written in Python
-  std::array<Named, 64> recent_names_;
-  size_t object_offset_ = 0;  // in the node of such a Function
+  size_t object_offset_ = 0;                // in the node of such a Function
   // The operation of the last call.
   Pointer node_ = nullptr;
   int pass_of_node_ = -1;
@@ -69,6 +68,8 @@ class AutogradThread {
   Pointer waiter_ = nullptr;
   Pointer place_ = nullptr;
   int searches_ = 0;
+
+  std::array<Named, 256> recent_names_;  // in front of names_
 };
 
 }  // namespace rollcage::recorder

@@ -16,6 +16,11 @@ void Blocks::Cell::lock() {
   while (busy.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
 }
 
+inline void Blocks::drop_pages(Cell& cell) const {
+  if (std::exchange(cell.has_pages, false)) [[unlikely]]
+    live_pages_.remove(cell.block.base, cell.block.size);
+}
+
 inline void Blocks::copy_to_mirror(Cell& cell) const {
   if (mirror_ && (cell.mirror_slot != 0 || cell.block.size >= kLeastMirrored))
     mirror_(cell.mirror_slot, cell.block);
@@ -32,6 +37,7 @@ inline void Blocks::changed(Cell& cell) const {
 
 inline void Blocks::end_cell(Cell& cell, const Moment& moment, uint64_t before) const {
   if (cell.block.ended || cell.block.serial >= before) return;
+  drop_pages(cell);
   cell.block.ended = moment;
   changed(cell);
 }
@@ -62,6 +68,7 @@ Blocks::Map::const_iterator Blocks::erase(Map::const_iterator entry) {
     replaced_[cell.block.serial] = cell.block;
     if (replaced_.size() > kEndedKept) replaced_.erase(replaced_.begin());
   }
+  drop_pages(cell);
   cell.block.size = 0;
   changed(cell);
   return blocks_.erase(entry);
@@ -186,6 +193,14 @@ Blocks::LiveBlock Blocks::find_live(uint64_t address) const {
   if (found == blocks_.end() || found->first > address) return {};
   if (found->first == address) recent(address).store(found->second, std::memory_order_release);
   return found->second->find_live(address);
+}
+
+void Blocks::note_page(const LiveBlock& seen, uint64_t address) const {
+  if (!LivePages::is_within(address, seen.base_, seen.size_)) return;
+  const std::lock_guard lock(*seen.cell_);
+  if (!seen.still_holds(address)) return;
+  seen.cell_->has_pages = true;
+  live_pages_.add(address);
 }
 
 bool Blocks::watch(uint64_t base, uint64_t size, std::vector<uint64_t>& bases) {

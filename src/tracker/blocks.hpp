@@ -10,6 +10,7 @@
 #include "support/spread.hpp"
 #include "tracker/endings.hpp"
 #include "tracker/life.hpp"
+#include "tracker/live_pages.hpp"
 
 namespace rollcage::tracker {
 
@@ -101,6 +102,10 @@ class Blocks {
   }
   LiveBlock find_live(uint64_t address) const;
 
+  // For those who need not know which block it is. The second enters the page of an address in a block.
+  const LivePages& live_pages() const { return live_pages_; }
+  void note_page(const LiveBlock& seen, uint64_t address) const;
+
   // The first block, live or ended, that overlaps the range.
   std::optional<Block> first_in(uint64_t base, uint64_t size) const;
 
@@ -136,6 +141,7 @@ class Blocks {
     std::atomic<bool> busy = false;
     bool watched = false;
     bool held = false;
+    bool has_pages = false;  // among the live ones
     uint32_t mirror_slot = 0;
     Block block;  // of no size while the cell is spare
   };
@@ -143,7 +149,8 @@ class Blocks {
   using Map = std::map<uint64_t, Cell*>;
 
   std::atomic<Cell*>& recent(uint64_t base) const { return recent_[support::spread(base, recent_.size())]; }
-  // These three take a locked cell.
+  // These four take a locked cell.
+  void drop_pages(Cell& cell) const;
   void copy_to_mirror(Cell& cell) const;
   void changed(Cell& cell) const;
   void end_cell(Cell& cell, const Moment& moment, uint64_t before) const;
@@ -154,6 +161,7 @@ class Blocks {
   void bound_memory();
 
   mutable std::array<std::atomic<Cell*>, 4096> recent_{};  // guesses, by base
+  mutable LivePages live_pages_;
   std::atomic<bool> ever_used_ = false;
   const Mirror mirror_;
   Endings* const endings_;

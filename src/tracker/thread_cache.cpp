@@ -2,11 +2,13 @@
 
 namespace rollcage::tracker {
 
-const ThreadCache::LiveHandle* ThreadCache::look_up(Kind kind, uint64_t handle, LiveHandle& known) {
+const ThreadCache::LiveHandle* ThreadCache::look_up(Kind kind, uint64_t handle) {
   // The epoch is read first, so that an ending after the look-up is not missed.
   const uint64_t epoch = tracker_.objects.epoch(kind);
   auto object = tracker_.objects.find(handle, kind);
   if (!object || object->ended || !serves_as(object->kind, kind)) return nullptr;
+  LiveHandle& known = handles_.place_for(
+      handle, [&](const LiveHandle& other) { return other.epoch != tracker_.objects.epoch(other.kind); });
   known = {.handle = handle,
            .epoch = epoch,
            .kind = object->kind,
@@ -23,14 +25,15 @@ const LaunchPlan* ThreadCache::look_up_plan(uint64_t function) {
   const LiveHandle* live = find_live(Kind::function, function);
   const auto* kernel = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
   if (!kernel || !kernel->was_launched) return nullptr;
-  return &(plan_place(function) = LaunchPlan(function, epoch, *kernel));
+  LaunchPlan& plan =
+      plans_.place_for(function, [&](const LaunchPlan& other) { return other.epoch != epoch; });
+  return &(plan = LaunchPlan(function, epoch, *kernel));
 }
 
-bool ThreadCache::look_up(uint64_t address, Blocks::LiveBlock& known) {
-  Blocks::LiveBlock& near = large_block(address);
-  const Blocks::LiveBlock seen = near.still_holds(address) ? near : tracker_.device.find_live(address);
-  if (seen) known = near = seen;
-  return static_cast<bool>(seen);
+Blocks::LiveBlock ThreadCache::look_up(uint64_t address) {
+  const Blocks::LiveBlock seen = tracker_.device.find_live(address);
+  if (seen) tracker_.device.note_page(known_block(address) = seen, address);
+  return seen;
 }
 
 }  // namespace rollcage::tracker

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/argument_memory.hpp"
+#include "tracker/handle_table.hpp"
 #include "tracker/launch_plan.hpp"
 #include "tracker/tracker.hpp"
 
@@ -27,22 +28,22 @@ class ThreadCache {
   };
   // Null unless it is a live object that serves as this kind. Valid until the next use of this function.
   [[gnu::always_inline]] const LiveHandle* find_live(Kind kind, uint64_t handle) {
-    LiveHandle& known = handles_[support::spread(handle, handles_.size())];
+    const LiveHandle& known = handles_.find(handle);
     if (handle == 0 || known.handle != handle || known.epoch != tracker_.objects.epoch(kind) ||
         (known.serves_as != kind && known.kind != kind)) [[unlikely]]
-      return look_up(kind, handle, known);
+      return look_up(kind, handle);
     return &known;
   }
 
   // Null unless it is a live kernel that has been launched. Valid until the next use of this function.
   [[gnu::always_inline]] const LaunchPlan* plan_of(uint64_t function) {
-    const LaunchPlan& known = plan_place(function);
+    const LaunchPlan& known = plans_.find(function);
     if (known.handle != function || known.epoch != plan_epoch()) [[unlikely]]
       return look_up_plan(function);
     return &known;
   }
-  // Where that is kept.
-  LaunchPlan& plan_place(uint64_t function) { return plans_[support::spread(function, plans_.size())]; }
+  // Where that is mostly kept.
+  const LaunchPlan& plan_place(uint64_t function) const { return plans_.first_place(function); }
 
   template <class Note>
   std::shared_ptr<Note> note_of(Kind kind, uint64_t handle) {
@@ -94,18 +95,18 @@ class ThreadCache {
 
   // The live block of device memory that holds the address, if any.
   [[gnu::always_inline]] Blocks::LiveBlock find_live(uint64_t address) {
-    return is_live_device_memory(address) ? known_block(address) : Blocks::LiveBlock();
+    const Blocks::LiveBlock& known = known_block(address);
+    return known.still_holds(address) ? known : look_up(address);
   }
   [[gnu::always_inline]] bool is_live_device_memory(uint64_t address) {
-    Blocks::LiveBlock& known = known_block(address);
-    if (known.still_holds(address)) [[likely]]
+    if (is_known_live(address)) [[likely]]
       return true;
-    return look_up(address, known);
+    return static_cast<bool>(look_up(address));
   }
-  // The same from the cache alone, so false is no answer.
+  // The same from the caches alone, so false is no answer.
   [[gnu::always_inline]] bool is_known_live(uint64_t address) {
-    return __builtin_expect(known_block(address).still_holds(address), 1) ||
-           large_block(address).still_holds(address);
+    return __builtin_expect(tracker_.device.live_pages().has(address), 1) ||
+           known_block(address).still_holds(address);
   }
   // Where the answer for that address is kept.
   Blocks::LiveBlock& known_block(uint64_t address) {
@@ -114,15 +115,12 @@ class ThreadCache {
 
  private:
   // Not marked cold: GCC 12 then takes the rest of their callers for cold too.
-  [[gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle, LiveHandle& known);
-  [[gnu::noinline]] bool look_up(uint64_t address, Blocks::LiveBlock& known);
+  [[gnu::noinline]] const LiveHandle* look_up(Kind kind, uint64_t handle);
+  [[gnu::noinline]] Blocks::LiveBlock look_up(uint64_t address);
   [[gnu::noinline]] const LaunchPlan* look_up_plan(uint64_t function);
 
   // A plan holds until a kernel ends, or more is learned of one.
   uint64_t plan_epoch() const { return tracker_.objects.epoch(Kind::function) + KernelFacts::lessons(); }
-  Blocks::LiveBlock& large_block(uint64_t address) {
-    return large_blocks_[support::spread(address >> 21, large_blocks_.size())];
-  }
 
   struct KnownCapture {
     uint64_t stream = 0;
@@ -130,10 +128,9 @@ class ThreadCache {
     std::shared_ptr<Graph> graph;
   };
 
-  std::array<LaunchPlan, 256> plans_;
-  std::array<LiveHandle, 256> handles_;
-  std::array<Blocks::LiveBlock, 256> blocks_;        // by an address that was asked about
-  std::array<Blocks::LiveBlock, 256> large_blocks_;  // by its 2 MiB page, for arrays carved from a pool
+  HandleTable<LaunchPlan> plans_;
+  HandleTable<LiveHandle> handles_;
+  std::array<Blocks::LiveBlock, 256> blocks_;  // by an address that was asked about
   KnownCapture capture_;
   std::shared_ptr<const Fate> context_;
   const std::shared_ptr<const Fate> no_fate_;

@@ -49,6 +49,7 @@ bool comes_short(Lengthened& function, const void* caller) {
 std::optional<CUcontext> meant_context(const Host& host, std::string_view symbol, CUcontext given,
                                        const void* caller) noexcept try {
   static std::atomic_flag announced;
+  if (!recorder::CPython::find()) return given;
   const support::Uncancellable uncancellable;
   Lengthened& function = symbol == get_device_v2.symbol ? get_device_v2 : synchronize_v2;
   if (python::api().minor == 0 || !comes_short(function, caller)) return given;

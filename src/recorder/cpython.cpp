@@ -124,24 +124,31 @@ uint64_t CPython::fingerprint(Pointer code) const {
   return number;
 }
 
-uint64_t CPython::hash_of_frames(Pointer innermost, size_t count, uint64_t seed) const {
+// Outer frames and their code have mostly left the processor's caches. The shorter this loop, the more of
+// those misses overlap.
+template <bool RunsOnlyCode>
+inline uint64_t CPython::hash_of_numbered(Pointer frame, size_t count, uint64_t hash) const {
   constexpr uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
-  uint64_t hash = seed * kOdd;
-  const bool runs_only_code = layout_->minor == 12;  // which spares a line of the cache for each
-  bool all_numbered = true;
-  Pointer frame = innermost;
+  const size_t number_offset = layout_->header + kCodeVersion;
+  hash *= kOdd;
   for (; frame && count > 0; frame = caller(frame), --count) {
     hash = std::rotl(hash, 29);
-    const Pointer object = executable(frame);
-    if (object && (runs_only_code || is_code(object))) [[likely]] {
-      const auto number = field<uint32_t>(object, layout_->header + kCodeVersion);
-      all_numbered &= number != 0;
+    const Pointer object = RunsOnlyCode ? field<Pointer>(frame, layout_->code) : executable(frame);
+    if (object && (RunsOnlyCode || is_code(object))) [[likely]] {
+      const auto number = field<uint32_t>(object, number_offset);
+      if (number == 0) [[unlikely]]
+        return 0;
       hash = (hash ^ field<uint64_t>(frame, layout_->instruction)) * kOdd + number;
     } else {
       hash = ~hash * kOdd;
     }
   }
-  return all_numbered ? (hash * kOdd & ~uint64_t{3}) | (frame ? 3 : 1) : 0;
+  return (hash * kOdd & ~uint64_t{3}) | (frame ? 3 : 1);
+}
+
+uint64_t CPython::hash_of_frames(Pointer innermost, size_t count, uint64_t seed) const {
+  return layout_->minor == 12 ? hash_of_numbered<true>(innermost, count, seed)
+                              : hash_of_numbered<false>(innermost, count, seed);
 }
 
 uint64_t CPython::hash_of_source(Pointer code) const {

@@ -62,7 +62,7 @@ class CPython {
   // From 3.12 on, code objects are numbered until the numbers run out.
   bool numbers_code() const { return layout_->minor >= 12; }
   // For such a version: a hash of where the innermost frames are, and of whether there are more. It is 0 if
-  // a code object has no number. It reads only what the interpreter has just read to make those calls.
+  // a code object has no number.
   uint64_t hash_of_frames(Pointer innermost, size_t count, uint64_t seed) const;
 
   // UTF-8.
@@ -122,6 +122,8 @@ class CPython {
   uint32_t copy_number(Pointer frame) const {
     return layout_->copies ? field<uint32_t>(frame, kCopyNumber) : 0;
   }
+  template <bool RunsOnlyCode>
+  uint64_t hash_of_numbered(Pointer frame, size_t count, uint64_t hash) const;
   [[gnu::noinline]] int instruction_in_copy(Pointer frame, Pointer code) const;
   [[gnu::hot, gnu::noinline]] uint64_t hash_of_source(Pointer code) const;
   Characters characters(Pointer string) const;

@@ -3,6 +3,7 @@
 import sys
 
 import pytest
+from harness import on_both
 from python.programs import IMPORTS, write
 
 WRAPPER = """
@@ -29,12 +30,14 @@ def command(tmp_path):
         (tmp_path / package / "__init__.py").write_text("__version__ = '0.62.1'")
         write(folder, WRAPPER, "driver.py", "")
         start = f"from client import *\nfrom {package}.cuda.cudadrv.driver import bind\n"
-        return [sys.executable, write(tmp_path, code, start=start)]
+        # An installed numba-cuda would take the place of this package.
+        return [sys.executable, "-S", write(tmp_path, code, start=start)]
 
     return make
 
 
-def test_crashes_bare_fails_unrepaired_and_works_repaired(command, bare, rollcage):
+@on_both
+def test_crashes_bare_fails_unrepaired_and_works_repaired(driver, command, bare, rollcage):
     program = command(SHORT)
     assert bare(*program, env=IMPORTS).returncode == -11
     run = rollcage(*program, env=IMPORTS)

@@ -3,6 +3,7 @@
 import json
 import sys
 
+from harness import on_both
 from python.programs import IMPORTS, write
 
 PROGRAM = """
@@ -12,7 +13,7 @@ PROGRAM = """
 
     start()
     library, kernel, other = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
-    ptx = b".version 8.0 .target sm_75 .entry k() { ret; }"
+    ptx = b".version 8.0 .target sm_75 .address_size 64 .visible .entry k() { ret; }"
     check(cuda.cuLibraryLoadData(ctypes.byref(library), ptx, None, None, 0, None, None, 0))
     check(cuda.cuLibraryGetKernel(ctypes.byref(kernel), library, b"k"))
     ask()
@@ -22,7 +23,8 @@ PROGRAM = """
 """
 
 
-def test_first_question_about_a_kernel_in_each_context(rollcage, tmp_path):
+@on_both
+def test_first_question_about_a_kernel_in_each_context(driver, rollcage, tmp_path):
     """The driver may load the kernel then, and so hang or crash."""
     run = rollcage(sys.executable, write(tmp_path, PROGRAM), env=IMPORTS)
     assert run.rules == ["stream-destroyed"], run

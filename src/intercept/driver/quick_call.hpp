@@ -26,9 +26,11 @@ class QuickCall {
 
   enum class InCapture { give_up, go_on };
 
-  [[gnu::always_inline]] bool begin(recorder::Role role, Site detail = Site::brief,
-                                    InCapture capture = InCapture::give_up) {
-    thread_ = &ThreadState::get();
+  [[gnu::always_inline]] bool begin(recorder::Role role, Site detail = Site::brief) {
+    return begin(ThreadState::get(), role, detail, InCapture::give_up);
+  }
+  [[gnu::always_inline]] bool begin(ThreadState& own, recorder::Role role, Site detail, InCapture capture) {
+    thread_ = &own;
     const tracker::Tracker& tracker = thread_->process.tracker;
     if (thread_->depth > 0 || tracker.forked_after_use ||
         (capture == InCapture::give_up && tracker.captures.any())) [[unlikely]]

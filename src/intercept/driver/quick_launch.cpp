@@ -41,6 +41,7 @@ bool approve_arguments(ThreadState& thread, const KernelFacts& kernel, void* con
 // The next two are the same for arguments on the stack or the heap, whose pointers the thread has met before.
 // They call nothing, so their loops have all the registers.
 
+// As ArgumentMemory::stack_or_heap_around, but the stack's span stays in registers.
 struct PlainMemory {
   [[gnu::always_inline]] bool holds(const void* start, uint64_t size) const {
     if (stack.holds(word(start), size)) [[likely]]
@@ -93,6 +94,18 @@ struct KnownPointers : KeptPointers {
       rules::guesses_pointers(plan, thread.world.strict), KnownPointers{KeptPointers(record), thread});
 }
 
+// Whether the plan and the thread's caches settle that the arguments are sound.
+[[gnu::always_inline]] inline bool approve_by_plan(ThreadState& thread, const tracker::LaunchPlan& plan,
+                                                   void* const* array, void* const* extra,
+                                                   recorder::LaunchRecord& record) {
+  if (!plan.has_parameters || thread.process.guarded || thread.process.tracker.captures.any()) [[unlikely]]
+    return false;
+  if (plan.count == 0) [[unlikely]]
+    return true;
+  if (!extra) return approve_plain_array(thread, plan, array, record);
+  return !array && approve_plain_buffer(thread, plan, extra, record);
+}
+
 }  // namespace
 
 bool QuickLaunch::read(const CUlaunchConfig* config, rules::LaunchShape& shape) noexcept try {
@@ -100,7 +113,8 @@ bool QuickLaunch::read(const CUlaunchConfig* config, rules::LaunchShape& shape) 
   const auto can_read = [&](const void* address, uint64_t size) {
     if (memory.stack_or_heap_around(word(address), size).end != 0) [[likely]]
       return true;
-    return memory.can_read(address, size, support::ticks());
+    if (!read_at_) read_at_ = support::ticks();
+    return memory.can_read(address, size, read_at_);
   };
   if (!can_read(config, sizeof *config)) [[unlikely]]
     return false;
@@ -120,11 +134,11 @@ bool QuickLaunch::read(const CUlaunchConfig* config, rules::LaunchShape& shape) 
 bool QuickLaunch::approve_unplanned(uint64_t function, void* const* array, void* const* extra) {
   const auto* live = thread().find_live(Kind::function, function);
   const auto* facts = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
-  if (!facts || !facts->is_prepared() || extra) return false;
+  if (!facts || extra) return false;
   GuardedMemory* guarded = thread().process.guarded;
   if (thread().process.tracker.captures.any()) return !guarded && approve_capture(*facts, function, array);
   recorder::CallRecord& call = *record();
-  if (!facts->parameters().empty() && !approve_arguments(thread(), *facts, array, call.started, call.launch))
+  if (!facts->parameters().empty() && !approve_arguments(thread(), *facts, array, now(), call.launch))
     return false;
   // This fails if an argument points into a freed array.
   return !guarded ||
@@ -142,10 +156,10 @@ bool QuickLaunch::approve_capture(const KernelFacts& facts, uint64_t function, v
   const std::span parameters = facts.parameters();
   if (parameters.empty()) return true;
   support::ArgumentMemory& memory = thread().arguments;
-  auto readable = memory.around(word(array), parameters.size() * sizeof *array, record()->started);
+  auto readable = memory.around(word(array), parameters.size() * sizeof *array, now());
   for (size_t index = 0; index < parameters.size() && readable.end != 0; ++index) {
     if (!readable.holds(word(array[index]), parameters[index].size))
-      readable = memory.around(word(array[index]), parameters[index].size, record()->started);
+      readable = memory.around(word(array[index]), parameters[index].size, now());
   }
   return readable.end != 0;
 }
@@ -158,25 +172,21 @@ bool QuickLaunch::admit(CUstream stream, CUfunction function, const rules::Launc
   __builtin_prefetch(&own.plan_place(word(function)));
 #pragma GCC unroll 5
   for (const void* place : own.last_written) __builtin_prefetch(place);
-  if (!begin(recorder::Role::launch, Site::brief, InCapture::go_on)) [[unlikely]]
+  if (!begin(own, recorder::Role::launch, Site::brief, InCapture::go_on)) [[unlikely]]
     return false;
   recorder::CallRecord& call = *record();
   record_shape(shape, call.launch);
   if (!approve_order(stream)) [[unlikely]]
     return false;
-  const tracker::LaunchPlan* plan = thread().plan_of(word(function));
+  const tracker::LaunchPlan* plan = own.plan_of(word(function));
   if (!plan) [[unlikely]]
     return false;
   record_kernel(*plan, call);
-  const ProcessState& process = thread().process;
-  const bool is_unusual = !plan->has_parameters || process.guarded || process.tracker.captures.any();
-  if (is_unusual || (plan->count != 0 &&
-                     !(extra ? !array && approve_plain_buffer(thread(), *plan, extra, call.launch)
-                             : approve_plain_array(thread(), *plan, array, call.launch)))) [[unlikely]] {
+  if (!approve_by_plan(own, *plan, array, extra, call.launch)) [[unlikely]] {
     if (!approve_unplanned(word(function), array, extra)) return false;
     if (call.captured) return enter_driver();
   }
-  StreamOrder* order = thread().orders.of(call);
+  StreamOrder* order = own.orders.of(call);
   if (!order) [[unlikely]]
     return false;
   turn_ = order->begin_launch(call, thread_id(), word(function));

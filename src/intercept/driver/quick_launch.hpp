@@ -23,7 +23,9 @@ class QuickLaunch : public QuickCall {
   [[gnu::hot]] bool finish(CUresult result) noexcept;
 
  private:
-  [[gnu::hot]] static bool read(const CUlaunchConfig* config, rules::LaunchShape& shape) noexcept;
+  [[gnu::hot]] bool read(const CUlaunchConfig* config, rules::LaunchShape& shape) noexcept;
+  // For support::ArgumentMemory, which looks a mapping up once for all questions with the same tick.
+  uint64_t now() const { return read_at_ ? read_at_ : record()->started; }
 
   // For whatever the plan and the thread's caches do not settle, such as a capture or --guard-memory.
   [[gnu::noinline]] bool approve_unplanned(uint64_t function, void* const* array, void* const* extra);
@@ -36,6 +38,7 @@ class QuickLaunch : public QuickCall {
     void* const* array;
   };
 
+  uint64_t read_at_ = 0;
   StreamOrder::Turn turn_;
   Captured captured_;  // only a capture sets and reads it
 };

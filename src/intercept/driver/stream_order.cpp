@@ -215,6 +215,11 @@ StreamOrder* StreamOrders::look_up(uint64_t context, uint64_t stream) {
   return order;
 }
 
+StreamOrder* StreamOrders::renew(Known& known, const recorder::CallRecord& call, uint64_t epoch) {
+  known = {call.stream, call.context, epoch, look_up(call.context, call.stream)};
+  return known.order;
+}
+
 void StreamOrders::note_wait(const recorder::CallRecord& call) {
   if (call.event) return;
   if (call.stream == 0) return AllOrders::get().note_wait(call.context, call.started, support::ticks());

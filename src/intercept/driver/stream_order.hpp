@@ -133,7 +133,7 @@ class StreamOrders {
     const uint64_t epoch = objects_.epoch(tracker::Kind::stream) + objects_.epoch(tracker::Kind::context);
     if (((known.stream ^ call.stream) | (known.context ^ call.context) | (known.epoch ^ epoch)) != 0)
         [[unlikely]]
-      known = {call.stream, call.context, epoch, look_up(call.context, call.stream)};
+      return renew(known, call, epoch);
     return known.order;
   }
 
@@ -150,7 +150,8 @@ class StreamOrders {
     StreamOrder* order = nullptr;
   };
 
-  [[gnu::noinline]] StreamOrder* look_up(uint64_t context, uint64_t stream);
+  [[gnu::noinline]] StreamOrder* renew(Known& known, const recorder::CallRecord& call, uint64_t epoch);
+  StreamOrder* look_up(uint64_t context, uint64_t stream);
 
   const tracker::Objects& objects_;
   std::array<Known, 64> known_;

@@ -27,7 +27,8 @@ def test_findings_have_their_line_count_and_incident(python, rollcage, tmp_path)
         print(found)
     """
     script = write(tmp_path, code)
-    run = rollcage(python, script, env=IMPORTS)
+    # Python warns of a fork while the thread that began to watch exceptions has not quite ended.
+    run = rollcage(python, "-Wignore::DeprecationWarning", script, env=IMPORTS)
     fields, _, text = run.stdout.partition("\n")
     line = line_of(script, "# the mistake")
     assert json.loads(fields) == ["stream-destroyed", "error", str(script), line, 3, str(run.incidents[0])], (

@@ -134,7 +134,8 @@ bool QuickLaunch::read(const CUlaunchConfig* config, rules::LaunchShape& shape) 
 bool QuickLaunch::approve_unplanned(uint64_t function, void* const* array, void* const* extra) {
   const auto* live = thread().find_live(Kind::function, function);
   const auto* facts = live ? static_cast<const KernelFacts*>(live->note.get()) : nullptr;
-  if (!facts || extra) return false;
+  // Another thread may have got the handle again since the plan was found, with facts that are not prepared.
+  if (!facts || !facts->is_prepared() || extra) return false;
   GuardedMemory* guarded = thread().process.guarded;
   if (thread().process.tracker.captures.any()) return !guarded && approve_capture(*facts, function, array);
   recorder::CallRecord& call = *record();

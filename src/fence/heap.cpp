@@ -184,12 +184,26 @@ void Heap::collect(Damages& damages) {
   if (can_work()) sweeper_.collect(damages);
 }
 
+void Heap::mark_foreign_streams() {
+  std::vector<Stream> marked;
+  for (const auto& [physical, slot] : stock_.slots()) {
+    for (const Stream& stream : ledger_.copy_of(*slot.array).other_streams) {
+      if (stream.context == context_ || std::ranges::count(marked, stream) > 0 || !host_.is_live(stream))
+        continue;
+      marked.push_back(stream);
+      // The legacy stream waits for each thread's own.
+      foreign_.add(stream.thread == 0 ? stream : host_.streams_of(stream.context)[0], host_);
+    }
+  }
+}
+
 CUresult Heap::check_all(Damages& damages) {
   const uint64_t start = support::ticks();
   Marks marks;
   if (const Entered entered(*this); can_work() && has_started_ == true) {
     quarantine_.hurry(Quarantine::kBudget);
     for (const Stream& stream : host_.streams_of(context_)) marks.add(stream, host_);
+    mark_foreign_streams();
   } else {
     return has_ended_ || has_started_ != true ? CUDA_SUCCESS
            : host_.is_barred()                ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
@@ -198,8 +212,10 @@ CUresult Heap::check_all(Damages& damages) {
   for (;; usleep(50)) {
     const Entered entered(*this);
     if (!can_work()) return CUDA_SUCCESS;
-    const bool is_idle = marks.are_passed();
+    // Our own come last, so that they show a fault of the others' kernels.
+    const bool is_idle = quarantine_.ended_streams_are_idle() && foreign_.are_passed() && marks.are_passed();
     if (!is_idle && support::seconds_between(start, support::ticks()) < kPatientSeconds) continue;
+    if (!is_idle) marks.are_passed();  // for their failure
     marks.drop();
     if (marks.failure() != CUDA_SUCCESS) return marks.failure();
     sweeper_.collect(damages);
@@ -243,7 +259,9 @@ void Heap::end_stream(const Stream& stream) {
 void Heap::note_ended(uint64_t context) {
   const std::lock_guard lock(mutex_);
   quarantine_.forget_marks(context);
+  foreign_.forget(context);
   if (context != context_ || has_ended_.exchange(true)) return;
+  foreign_.drop();
   std::vector<Slot*> ending = quarantine_.take_all();
   for (auto& [physical, slot] : stock_.slots()) {
     slot.unfinished = 0;

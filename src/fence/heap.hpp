@@ -47,6 +47,7 @@ class Heap {
 
   bool can_work() const { return !has_ended_ && sweeper_.failure() == CUDA_SUCCESS && !host_.is_barred(); }
   bool start();
+  void mark_foreign_streams();
   bool advance() { return quarantine_.advance(stock_.bytes() - live_bytes_); }
   std::variant<uint64_t, Unguarded> try_to_allocate(const Request& request, Damages& damages);
   Slot* make_slot(uint64_t size);
@@ -71,6 +72,7 @@ class Heap {
   uint64_t peak_bytes_ = 0;
   uint64_t slack_bytes_ = 0;
   uint64_t short_at_ = 0;  // the tick at which the device was last found nearly full
+  Marks foreign_;          // in other contexts' streams that have been given our arrays
   Allowance allowance_{0.01, 200e-6, 4e-3};
 };
 

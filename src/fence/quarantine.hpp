@@ -41,6 +41,8 @@ class Quarantine {
   // After its own has: returns every slot that it has.
   std::vector<Slot*> take_all();
 
+  // A stream that is destroyed goes on with its work.
+  bool ended_streams_are_idle() { return ended_streams_.are_passed(); }
   uint64_t waiting_bytes() const { return waiting_bytes_; }
   const std::deque<Slot*>& held() const { return held_; }
 

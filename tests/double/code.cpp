@@ -270,6 +270,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if (function->frame_bytes > 64 << 10) return CUDA_ERROR_OUT_OF_MEMORY;
   if (function->name == "rollcage_sweep") run_sweep(reinterpret_cast<const char*>(arguments));
   const std::vector words(arguments, arguments + 3);
+  if (function->name == "store_late") store_late(stream, words);
   if (!capture(stream, {{}, CU_GRAPH_NODE_TYPE_KERNEL, function, words}))
     enqueue(stream, run(*function, words));
   return CUDA_SUCCESS;

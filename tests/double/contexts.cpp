@@ -41,12 +41,13 @@ void end_context(CUcontext context) {
 CUresult wait_for_work() {
   for (;; std::this_thread::sleep_for(std::chrono::microseconds(200))) {
     ENTER(usable());
-    if (poll_work() != CUDA_ERROR_NOT_READY) return usable();
+    if (run_late_stores() && poll_work() != CUDA_ERROR_NOT_READY) return usable();
   }
 }
 
 CUresult poll_work() {
   ENTER(usable());
+  run_late_stores();
   CUctx_st& current = *context_stack.back();
   // Decided first, so that the words of the launches are never behind the answer.
   std::erase_if(current.gates, std::mem_fn(&Gate::is_open));

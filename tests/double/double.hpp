@@ -119,6 +119,9 @@ Queue* reuse_queue(Queue* queue, CUcontext context);
 // Writes the words of the launches that have begun or finished by now.
 void advance_queues();
 Work run(const CUfunc_st& function, const std::vector<uint64_t>& arguments);
+// `stream` is no default one. The second makes those that are due, and says whether the context has no more.
+void store_late(CUstream stream, const std::vector<uint64_t>& arguments);
+bool run_late_stores();
 
 // Has libcuda's conversation with the kernel driver about the device's fault, or prints its assertion.
 void tell_of_fault(CUresult error);
@@ -169,13 +172,15 @@ struct CUstream_st : cuda_double::Owned {
   uint64_t capture_id = 0;
   unsigned flags = 0;
   int priority = 0;
+  std::chrono::steady_clock::time_point late_until;  // see late_stores.cpp
 
   bool in_capture() const { return capturing || (joined && joined->capturing); }
   CUstream origin() { return capturing ? this : joined; }
 };
 struct CUevent_st : cuda_double::Owned {
   CUstream captured_on = nullptr;
-  std::chrono::steady_clock::time_point reached;  // zero until it is recorded
+  std::chrono::steady_clock::time_point reached;     // zero until it is recorded
+  std::chrono::steady_clock::time_point late_until;  // of its stream
 };
 struct CUarray_st : cuda_double::Owned {
   const CUmipmappedArray_st* whole = nullptr;

@@ -30,6 +30,7 @@ void record_event(CUevent event, CUstream stream) {
   crash_unless_alive(stream);
   const bool captured = stream > CU_STREAM_PER_THREAD && stream->in_capture();
   event->captured_on = !captured ? nullptr : stream->capturing ? stream : stream->joined;
+  if (stream > CU_STREAM_PER_THREAD) event->late_until = stream->late_until;
   event->reached = std::max(std::chrono::steady_clock::now(), event->context->busy_until);
 }
 
@@ -193,7 +194,9 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuEventQuery(CUevent event) {
   const InContextOf its(event);
-  return poll_work();
+  const bool is_late = std::chrono::steady_clock::now() < event->late_until;
+  const CUresult state = poll_work();
+  return state == CUDA_SUCCESS && is_late ? CUDA_ERROR_NOT_READY : state;
 }
 
 CUresult cuEventSynchronize(CUevent event) {

@@ -5,7 +5,7 @@
 // What the programs of this folder share.
 namespace scenarios {
 
-// `store(out, value)` or `store_through(table, value)`.
+// `store(out, value)`, `store_through(table, value)` or `store_late(out, nanoseconds)`.
 inline CUfunction kernel(const char* name) {
   static const std::string kPtx = R"(.version 8.0
 .target sm_75
@@ -18,6 +18,12 @@ inline CUfunction kernel(const char* name) {
   .reg .b64 %a<3>; .reg .b32 %v;
   ld.param.u32 %v, [number]; ld.param.u64 %a1, [table]; ld.global.u64 %a2, [%a1]; st.global.u32 [%a2], %v; ret;
 }
+.visible .entry store_late(.param .u64 target, .param .u64 duration) {
+  .reg .b64 %a, %t<4>; .reg .pred %early;
+  mov.u64 %t1, %globaltimer; ld.param.u64 %t2, [duration]; add.u64 %t2, %t1, %t2;
+look: mov.u64 %t3, %globaltimer; setp.lt.u64 %early, %t3, %t2; @%early bra look;
+  ld.param.u64 %a, [target]; st.global.u32 [%a], 0x01010101; ret;
+}
 )";
   return function(name, load(kPtx));
 }
@@ -27,6 +33,13 @@ inline CUresult store(CUdeviceptr address, unsigned value = 0x01010101, CUstream
                       CUfunction with = kernel("store")) {
   void* arguments[] = {&address, &value};
   return launch(with, arguments, stream);
+}
+
+// The same after a fifth of a second.
+inline CUresult store_late(CUdeviceptr address, CUstream stream) {
+  uint64_t nanoseconds = 200'000'000;
+  void* arguments[] = {&address, &nanoseconds};
+  return launch(kernel("store_late"), arguments, stream);
 }
 
 // The same through a pointer in memory.

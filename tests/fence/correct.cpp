@@ -28,6 +28,12 @@ CORRECT(first_and_last_bytes, SUCCESS) {
   return CUDA_SUCCESS;
 }
 
+CORRECT(last_bytes_are_written_after_the_stream_has_gone, SUCCESS) {
+  CUstream stream = new_stream();
+  must(store_late(on_device(100) + 96, stream));
+  return cuStreamDestroy(stream);
+}
+
 // Each array is read back after others have been made and freed around it.
 void churn(CUstream stream, unsigned seed, int rounds) {
   std::mt19937 random(seed);

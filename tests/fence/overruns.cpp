@@ -84,6 +84,28 @@ MISTAKE(stream_is_destroyed_first, "buffer-overrun", SUCCESS, "4 bytes were writ
   return cuStreamDestroy(stream);
 }
 
+MISTAKE(kernel_outlasts_its_stream, "buffer-overrun", SUCCESS, "bytes 100 to 103 of the array") {
+  CUstream stream = new_stream();
+  const CUdeviceptr array = on_device(100);  // NAMED
+  must(store_late(array + 100, stream));     // NAMED
+  return cuStreamDestroy(stream);
+}
+
+MISTAKE(fault_comes_after_its_stream_has_gone, "buffer-overrun", SUCCESS,
+        "past the end of an array of 512 bytes") {
+  CUstream stream = new_stream();
+  const CUdeviceptr array = on_device(512);  // NAMED
+  must(store_late(array + 512, stream));
+  return cuStreamDestroy(stream);
+}
+
+MISTAKE(kernel_of_another_context_is_never_waited_for, "buffer-overrun", SUCCESS,
+        "bytes 100 to 103 of the array") {
+  const CUdeviceptr array = on_device(100);  // NAMED
+  new_context();
+  return store_late(array + 100, new_stream());  // NAMED
+}
+
 MISTAKE(one_among_many_arrays, "buffer-overrun", SUCCESS, "an array of 1,000 bytes") {
   CUstream stream = new_stream();
   CUfunction function = kernel("store");

@@ -5,10 +5,8 @@
 namespace cuda_double {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 struct LateStore {
-  Clock::time_point due;
+  std::chrono::steady_clock::time_point due;
   CUcontext context;
   uint64_t address;
 };
@@ -17,13 +15,13 @@ auto& late_stores = *new std::vector<LateStore>;
 }  // namespace
 
 void store_late(CUstream stream, const std::vector<uint64_t>& arguments) {
-  stream->late_until = Clock::now() + std::chrono::nanoseconds(arguments[1]);
+  stream->late_until = std::chrono::steady_clock::now() + std::chrono::nanoseconds(arguments[1]);
   late_stores.push_back({stream->late_until, context_stack.back(), arguments[0]});
 }
 
 bool run_late_stores() {
   std::erase_if(late_stores, [](const LateStore& late) {
-    if (Clock::now() < late.due) return false;
+    if (std::chrono::steady_clock::now() < late.due) return false;
     CUfunc_st store{};
     store.name = "store";
     run(store, {late.address, 0x01010101});

@@ -195,8 +195,8 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuEventQuery(CUevent event) {
   const InContextOf its(event);
   const bool is_late = std::chrono::steady_clock::now() < event->late_until;
-  const CUresult state = poll_work();
-  return state == CUDA_SUCCESS && is_late ? CUDA_ERROR_NOT_READY : state;
+  const CUresult result = poll_work();
+  return result == CUDA_SUCCESS && is_late ? CUDA_ERROR_NOT_READY : result;
 }
 
 CUresult cuEventSynchronize(CUevent event) {

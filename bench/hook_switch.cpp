@@ -26,6 +26,7 @@ static_assert(sizeof(Hook) == sizeof(Export), "each must lie equally far from it
 
 std::span<Export> exports;
 std::vector<Hook> hooks;
+std::unordered_map<void*, Hook*> by_stub;
 
 // The Export that a stub or a shortcut works from; null for other code.
 Export* export_of(void* code) {
@@ -38,8 +39,6 @@ Export* export_of(void* code) {
 }
 
 int find_places(dl_phdr_info* object, size_t /*size*/, void* /*unused*/) {
-  std::unordered_map<void*, Hook*> by_stub;
-  for (size_t index = 0; index < exports.size(); ++index) by_stub[exports[index].stub] = &hooks[index];
   for (const Elf64_Phdr& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || segment.p_flags != (PF_R | PF_W)) continue;
     const uint64_t start = (object->dlpi_addr + segment.p_vaddr + 7) / 8 * 8;
@@ -88,6 +87,7 @@ count_call:
   exports = {first->library->exports, first->library->export_count};
   for (const Export& function : exports) hooks.push_back({function.target});
   distance_to_hook = reinterpret_cast<uint64_t>(hooks.data()) - reinterpret_cast<uint64_t>(exports.data());
+  for (size_t index = 0; index < exports.size(); ++index) by_stub[exports[index].stub] = &hooks[index];
   dl_iterate_phdr(find_places, nullptr);
   return exports.size();
 }

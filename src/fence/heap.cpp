@@ -191,8 +191,7 @@ void Heap::mark_foreign_streams() {
       if (stream.context == context_ || std::ranges::count(marked, stream) > 0 || !host_.is_live(stream))
         continue;
       marked.push_back(stream);
-      // The legacy stream waits for each thread's own.
-      foreign_.add(stream.thread == 0 ? stream : host_.streams_of(stream.context)[0], host_);
+      foreign_.add(stream, host_);
     }
   }
 }

@@ -1,10 +1,17 @@
 #include "fence/marks.hpp"
 
 #include "cuda/queries.hpp"
+#include "support/kernel.hpp"
 
 namespace rollcage::fence {
 
-void Marks::add(const Stream& stream, const Host& host) {
+bool is_reachable(const Stream& stream) {
+  return stream.thread == 0 || stream.thread == static_cast<uint32_t>(support::thread_id());
+}
+
+void Marks::add(const Stream& wanted, const Host& host) {
+  // The legacy stream waits for each thread's own.
+  const Stream stream = is_reachable(wanted) ? wanted : host.streams_of(wanted.context)[0];
   const cuda::InContext its(stream.context);
   CUevent event = nullptr;
   CUresult result = cuda::real.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);

@@ -7,6 +7,9 @@
 
 namespace rollcage::fence {
 
+// Whether the calling thread can queue work in it.
+bool is_reachable(const Stream& stream);
+
 // Places in the order of some streams, to learn without waiting when the work before them is done.
 class Marks {
  public:
@@ -14,7 +17,7 @@ class Marks {
   Marks(const Marks&) = delete;
   Marks(Marks&&) = default;
 
-  void add(const Stream& stream, const Host& host);
+  void add(const Stream& wanted, const Host& host);
   // Those of a lost context count as passed, since nothing runs there any more.
   bool are_passed();
   // The latest error that the driver has given for one.

@@ -2,17 +2,7 @@
 
 #include <unistd.h>
 
-#include "support/kernel.hpp"
-
 namespace rollcage::fence {
-
-namespace {
-
-bool is_reachable(const Stream& stream) {
-  return stream.thread == 0 || stream.thread == static_cast<uint32_t>(support::thread_id());
-}
-
-}  // namespace
 
 void Quarantine::add_unchecked(Slot& slot) {
   Unchecked& unchecked = unchecked_[slot.stream.id];
@@ -26,8 +16,7 @@ void Quarantine::admit(Slot& slot) {
   const auto wait_for = [&](const Stream& stream) {
     if (!host_.is_live(stream)) return;
     waits = true;
-    // The legacy stream waits for each thread's own.
-    waiting.marks.add(is_reachable(stream) ? stream : host_.streams_of(stream.context)[0], host_);
+    waiting.marks.add(stream, host_);
   };
   const Stream& own = sweeper_.own_stream();
   // A framework's pool knows one stream for each array, and leaves the others to the program. The driver's

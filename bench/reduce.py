@@ -93,7 +93,11 @@ def compare(file: Path, command: list[str], rollcage: Path, cvise_seconds: float
     if not shutil.which("cvise") or cvise_seconds == 0:
         return
     test = file.with_name("interesting.sh")
-    test.write_text(f"#!/bin/sh\ntimeout 20 {shlex.join([*command, file.name])}\n[ $? = {128 - status} ]\n")
+    # As for Rollcage, an abort on a damaged heap may turn into a segfault.
+    signals = {-status, signal.SIGSEGV} if status == -signal.SIGABRT else {-status}
+    endings = "|".join(str(128 + number) for number in signals)
+    run = shlex.join([*command, file.name])
+    test.write_text(f"#!/bin/sh\ntimeout 20 {run}\ncase $? in {endings}) ;; *) exit 1 ;; esac\n")
     test.chmod(0o755)
     cores = len(os.sched_getaffinity(0))
     theirs = measure(

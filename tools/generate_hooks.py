@@ -115,10 +115,11 @@ class Table:
     traits: Traits
     pointers: Pointers
     lengthened: list[str]
+    asks: list[str]
 
 
 def read_table(path: Path) -> Table:
-    table = Table([], {}, Pointers(), [])
+    table = Table([], {}, Pointers(), [], [])
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if not line.strip() or line.startswith("#"):
             continue
@@ -127,6 +128,8 @@ def read_table(path: Path) -> Table:
             table.traits[columns[1]] = columns[2].split("|")
         elif columns[0] == "lengthened":
             table.lengthened.extend(columns[1:])
+        elif columns[0] == "asks":
+            table.asks.extend(columns[1:])
         elif columns[0] == "pointer":
             table.pointers.lines += [(columns[1], pattern) for pattern in line.split()[2:]]
         elif len(columns) == 5 and columns[1] in ROLES:
@@ -322,6 +325,7 @@ def entry(index: int, function: Function, row: Row, table: Table) -> str:
         row.role == "launch",
         f"kProbes{index}",
         row.probes == "any",
+        function.base_name in table.asks,
     ]
     fields = [
         start,

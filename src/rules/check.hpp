@@ -38,6 +38,7 @@ struct Signature {
   // Failures that correct programs cause on purpose.
   std::span<const CUresult> probes;
   bool every_failure_is_probe = false;
+  bool asks_after_context = false;  // whether it still exists
 };
 
 // One call, as a value.

@@ -31,11 +31,15 @@ struct HandleUse {
   uint64_t handle;
 };
 
+bool is_readable(uint64_t handle) {
+  return support::readable(reinterpret_cast<const void*>(handle), sizeof(void*));
+}
+
 // For a handle that is no object of its kind; `other` is what else it is, if anything.
 // `certain` says that it cannot be one that was made unseen.
 Verdict check_unknown_handle(const HandleUse& use, const std::optional<tracker::Object>& other,
                              bool certain) {
-  const bool readable = support::readable(reinterpret_cast<const void*>(use.handle), sizeof(void*));
+  const bool readable = is_readable(use.handle);
   if (readable && !certain) return std::nullopt;
   const bool confused = other && !other->ended;
   Finding finding(findings::kHandleInvalid,
@@ -58,14 +62,12 @@ bool is_surely_alive(const Check& check, const tracker::Object& object, Kind wan
   return !has(wanted, tracker::kCode) || !check.world.queries.caller_is_nvidia(check.call.return_address);
 }
 
-bool asks_after_context(const Check& check) {
-  return std::ranges::count(check.call.signature.probes, CUDA_ERROR_CONTEXT_IS_DESTROYED) > 0;
-}
-
-// A primary context keeps its handle, and clients ask after other contexts on purpose. Any other use of a
-// destroyed context takes a reference to freed memory, which often works and sometimes corrupts the heap.
+// A primary context keeps its handle, and clients ask after other contexts on purpose, which the driver
+// answers from their freed memory. Any other use follows what is left there, which often works and sometimes
+// crashes or corrupts the heap.
 bool is_safe_with_ended_context(const Check& check, uint64_t context) {
-  return asks_after_context(check) || check.world.tracker.is_primary(context);
+  return check.world.tracker.is_primary(context) ||
+         (check.call.signature.asks_after_context && is_readable(context));
 }
 
 }  // namespace
@@ -107,8 +109,16 @@ bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char*
   const bool complete = !world.tracker.made_unseen[index_of(kind)];
   const KindRules& codes = kKindRules[index_of(kind)];
   if (has(kind, tracker::kNumber) || world.queries.has_shut_down()) return true;
+  // The answer is the driver's usual one where it would crash: the memory is unmapped, or has gone to another
+  // object.
+  const auto answer_for_driver = [&] {
+    check.refusal = codes.ended;
+    return false;
+  };
+  const bool only_asks = check.call.signature.asks_after_context;
   if (known && known->ended && serves_as(known->kind, kind)) {
     if (!complete || (kind == Kind::context && is_safe_with_ended_context(check, handle))) return true;
+    if (only_asks) return answer_for_driver();
     // NVIDIA's own libraries load code unseen, and may be holding a new handle at the same address.
     if (has(kind, tracker::kCode) && world.queries.caller_is_nvidia(check.call.return_address)) return true;
     return check.warn_or_refuse(ended_handle(check.call.name(), *known),
@@ -118,10 +128,7 @@ bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char*
   Verdict verdict = check_unknown_handle(
       {check.call.name(), parameter, kind, handle}, known,
       complete && (has(kind, tracker::kAlwaysSeen) || (known && is_surely_alive(check, *known, kind))));
-  if (verdict && known && kind == Kind::context && asks_after_context(check)) {
-    check.refusal = codes.ended;  // its address has gone to another object
-    return false;
-  }
+  if (verdict && known && only_asks) return answer_for_driver();
   return !verdict || check.warn_or_refuse(std::move(*verdict), codes.unknown);
 }
 

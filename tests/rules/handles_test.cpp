@@ -35,10 +35,20 @@ TEST_F(HandleRules, ALiveObjectOfAnotherKindIsRefusedUnlessItCanHaveEndedUnseen)
 }
 
 TEST_F(HandleRules, AskingAfterAContextWhoseAddressHasGoneToAnEventFailsInSilence) {
-  const CUresult probe = CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  signature_.probes = {&probe, 1};
+  signature_.asks_after_context = true;
   const Check check = use(Kind::context, make(Kind::event));
-  EXPECT_EQ(check.refusal, probe);
+  EXPECT_EQ(check.refusal, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  EXPECT_EQ(rule_of(check), "");
+}
+
+TEST_F(HandleRules, AskingAfterADestroyedContextReachesTheDriverUnlessItIsUnmapped) {
+  signature_.asks_after_context = true;
+  const uint64_t context = make(Kind::context);
+  end(Kind::context, context);
+  EXPECT_FALSE(use(Kind::context, context).refusal);
+  mprotect(reinterpret_cast<void*>(context), kPage, PROT_NONE);
+  const Check check = use(Kind::context, context);
+  EXPECT_EQ(check.refusal, CUDA_ERROR_CONTEXT_IS_DESTROYED);
   EXPECT_EQ(rule_of(check), "");
 }
 

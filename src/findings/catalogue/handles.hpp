@@ -23,7 +23,8 @@ inline constexpr Rule kContextDestroyed{
     "make a live context current; after a reset, retain the primary context again",
     "Making a destroyed context current, or destroying it again, can corrupt the heap, and is refused. A "
     "context that is destroyed or reset also stays current on other threads, whose next call that needs it "
-    "fails with the driver's own code. Asking after a context, as with cuCtxGetId, is never reported."};
+    "fails with the driver's own code. Asking after a context, with cuCtxGetId or cuCtxGetApiVersion, is "
+    "never reported."};
 
 inline constexpr Rule kModuleUnloaded{"module-unloaded", Severity::error,
                                       "a module or library was used after it was unloaded",

@@ -80,6 +80,15 @@ MISTAKE(shortcut_to_a_read_only_state, "host-range-invalid", ERROR_INVALID_VALUE
   return cuDevicePrimaryCtxGetState(0, &flags, read_only<int>());
 }
 
+MISTAKE(shortcut_with_a_destroyed_context, "context-destroyed", ERROR_CONTEXT_IS_DESTROYED,
+        "not sent to the driver") {
+  open_shortcuts();
+  CUcontext context = new_context();
+  must(cuCtxDestroy(context));
+  CUdevice device = 0;
+  return device_of(&device, context);
+}
+
 MISTAKE(shortcut_with_a_wild_context, "handle-invalid", ERROR_INVALID_CONTEXT, "cuCtxGetDevice") {
   open_shortcuts();
   CUdevice device = 0;

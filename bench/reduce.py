@@ -73,7 +73,7 @@ def measure(
     lines = len(result.read_bytes().splitlines())
     cpu = "" if ending == "stopped" else f", {used:.1f} s of CPU"
     print(
-        f"  {name:<9}{lines:>7,} lines in {seconds:5.1f} s{cpu} ({ending}); the result ends with {status_of(command, result)}; load {os.getloadavg()[0]:.1f}",
+        f"  {name:<9}{lines:>7,} lines of {result.stat().st_size:,} bytes in {seconds:5.1f} s{cpu} ({ending}); the result ends with {status_of(command, result)}; load {os.getloadavg()[0]:.1f}",
         flush=True,
     )
     return lines, seconds
@@ -93,8 +93,9 @@ def compare(file: Path, command: list[str], rollcage: Path, cvise_seconds: float
     if not shutil.which("cvise") or cvise_seconds == 0:
         return
     test = file.with_name("interesting.sh")
-    # As for Rollcage, an abort on a damaged heap may turn into a segfault.
-    signals = {-status, signal.SIGSEGV} if status == -signal.SIGABRT else {-status}
+    # A damaged heap gives an abort or a segfault by luck, and Rollcage takes either too.
+    either = {signal.SIGABRT, signal.SIGSEGV}
+    signals = either if -status in either else {-status}
     endings = "|".join(str(128 + number) for number in signals)
     run = shlex.join([*command, file.name])
     test.write_text(f"#!/bin/sh\ntimeout 20 {run}\ncase $? in {endings}) ;; *) exit 1 ;; esac\n")

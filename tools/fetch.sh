@@ -38,47 +38,47 @@ pip_with() {
 
 pip_install() { pip_with build/venv/bin/python "$@"; }
 
-# Debian and Ubuntu leave pip out of their Python. Anyone may download it with apt, given a place for apt's lists.
-# Prints the PYTHONPATH for it.
-unpack_debians_pip() (
-  rm -rf build/cache/apt
-  mkdir -p build/cache/apt/partial
+# Debian and Ubuntu may have no Python, and leave pip out of it. Anyone may download both with apt, given a place
+# for its files. It is told that nothing is installed, so the copy is whole, and takes only glibc from the system.
+unpack_debians_python() {
+  say "fetching Python and pip from the system's package sources"
+  mkdir -p build/cache/apt/lists/partial build/cache/apt/archives/partial
   cd build/cache/apt || exit
-  set -- -qq -o "Dir::State::lists=$PWD" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)"
+  : >status
+  set -- -qq -o "Dir::State::lists=$PWD/lists" -o "Dir::State::status=$PWD/status" -o "Dir::Cache=$PWD" \
+    -o Dir::Cache::archives=archives -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)"
   apt-get "$@" update >&2 || true # one source that answers is enough
-  # The names vary with the release. An old pip also needs the part of distutils that is packaged apart.
-  for name in python3-pip-whl python-pip-whl python3-distutils; do
-    if apt-get "$@" download $name 2>/dev/null; then dpkg-deb --extract "$name"_*.deb .; fi
-  done
-  [ -d usr/share/python-wheels ] || unreachable pip "the system's package sources"
-  for part in usr/lib/python3.*/distutils; do
-    [ ! -d "/$part" ] || { cp -r "/$part" . && cp -r "$part" .; }
-  done
-  printf '%s:' "$PWD"/usr/share/python-wheels/*.whl
-  echo "$PWD"
-)
+  apt-get "$@" install --download-only --no-install-recommends python3-pip >&2 ||
+    unreachable Python "the system's package sources"
+  rm -f archives/libc6_*
+  for package in archives/*.deb; do dpkg-deb --extract "$package" root; done
+  # shellcheck disable=SC2016 # for the script to expand
+  printf '%s\n' '#!/bin/sh' 'root=${0%/*}/root' \
+    'LD_LIBRARY_PATH=$root/usr/lib/x86_64-linux-gnu:$root/lib/x86_64-linux-gnu exec "$root/usr/bin/python3" "$@"' >python
+  chmod +x python
+}
 
-# Installs py-rattler, the conda project's own library, for $python.
-install_rattler() {
-  if ! "$python" -c 'import pip' 2>/dev/null; then
-    if "$python" -c 'import ensurepip' 2>/dev/null; then
-      "$python" -m venv --clear build/cache/venv
-      python=build/cache/venv/bin/python
-    elif command -v apt-get >/dev/null; then
-      PYTHONPATH=$(unpack_debians_pip)
-      export PYTHONPATH
-    else
-      fail "$python has no pip, and there is no conda. Put either on PATH."
-    fi
+# Leaves in $python one that can install py-rattler, the conda project's own library.
+choose_python_with_pip() {
+  if python=$(find_python 8 pip); then return; fi
+  if python=$(find_python 8 ensurepip); then
+    once build/cache/venv "$python" "$python" -m venv build/cache/venv
+    python=build/cache/venv/bin/python
+    return
   fi
-  pip_with "$python" --only-binary :all: --target build/cache/rattler 'py-rattler>=0.25,<0.31'
+  if command -v apt-get >/dev/null; then
+    once build/cache/apt python unpack_debians_python
+    python=build/cache/apt/python
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 8))'; then return; fi
+  fi
+  fail "fetching from conda-forge takes conda, mamba, micromamba or Python 3.8 or later with pip, and none is on PATH."
 }
 
 create_with_rattler() {
   if ! python=$(find_python 8 rattler); then
-    python=$(find_python 8) ||
-      fail "fetching from conda-forge takes conda, mamba, micromamba or Python 3.8 or later, and none is on PATH."
-    once build/cache/rattler "$python" install_rattler
+    choose_python_with_pip
+    once build/cache/rattler "$python" pip_with "$python" --only-binary :all: --target build/cache/rattler \
+      'py-rattler>=0.25,<0.31'
   fi
   PYTHONPATH=build/cache/rattler${PYTHONPATH:+:$PYTHONPATH} "$python" -B tools/conda_create.py \
     "$prefix" build/cache/rattler-packages "$@" || unreachable "the packages of ${prefix##*/}" conda-forge

@@ -120,3 +120,47 @@ def test_what_cannot_work_is_refused(machine):
     machine.add("getconf", "#!/bin/sh\necho glibc 2.17")
     run = machine.choose()
     assert run.returncode == 1 and "glibc 2.28 or later; this is x86_64 with glibc 2.17" in run.stderr
+
+
+APT = """#!/bin/sh
+case "$*" in *--download-only*python3-pip) ;; *) exit ;; esac
+[ -z "$OFFLINE" ] || { echo "could not resolve the host" >&2; exit 100; }
+: >archives/libc6_2.deb
+: >archives/python3_3.deb
+"""
+DPKG = """#!/bin/sh
+echo "$2" >>unpacked
+mkdir -p "$3/usr/bin"
+cat "${0%/*}/packaged-python" >"$3/usr/bin/python3"
+chmod +x "$3/usr/bin/python3"
+"""
+PACKAGED_PYTHON = """#!/bin/sh
+case $1 in
+  -c) [ -z "$TOO_OLD" ] ;;
+  -m) mkdir -p build/cache/rattler ;;
+  -B) mkdir -p "$3/bin" && echo "$LD_LIBRARY_PATH|$2" >>calls ;;
+esac
+"""
+
+
+@pytest.fixture
+def debian(tmp_path):
+    """It has neither conda nor Python."""
+    made = Machine(tmp_path)
+    for name, script in [("apt-get", APT), ("dpkg-deb", DPKG), ("packaged-python", PACKAGED_PYTHON)]:
+        made.add(name, script)
+    return made
+
+
+def test_debians_python_is_unpacked_without_its_glibc_and_does_the_fetching(debian):
+    failed, run = debian.choose(OFFLINE=1), debian.choose()
+    assert failed.returncode == 1 and "could not fetch Python from the system's" in failed.stderr, failed
+    assert (run.returncode, run.stdout) == (0, f"{debian.prefix}\n"), run
+    assert (debian.checkout / "build/cache/apt/unpacked").read_text() == "archives/python3_3.deb\n"
+    (call,) = debian.fetches
+    assert call.startswith("build/cache/apt/root/usr/lib/") and call.endswith("|tools/conda_create.py")
+
+
+def test_a_debian_whose_python_is_too_old_is_refused(debian):
+    run = debian.choose(TOO_OLD=1)
+    assert run.returncode == 1 and "Python 3.8 or later" in run.stderr and not debian.fetches, run

@@ -94,7 +94,7 @@ def compare(file: Path, command: list[str], rollcage: Path, cvise_seconds: float
         return
     test = file.with_name("interesting.sh")
     # A damaged heap gives an abort or a segfault by luck, and Rollcage takes either too.
-    either = {signal.SIGABRT, signal.SIGSEGV}
+    either: set[int] = {signal.SIGABRT, signal.SIGSEGV}
     signals = either if -status in either else {-status}
     endings = "|".join(str(128 + number) for number in signals)
     run = shlex.join([*command, file.name])

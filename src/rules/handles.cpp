@@ -109,8 +109,7 @@ bool check_doubtful_handle(Check& check, Kind kind, uint64_t handle, const char*
   const bool complete = !world.tracker.made_unseen[index_of(kind)];
   const KindRules& codes = kKindRules[index_of(kind)];
   if (has(kind, tracker::kNumber) || world.queries.has_shut_down()) return true;
-  // The answer is the driver's usual one where it would crash: the memory is unmapped, or has gone to another
-  // object.
+  // For a question that the driver cannot answer: the context's memory is unmapped, or is another object's.
   const auto answer_for_driver = [&] {
     check.refusal = codes.ended;
     return false;
